@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+project(fp8check VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "FP8 GPU kernels, checked with a tolerance of zero")
+
+set(FP8CHECK_CUDA AUTO CACHE STRING "Build the GPU code: ON, OFF, or AUTO if nvcc is found")
+option(FP8CHECK_BUILD_HARNESS "Build the reference, the emulator and the program" ON)
+option(FP8CHECK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FP8CHECK_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/Compilers.cmake)
+
+add_subdirectory(reference)

@@ -1,0 +1,60 @@
+# Language standards, warnings, floating-point rules, and whether there is a CUDA compiler.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# A contracted multiply-add rounds once where the source rounds twice, on the host and the GPU alike.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-semantic-interposition;-Wall;-Wextra;-Wshadow>"
+  # GCC 12 warns falsely about std::string concatenation (its bug 105651).
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-lineinfo>")
+if(FP8CHECK_WERROR)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
+
+set(FP8CHECK_HAS_CUDA OFF)
+if(FP8CHECK_CUDA STREQUAL "AUTO")
+  if(NOT CMAKE_CUDA_COMPILER)
+    find_program(FP8CHECK_NVCC NAMES $ENV{CUDACXX} nvcc
+      PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+    if(FP8CHECK_NVCC)
+      set(CMAKE_CUDA_COMPILER ${FP8CHECK_NVCC})
+    endif()
+  endif()
+  if(CMAKE_CUDA_COMPILER)
+    set(FP8CHECK_HAS_CUDA ON)
+  endif()
+elseif(FP8CHECK_CUDA)
+  set(FP8CHECK_HAS_CUDA ON)
+endif()
+
+if(NOT FP8CHECK_HAS_CUDA)
+  message(STATUS "fp8check: building without CUDA; kernels will run on the emulator only")
+  return()
+endif()
+
+# Ada's PTX is embedded too, and the driver compiles it for GPUs after Hopper.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 89 90-real)
+endif()
+foreach(architecture IN LISTS CMAKE_CUDA_ARCHITECTURES)
+  if(architecture MATCHES "^([0-9]+)" AND CMAKE_MATCH_1 LESS 89)
+    message(FATAL_ERROR "sm_${CMAKE_MATCH_1} has no FP8 instructions. "
+      "Set CMAKE_CUDA_ARCHITECTURES to 89 or later.")
+  endif()
+endforeach()
+enable_language(CUDA)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD_REQUIRED ON)
+find_package(CUDAToolkit REQUIRED)
+if(CUDAToolkit_VERSION VERSION_LESS 13.0)
+  message(FATAL_ERROR "fp8check needs CUDA 13.0 or later, and found ${CUDAToolkit_VERSION}. "
+    "Configure with -DFP8CHECK_CUDA=OFF to use the emulator alone.")
+endif()

@@ -1,0 +1,59 @@
+// The right bits of a GEMM under an Arithmetic.
+#pragma once
+
+#include <optional>
+
+#include "fp8check/reference/arithmetic.h"
+#include "fp8check/reference/matrix.h"
+
+namespace fp8check::reference {
+
+/// out = a * transpose(b), scaled, plus bias. Real value = FP8 value * scale.
+struct GemmProblem {
+  MatrixView a;  ///< [M,K], FP8.
+  MatrixView b;  ///< [N,K], FP8.
+  /// Absent means 1. Otherwise [1,1] or [M,1]; with `block_scales`, [M, ceil(K/128)].
+  std::optional<MatrixView> scale_a = {};
+  /// Absent means 1. Otherwise [1,1] or [N,1]; with `block_scales`, [ceil(N/128), ceil(K/128)].
+  std::optional<MatrixView> scale_b = {};
+  bool block_scales = false;
+  std::optional<MatrixView> bias = {};  ///< [N,1], any type.
+  float bias_scale = 1;                 ///< Of an FP8 bias.
+  /// [M,N], F32: the first value of the accumulator or, with promotion, of the total.
+  std::optional<MatrixView> c = {};
+  Type out_type = Type::f32;
+  float out_scale = 1;  ///< Multiplies an FP8 output before its cast.
+
+  [[nodiscard]] int64_t m() const { return a.rows; }
+  [[nodiscard]] int64_t n() const { return b.rows; }
+  [[nodiscard]] int64_t k() const { return a.cols; }
+
+  [[nodiscard]] float scale_a_at(int64_t row, int64_t k_block = 0) const;
+  [[nodiscard]] float scale_b_at(int64_t col, int64_t k_block = 0) const;
+  [[nodiscard]] float bias_at(int64_t col) const;
+
+  /// The problem that gives output rows `first`, `first + step` and so on, `count` in all.
+  [[nodiscard]] GemmProblem select_rows(int64_t first, int64_t count, int64_t step = 1) const;
+};
+
+/// Throws std::invalid_argument if shapes or types do not agree, naming the tensor.
+void validate(const GemmProblem& problem);
+/// Also throws if the Arithmetic is malformed, or promotes across the border of a scale block.
+void validate(const GemmProblem& problem, const Arithmetic& arithmetic);
+
+/// The whole output: vectorised, and threaded by OpenMP. Beyond the output it uses under 1 MB a
+/// thread.
+Matrix gemm(const GemmProblem& problem, const Arithmetic& arithmetic, Simd simd = best_simd());
+
+/// The bits of one output element, in plain scalar code. This is the definition.
+uint32_t gemm_element(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t row,
+                      int64_t col);
+
+/// The first half of gemm_element: the walk along K, with block scales applied on the way.
+float accumulate(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t row,
+                 int64_t col);
+/// The second half: other scales, the bias, and the cast to the output type.
+uint32_t finish(const GemmProblem& problem, const Arithmetic& arithmetic, float accumulated,
+                int64_t row, int64_t col);
+
+}  // namespace fp8check::reference

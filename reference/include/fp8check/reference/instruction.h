@@ -1,0 +1,69 @@
+// What one tensor-core instruction computes from 32 values of K. See docs/numerics.md.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "fp8check/reference/matrix.h"
+
+namespace fp8check::reference {
+
+inline constexpr int kInstructionK = 32;
+
+enum class Instruction : uint8_t {
+  wgmma,       ///< Hopper `wgmma`.
+  mma_hopper,  ///< `mma.sync.m16n8k32` on Hopper and B200.
+  mma_ada,     ///< `mma.sync.m16n8k32` on Ada.
+  f16_chain,   ///< Two chained F16 `mma.sync`, as in Triton's 16-row tiles on Hopper.
+};
+
+inline constexpr std::array kInstructions{Instruction::wgmma, Instruction::mma_hopper,
+                                          Instruction::mma_ada, Instruction::f16_chain};
+
+std::string_view name_of(Instruction instruction);
+
+/// An instruction as data: one or two groups of products, each summed with truncation.
+struct InstructionRule {
+  /// Bit k is set if product k belongs to the second group, which starts from the first's result.
+  uint32_t second_group;
+  /// Terms are truncated to this many bits below the group's largest exponent.
+  int align_bits;
+  /// A group's sum is truncated to this many fraction bits.
+  int keep_bits;
+  /// Operands become F16 first, which makes E4M3 subnormals normal.
+  bool widens_to_f16;
+  /// The accumulator stays out of the groups and joins in a last F32 addition.
+  bool adds_c_last;
+};
+
+constexpr InstructionRule rule_of(Instruction instruction) {
+  switch (instruction) {
+    case Instruction::wgmma: return {0, 13, 13, false, false};
+    case Instruction::mma_ada: return {0xFFFF0000, 13, 13, false, false};
+    case Instruction::mma_hopper: return {0xCCCCCCCC, 25, 23, true, true};
+    case Instruction::f16_chain: return {0xCCCCCCCC, 25, 23, true, false};
+  }
+  return {};
+}
+
+/// One output of one instruction, in plain scalar code. `a` and `b` are FP8 rows of up to 32
+/// values.
+float dot_accumulate(const InstructionRule& rule, const MatrixView& a, const MatrixView& b,
+                     float c);
+
+/// The vector instruction sets that the fast models are built for. All give the same bits.
+enum class Simd : uint8_t { baseline, avx2, avx512 };
+
+std::string_view name_of(Simd simd);
+/// Those that this CPU runs, the fastest last.
+const std::vector<Simd>& supported_simd();
+inline Simd best_simd() { return supported_simd().back(); }
+
+/// One instruction for a whole tile, vectorised: `c[i * c_stride + j]` becomes
+/// `dot_accumulate(rule, row i of a, row j of b, c[i * c_stride + j])`.
+void multiply_accumulate(const InstructionRule& rule, const MatrixView& a, const MatrixView& b,
+                         float* c, int64_t c_stride, Simd simd = best_simd());
+
+}  // namespace fp8check::reference

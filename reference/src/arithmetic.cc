@@ -1,0 +1,87 @@
+#include "fp8check/reference/arithmetic.h"
+
+#include <charconv>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+namespace fp8check::reference {
+namespace {
+
+constexpr std::array<std::string_view, 3> kScaleOrderNames{"scale-product", "scale-b-a",
+                                                           "scale-a-b"};
+
+std::vector<std::string_view> parts_of(std::string_view name) {
+  std::vector<std::string_view> parts;
+  for (size_t slash = 0; (slash = name.find('/')) != std::string_view::npos;) {
+    parts.push_back(name.substr(0, slash));
+    name.remove_prefix(slash + 1);
+  }
+  parts.push_back(name);
+  return parts;
+}
+
+/// The positive number after `prefix`, if that is all there is to `part`.
+std::optional<int64_t> number_after(std::string_view prefix, std::string_view part) {
+  if (!part.starts_with(prefix)) return std::nullopt;
+  int32_t number = 0;
+  const char* const end = part.data() + part.size();
+  const auto [stop, error] = std::from_chars(part.data() + prefix.size(), end, number);
+  if (error != std::errc() || stop != end || number <= 0) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+std::string name_of(const Arithmetic& arithmetic) {
+  std::string name(name_of(arithmetic.instruction));
+  name += arithmetic.promotion == 0 ? "/fast" : "/promote" + std::to_string(arithmetic.promotion);
+  if (arithmetic.slices != 1) name += "/split" + std::to_string(arithmetic.slices);
+  if (arithmetic.scale_order != ScaleOrder::product) {
+    name.append("/").append(kScaleOrderNames.at(static_cast<size_t>(arithmetic.scale_order)));
+  }
+  if (!arithmetic.fused) name += "/unfused";
+  return name;
+}
+
+Arithmetic parse_arithmetic(std::string_view name) {
+  const std::vector<std::string_view> parts = parts_of(name);
+  size_t next = 0;
+  const auto part = [&] { return next < parts.size() ? parts[next] : std::string_view(); };
+  const auto expected = [&](const std::string& what) {
+    return std::invalid_argument("arithmetic '" + std::string(name) + "': found '" +
+                                 std::string(part()) + "' but expected " + what);
+  };
+
+  Arithmetic arithmetic;
+  const auto* const instruction = std::find_if(kInstructions.begin(), kInstructions.end(),
+                                               [&](Instruction i) { return name_of(i) == part(); });
+  if (instruction == kInstructions.end()) throw expected("wgmma, mma-hopper, mma-ada or f16-chain");
+  arithmetic.instruction = *instruction;
+  ++next;
+
+  arithmetic.promotion = number_after("promote", part()).value_or(0);
+  if (part() != "fast" &&
+      (arithmetic.promotion == 0 || arithmetic.promotion % kInstructionK != 0)) {
+    throw expected("fast, or promoteP with P a multiple of 32");
+  }
+  ++next;
+
+  if (const auto slices = number_after("split", part())) {
+    arithmetic.slices = *slices;
+    ++next;
+  }
+  const auto* const order = std::find(kScaleOrderNames.begin(), kScaleOrderNames.end(), part());
+  if (order != kScaleOrderNames.end()) {
+    arithmetic.scale_order = static_cast<ScaleOrder>(order - kScaleOrderNames.begin());
+    ++next;
+  }
+  if (part() == "unfused") {
+    arithmetic.fused = false;
+    ++next;
+  }
+  if (next < parts.size()) throw expected("splitS, scale-b-a, scale-a-b or unfused, in that order");
+  return arithmetic;
+}
+
+}  // namespace fp8check::reference

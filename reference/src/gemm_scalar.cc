@@ -1,0 +1,56 @@
+// One element of a GEMM in plain scalar code. The vectorised GEMM is held equal to this.
+#include "fp8check/reference/gemm.h"
+#include "scheme.h"
+
+namespace fp8check::reference {
+
+float accumulate(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t row,
+                 int64_t col) {
+  const InstructionRule rule = rule_of(arithmetic.instruction);
+
+  // The instruction's own accumulator, run through [begin, end) of K, 32 at a time.
+  const auto chain = [&](int64_t begin, int64_t end, float accumulator) {
+    for (int64_t k = begin; k < end; k += kInstructionK) {
+      const int64_t length = std::min<int64_t>(kInstructionK, end - k);
+      accumulator = dot_accumulate(rule, problem.a.block(row, k, 1, length),
+                                   problem.b.block(col, k, 1, length), accumulator);
+    }
+    return accumulator;
+  };
+
+  const auto slice = [&](int64_t begin, int64_t end, float total) {
+    if (arithmetic.promotion == 0) return chain(begin, end, total);
+    for (int64_t k = begin; k < end; k += arithmetic.promotion) {
+      const float part = chain(k, std::min(k + arithmetic.promotion, end), 0);
+      total = problem.block_scales
+                  ? internal::scale_and_add(arithmetic, part, problem.scale_a_at(row, k / kBlock),
+                                            problem.scale_b_at(col, k / kBlock), total)
+                  : total + part;
+    }
+    return total;
+  };
+
+  const int64_t length = internal::slice_length(problem.k(), arithmetic);
+  float sum = slice(0, std::min(length, problem.k()), problem.c ? (*problem.c)(row, col) : 0.0F);
+  for (int64_t k = length; k < problem.k(); k += length) {
+    sum += slice(k, std::min(k + length, problem.k()), 0);
+  }
+  return sum;
+}
+
+uint32_t finish(const GemmProblem& problem, const Arithmetic& arithmetic, float accumulated,
+                int64_t row, int64_t col) {
+  // A fused epilogue adds +0 for a missing bias. An unfused one adds nothing, which is to add -0.
+  const float bias = problem.bias || arithmetic.fused ? problem.bias_at(col) : -0.0F;
+  if (problem.block_scales) return internal::store(problem, accumulated + bias);
+  return internal::store(problem,
+                         internal::scale_and_add(arithmetic, accumulated, problem.scale_a_at(row),
+                                                 problem.scale_b_at(col), bias));
+}
+
+uint32_t gemm_element(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t row,
+                      int64_t col) {
+  return finish(problem, arithmetic, accumulate(problem, arithmetic, row, col), row, col);
+}
+
+}  // namespace fp8check::reference

@@ -1,0 +1,189 @@
+// The group rule on vectors of output columns. Highway compiles this once for each instruction set.
+#include <stdexcept>
+#include <string>
+
+#include "factors.h"
+#include "panels.h"
+
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "panel_kernel.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace fp8check::reference::internal::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::CappedTag<float, kColumnPadding>;
+using IntTag = hn::RebindToSigned<FloatTag>;
+using Floats = hn::Vec<FloatTag>;
+using Ints = hn::Vec<IntTag>;
+constexpr FloatTag kFloats;
+constexpr IntTag kInts;
+constexpr int kLanes = hn::MaxLanes(kFloats);
+
+HWY_INLINE Ints truncate(Floats values) {
+  // On x86, ConvertTo spends three more instructions on saturation, which no term needs.
+#if HWY_TARGET == HWY_AVX3
+  return Ints{_mm512_cvttps_epi32(values.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return Ints{_mm256_cvttps_epi32(values.raw)};
+#else
+  return hn::ConvertTo(kInts, values);
+#endif
+}
+
+HWY_INLINE Floats power_of_two(Ints exponent) {
+  return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(kInts, 127))));
+}
+
+HWY_INLINE Ints exponent_of(Floats values) {
+  const Ints field = hn::ShiftRight<23>(hn::BitCast(kInts, hn::Abs(values)));
+  return hn::Sub(field, hn::Set(kInts, 127));
+}
+
+/// Converts with truncation: with the first dropped bit cleared, rounding to nearest rounds down.
+HWY_INLINE Floats to_float_toward_zero(Ints units) {
+  const Ints magnitude = hn::Abs(units);
+  const Floats rounded =
+      hn::ConvertTo(kFloats, hn::AndNot(hn::ShiftRight<24>(magnitude), magnitude));
+  return hn::CopySignToAbs(rounded, hn::BitCast(kFloats, units));
+}
+
+/// The largest product exponent in each column of the panel, over places [begin, end).
+HWY_INLINE void largest_exponents(const Panels& panels, int row, int begin, int end,
+                                  int8_t* largest) {
+  const hn::CappedTag<int8_t, kPanelCols> bytes;
+  for (int col = 0; col < panels.cols; col += static_cast<int>(hn::Lanes(bytes))) {
+    auto most = hn::Set(bytes, 2 * kNoExponent);
+    for (int k = begin; k < end; ++k) {
+#if HWY_TARGET == HWY_SCALAR
+      const auto a = hn::Set(bytes, static_cast<int8_t>(panels.a_exponents[row][k]));
+#else
+      const hn::Repartition<uint32_t, decltype(bytes)> words;
+      const auto a = hn::BitCast(bytes, hn::Set(words, panels.a_exponents[row][k]));
+#endif
+      most = hn::Max(most, hn::Add(a, hn::Load(bytes, &panels.b_exponents[k][col])));
+    }
+    hn::Store(most, bytes, largest + col);
+  }
+}
+
+/// One group for kVectors vectors of columns from `col`; several hide each other's latency.
+template <int kVectors>
+HWY_INLINE void add_group(const InstructionRule& rule, const Panels& panels, int row, int col,
+                          int begin, int end, const int8_t* largest, float* sums) {
+  const Ints least = hn::Set(kInts, kLeastProductExponent);
+  const Ints align = hn::Set(kInts, rule.align_bits);
+  const Floats keep_mask = hn::BitCast(kFloats, hn::Set(kInts, -(1 << (23 - rule.keep_bits))));
+
+  Ints of_products[kVectors];
+  Ints exponent[kVectors];
+  Floats units_per_one[kVectors];
+  Ints units[kVectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors; ++v) {
+    const Floats c = hn::Load(kFloats, sums + col + v * kLanes);
+    of_products[v] =
+        hn::PromoteTo(kInts, hn::Load(hn::Rebind<int8_t, IntTag>(), largest + col + v * kLanes));
+    exponent[v] = hn::Max(hn::Max(of_products[v], least), exponent_of(c));
+    units_per_one[v] = power_of_two(hn::Sub(align, exponent[v]));
+    units[v] = truncate(hn::Mul(hn::IfThenElseZero(hn::IsFinite(c), c), units_per_one[v]));
+  }
+
+  for (int k = begin; k < end; ++k) {
+    const Floats a = hn::Set(kFloats, panels.a_values[row][k]);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const Floats product = hn::Mul(a, hn::Load(kFloats, &panels.b_values[k][col + v * kLanes]));
+      units[v] = hn::Add(units[v], truncate(hn::Mul(product, units_per_one[v])));
+    }
+  }
+
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors; ++v) {
+    const Floats c = hn::Load(kFloats, sums + col + v * kLanes);
+    const Floats sum = hn::Mul(hn::And(to_float_toward_zero(units[v]), keep_mask),
+                               power_of_two(hn::Sub(exponent[v], align)));
+    // A `c` with no product beside it may be too small to scale. Adding zero turns -0 into +0.
+    const Floats c_alone = hn::Add(hn::And(c, keep_mask), hn::Zero(kFloats));
+    const auto no_products = hn::RebindMask(kFloats, hn::Lt(of_products[v], least));
+    hn::Store(hn::IfThenElse(hn::IsFinite(c), hn::IfThenElse(no_products, c_alone, sum), c),
+              kFloats, sums + col + v * kLanes);
+  }
+}
+
+void advance_panel(const InstructionRule& rule, const Panels& panels, float* c, int64_t c_stride) {
+  const int borders[] = {0, std::popcount(~rule.second_group), kInstructionK};
+  const int groups = rule.second_group != 0 ? 2 : 1;
+  alignas(64) float sums[kPanelCols] = {};
+  alignas(64) int8_t largest[kPanelCols];
+
+  for (int row = 0; row < panels.rows; ++row) {
+    float* const c_row = c + row * c_stride;
+    for (int col = 0; col < panels.cols; ++col) sums[col] = rule.adds_c_last ? 0.0F : c_row[col];
+    for (int group = 0; group < groups; ++group) {
+      const int begin = borders[group];
+      const int end = borders[group + 1];
+      largest_exponents(panels, row, begin, end, largest);
+      int col = 0;
+      for (; col + 4 * kLanes <= panels.cols; col += 4 * kLanes) {
+        add_group<4>(rule, panels, row, col, begin, end, largest, sums);
+      }
+      for (; col < panels.cols; col += kLanes) {
+        add_group<1>(rule, panels, row, col, begin, end, largest, sums);
+      }
+    }
+    if (rule.adds_c_last) {
+      for (int col = 0; col < panels.cols; ++col) c_row[col] += sums[col];
+    } else {
+      std::copy_n(sums, panels.cols, c_row);
+    }
+  }
+}
+
+}  // namespace fp8check::reference::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace fp8check::reference {
+
+// Highway's own dispatcher lives in a shared library. Choosing here keeps the reference
+// self-contained, so that a binary can be copied to a GPU runner, and lets tests run each variant.
+const std::vector<Simd>& supported_simd() {
+  static const std::vector<Simd> supported = [] {
+    std::vector<Simd> found{Simd::baseline};
+#if HWY_ARCH_X86
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        !__builtin_cpu_supports("bmi2")) {
+      return found;
+    }
+    found.push_back(Simd::avx2);
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl")) {
+      found.push_back(Simd::avx512);
+    }
+#endif
+    return found;
+  }();
+  return supported;
+}
+
+std::string_view name_of(Simd simd) {
+  constexpr std::array<std::string_view, 3> kNames{"baseline", "avx2", "avx512"};
+  return kNames.at(static_cast<size_t>(simd));
+}
+
+internal::PanelKernel internal::panel_kernel(Simd simd) {
+  if (simd > best_simd()) {
+    throw std::invalid_argument("this CPU does not run " + std::string(name_of(simd)));
+  }
+  const std::array<PanelKernel, 3> kernels{nullptr, HWY_CHOOSE_AVX2(advance_panel),
+                                           HWY_CHOOSE_AVX3(advance_panel)};
+  const PanelKernel chosen = kernels.at(static_cast<size_t>(simd));
+  return chosen != nullptr ? chosen : &HWY_STATIC_DISPATCH(advance_panel);
+}
+
+}  // namespace fp8check::reference
+#endif
