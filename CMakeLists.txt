@@ -8,5 +8,15 @@ option(FP8CHECK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FP8CHECK_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Compilers.cmake)
+include(kernels/sources.cmake)
 
-add_subdirectory(reference)
+if(FP8CHECK_HAS_CUDA)
+  add_subdirectory(kernels)
+endif()
+if(FP8CHECK_BUILD_HARNESS)
+  # Static, so that a binary can be copied to a GPU runner that has no Boost.
+  set(Boost_USE_STATIC_LIBS ON)
+  add_subdirectory(reference)
+  add_subdirectory(emulator)
+  add_subdirectory(harness)
+endif()

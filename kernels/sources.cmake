@@ -1,0 +1,24 @@
+# The kernel sources, which nvcc builds for the GPU and the host compiler for the emulator.
+set(FP8CHECK_KERNELS_DIR ${CMAKE_CURRENT_LIST_DIR})
+
+set(FP8CHECK_PORTABLE_SOURCES
+  gemm/gemm.cc
+  gemm/hopper/choose_shape.cc
+  gemm/hopper/launch.cc
+  gemm/portable/plan.cc
+  gemm/portable/tile_128x128.cu
+  gemm/portable/tile_64x128.cu
+  quantize/flat.cu
+  quantize/quantize.cc
+  quantize/rows.cu
+  quantize/tiles.cu)
+set(FP8CHECK_HOPPER_SOURCES
+  gemm/hopper/repack.cu
+  gemm/hopper/tile_128x128.cu
+  gemm/hopper/tile_128x192.cu
+  gemm/hopper/tile_128x256.cu
+  gemm/hopper/tile_128x64.cu
+  gemm/hopper/tile_64x32.cu
+  gemm/hopper/tile_64x64.cu)
+list(TRANSFORM FP8CHECK_PORTABLE_SOURCES PREPEND ${FP8CHECK_KERNELS_DIR}/src/)
+list(TRANSFORM FP8CHECK_HOPPER_SOURCES PREPEND ${FP8CHECK_KERNELS_DIR}/src/)

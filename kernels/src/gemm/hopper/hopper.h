@@ -1,0 +1,86 @@
+// The host side of the Hopper GEMM.
+#pragma once
+
+#include "gemm/params.h"
+#include "target/runtime.h"
+
+namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
+
+/// The blocks of a split K form a cluster, and a portable cluster has at most eight.
+inline constexpr int kMaxSlices = 8;
+/// What one warp stores at a time by TMA: 16 rows of 128 bytes.
+inline constexpr int kStoreRows = 16;
+inline constexpr int kStoreCols = 64;
+
+struct HopperParams {
+  TensorMap a;
+  TensorMap b;
+  TensorMap out;
+  Epilogue epilogue;
+  TileOrder<int> order;  ///< Of clusters: with multicast, each place is a pair of tiles.
+  int cluster = 1;       ///< 2 with multicast, `slices` with a split K; never both.
+  Multicast multicast = Multicast::none;
+  int slices = 1;
+  int k_blocks = 0;
+  int slice_blocks = 0;
+  Type a_type = Type::e4m3;
+  Type b_type = Type::e4m3;
+  bool promote = true;
+  bool tma_store = false;
+};
+
+/// Instantiated for each of kHopperTiles, each in its own file.
+template <int kTileM, int kTileN>
+Status launch_hopper_tile(const HopperParams& params, int blocks, Stream stream);
+
+struct HopperTile {
+  int m;
+  int n;
+  Status (*launch)(const HopperParams&, int, Stream);
+};
+
+template <int kTileM, int kTileN>
+inline constexpr HopperTile kHopperTile{kTileM, kTileN, launch_hopper_tile<kTileM, kTileN>};
+
+/// The tiles, largest first.
+const std::array<HopperTile, 6>& hopper_tiles();
+
+/// How the work is divided.
+struct HopperShape {
+  int tile_m = 0;
+  int tile_n = 0;
+  int slices = 1;
+  Multicast multicast = Multicast::none;
+
+  [[nodiscard]] int cluster() const { return multicast != Multicast::none ? 2 : slices; }
+  /// Clusters down and across the output. A pair that shares B is one above the other.
+  [[nodiscard]] int64_t down(int64_t m) const {
+    return ceil_div(m, multicast == Multicast::b ? 2 * tile_m : tile_m);
+  }
+  [[nodiscard]] int64_t across(int64_t n) const {
+    return ceil_div(n, multicast == Multicast::a ? 2 * tile_n : tile_n);
+  }
+};
+
+/// The fastest shape that the tuning allows, by a model of the time. Its tile is 0 if there is
+/// none.
+HopperShape choose_hopper_shape(const GemmArgs& args, const DeviceInfo& device);
+
+/// TMA counts in 32 bits.
+bool hopper_can_address(const GemmParams& params);
+
+Status plan_hopper(const GemmArgs& args, const GemmParams& params, const DeviceInfo& device,
+                   GemmPlan& plan);
+Status launch_hopper(const GemmParams& params, const GemmPlan& plan, void* workspace,
+                     Stream stream);
+
+/// A copy of an operand that TMA can read: K contiguous, each row aligned.
+struct Repack {
+  Operand source;
+  uint8_t* target = nullptr;  ///< Null if there is nothing to do.
+  int64_t ld = 0;
+};
+
+Status launch_repack(const Repack& a, const Repack& b, Stream stream);
+
+}  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

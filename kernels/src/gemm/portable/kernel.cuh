@@ -1,0 +1,193 @@
+// The portable FP8 GEMM: mma.sync behind a cp.async pipeline, for sm_89 and later.
+//
+// A block of eight warps, two down and four across, computes kTileM x 128 of the output. A stage
+// holds 128 values of K, which is also the interval of promotion and of block scales.
+#pragma once
+
+#include "gemm/epilogue.cuh"
+#include "gemm/portable/operand_tile.cuh"
+#include "gemm/portable/portable.h"
+#include "target/runtime.h"
+
+namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
+namespace portable {
+
+constexpr int kThreads = 256;
+constexpr int kWarpsAcross = 4;
+constexpr int kWarpCols = kPortableTileN / kWarpsAcross;
+/// Three stages of the tall tile are 96 KB, and Ada allows a block 99.
+constexpr int kStages = 3;
+constexpr int kBandRows = 1024;
+
+template <int kTileM>
+constexpr int kStageBytes = (kTileM + kPortableTileN) * kBlock;
+
+/// A thread's share of 16x16 outputs: two neighbouring rows of four neighbouring columns.
+struct Patch {
+  Float4 even_cols;
+  Float4 odd_cols;
+
+  __device__ __forceinline__ float& at(int row, int col) {
+    return (col % 2 == 0 ? even_cols : odd_cols)[2 * row + col / 2];
+  }
+};
+
+/// A thread's share of a warp's outputs. Its rows are numbered 0 to kRows, and likewise columns.
+template <int kDown>
+struct Sums {
+  static constexpr int kAcross = kWarpCols / 16;
+  static constexpr int kRows = 2 * kDown;
+  static constexpr int kCols = 4 * kAcross;
+
+  Patch patches[kDown][kAcross] = {};
+
+  __device__ __forceinline__ float& at(int row, int col) {
+    return patches[row / 2][col / 4].at(row % 2, col % 4);
+  }
+  /// Where the thread's row or column lies in the warp's outputs.
+  static __device__ int row_offset(int row) {
+    return 16 * (row / 2) + 2 * static_cast<int>(threadIdx.x % kWarpSize / 4) + row % 2;
+  }
+  static __device__ int col_offset(int col) {
+    return 16 * (col / 4) + 4 * static_cast<int>(threadIdx.x % 4) + col % 4;
+  }
+};
+
+/// Not inlined: a thread calls it sixteen times, and it holds every output type.
+static __device__ __noinline__ void store_run(const OutputWriter writer, int64_t row, int64_t col,
+                                              const Float4 values) {
+  if (writer.takes_fours_until(col + 4)) return writer.store_four(row, col, values);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) writer.store_column<1>(row, col + i, {values[i]});
+}
+
+template <int kDown>
+__device__ __forceinline__ void write_output(const Epilogue& e, Sums<kDown>& sums, int64_t row0,
+                                             int64_t col0) {
+  using S = Sums<kDown>;
+  const OutputWriter writer(e);
+  ColumnTerms columns[S::kCols];
+  float of_rows[S::kRows];
+#pragma unroll
+  for (int j = 0; j < S::kCols; ++j) columns[j] = column_terms(e, col0 + S::col_offset(j));
+#pragma unroll
+  for (int i = 0; i < S::kRows; ++i) of_rows[i] = row_factor(e, row0 + S::row_offset(i));
+#pragma unroll
+  for (int i = 0; i < S::kRows; ++i) {
+#pragma unroll
+    for (int j = 0; j < S::kCols; j += 4) {
+      Float4 run;
+#pragma unroll
+      for (int c = 0; c < 4; ++c)
+        run[c] = scale_and_bias(sums.at(i, j + c), of_rows[i], columns[j + c]);
+      store_run(writer, row0 + S::row_offset(i), col0 + S::col_offset(j), run);
+    }
+  }
+}
+
+template <int kTileM, Type kA, Type kB>
+__global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant__ GemmParams p) {
+  using TileA = OperandTile<kTileM, kThreads>;
+  using TileB = OperandTile<kPortableTileN, kThreads>;
+  constexpr int kWarpRows = kTileM / 2;
+  constexpr int kDown = kWarpRows / 16;
+  using S = Sums<kDown>;
+
+  const Epilogue& e = p.epilogue;
+  const int warp = static_cast<int>(threadIdx.x / kWarpSize);
+  const int warp_row = warp / kWarpsAcross * kWarpRows;
+  const int warp_col = warp % kWarpsAcross * kWarpCols;
+  const int64_t k_blocks = ceil_div(p.a.k, kBlock);
+  const TileOrder<int64_t> order{ceil_div(e.m, kTileM), ceil_div(e.n, kPortableTileN),
+                                 kBandRows / kTileM};
+  const auto stage_at = [](int stage) { return ptx::shared_base() + stage * kStageBytes<kTileM>; };
+
+  for (int64_t tile = blockIdx.x; tile < order.count(); tile += gridDim.x) {
+    const auto place = order.locate(tile);
+    const int64_t row0 = place[0] * kTileM;
+    const int64_t col0 = place[1] * kPortableTileN;
+    const TileA a(p.a, row0);
+    const TileB b(p.b, col0);
+
+    // Past the end of K this commits an empty group, so that the count to wait for stays the same.
+    const auto fetch = [&](int64_t block, int stage) {
+      if (block < k_blocks) {
+        a.fetch(stage_at(stage), block * kBlock);
+        b.fetch(stage_at(stage) + TileA::kBytes, block * kBlock);
+      }
+      ptx::cp_async_commit();
+    };
+#pragma unroll 1
+    for (int stage = 0; stage < kStages - 1; ++stage) fetch(stage, stage);
+
+    S part;
+    S total;
+    int stage = 0;
+    for (int64_t block = 0; block < k_blocks; ++block, stage = (stage + 1) % kStages) {
+      // The barrier does two jobs: all threads' copies of this block have landed, and all warps are
+      // done with the previous stage, which the next fetch overwrites.
+      ptx::cp_async_wait<kStages - 2>();
+      __syncthreads();
+      fetch(block + kStages - 1, (stage + kStages - 1) % kStages);
+
+      // Ask for the block's scales now, to have them after the multiplication.
+      float scale_a[S::kRows];
+      float scale_b = 1;
+      if (e.scaling == Scaling::block) scale_b = ptx::load<float>(e.scale_b.at(place[1], block));
+#pragma unroll
+      for (int i = 0; i < S::kRows; ++i) {
+        const int64_t row = row0 + warp_row + S::row_offset(i);
+        const bool has_scale = e.scaling == Scaling::block && row < e.m;
+        scale_a[i] = has_scale ? ptx::load<float>(e.scale_a.at(row, block)) : 1.0F;
+      }
+
+#pragma unroll
+      for (int step = 0; step < kBlock / 32; ++step) {
+        const auto left = a.template fragments<kDown>(stage_at(stage), warp_row, step);
+        const auto right =
+            b.template fragments<S::kAcross>(stage_at(stage) + TileA::kBytes, warp_col, step);
+#pragma unroll
+        for (int i = 0; i < kDown; ++i) {
+#pragma unroll
+          for (int j = 0; j < S::kAcross; ++j) {
+            ptx::mma<kA, kB>(part.patches[i][j].even_cols, left[i], {right[j][0], right[j][2]});
+            ptx::mma<kA, kB>(part.patches[i][j].odd_cols, left[i], {right[j][1], right[j][3]});
+          }
+        }
+      }
+
+      // Promote. Fast accumulation does so once, at the end, into a total that is still zero.
+      if (p.promote || block == k_blocks - 1) {
+#pragma unroll
+        for (int i = 0; i < S::kRows; ++i) {
+          const float factor = scale_a[i] * scale_b;
+#pragma unroll
+          for (int j = 0; j < S::kCols; ++j) {
+            total.at(i, j) = __fmaf_rn(part.at(i, j), factor, total.at(i, j));
+            part.at(i, j) = 0;
+          }
+        }
+      }
+    }
+
+    write_output(e, total, row0 + warp_row, col0 + warp_col);
+    __syncthreads();  // The next tile's first fetches overwrite stages that a slow warp still
+                      // reads.
+  }
+}
+
+}  // namespace portable
+
+template <int kTileM>
+Status launch_portable_tile(const GemmParams& params, int blocks, Stream stream) {
+  using namespace portable;
+  constexpr Type k4 = Type::e4m3;
+  constexpr Type k5 = Type::e5m2;
+  const bool b4 = params.b.type == k4;
+  const auto kernel = params.a.type == k4
+                          ? (b4 ? gemm_kernel<kTileM, k4, k4> : gemm_kernel<kTileM, k4, k5>)
+                          : (b4 ? gemm_kernel<kTileM, k5, k4> : gemm_kernel<kTileM, k5, k5>);
+  return launch(kernel, {blocks, kThreads, kStages * kStageBytes<kTileM>}, stream, params);
+}
+
+}  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

@@ -1,0 +1,5 @@
+#include "gemm/portable/kernel.cuh"
+
+namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
+template Status launch_portable_tile<64>(const GemmParams&, int, Stream);
+}

@@ -1,0 +1,40 @@
+// What the quantize kernels are given, and how each is launched.
+#pragma once
+
+#include "common/scales.h"
+#include "fp8check/kernels/quantize.h"
+
+namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
+
+struct QuantizeParams {
+  const uint8_t* x = nullptr;
+  Extent extent;
+  Type x_type = Type::bf16;
+  int64_t rows = 0;
+  int64_t cols = 0;
+  int64_t x_ld = 0;
+
+  Type out_type = Type::e4m3;
+  uint8_t* out = nullptr;  ///< Null in a pass that only measures.
+  int64_t out_ld = 0;
+  uint8_t* transposed = nullptr;
+  int64_t transposed_ld = 0;
+
+  ScaleMode mode = ScaleMode::given;
+  ScaleGrid<float> scales;
+  float margin_factor = 1;  ///< 2^margin.
+  float* amax = nullptr;    ///< Accumulated into, if not null.
+  DelayedScaling delayed;   ///< Finished by the last block, if its state is not null.
+  int max_blocks = 0;
+};
+
+/// One scale for all, read from `scales`. Without `out`, amax alone.
+Status launch_flat(const QuantizeParams& params, Stream stream);
+/// Writes a scale for each row. Without `out`, only that.
+Status launch_rows(const QuantizeParams& params, Stream stream);
+/// Writes block scales, or reads tensor or row scales. The only one to write `transposed`.
+Status launch_tiles(const QuantizeParams& params, Stream stream);
+/// Replaces the amax in `scales` with its scale.
+Status launch_amax_to_scale(const QuantizeParams& params, Stream stream);
+
+}  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

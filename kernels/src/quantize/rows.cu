@@ -1,0 +1,91 @@
+// Quantizes each row with the scale of its own amax. A team of threads keeps the row in registers
+// between finding the amax and converting, so rows of up to 64 KB are read once.
+#include <bit>
+
+#include "common/arguments.h"
+#include "quantize/elements.cuh"
+#include "quantize/scaling.cuh"
+
+namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
+namespace {
+
+constexpr int kMinThreads = 256;
+constexpr int kMaxThreads = 1024;
+constexpr int kPiecesPerThread = 4;
+
+struct RowParams : QuantizeParams {
+  int team;  ///< Threads to a row: a power of two.
+};
+
+template <Type kType>
+__global__ void __launch_bounds__(kMaxThreads) quantize_rows(const __grid_constant__ RowParams p) {
+  using X = Elements<kType>;
+  const int teams = static_cast<int>(blockDim.x) / p.team;
+  const int member = static_cast<int>(threadIdx.x) & (p.team - 1);
+  const int stride = p.team * X::kCount;
+  const int chunk = stride * kPiecesPerThread;
+  float amax = 0;
+
+  for (int64_t first = int64_t{blockIdx.x} * teams; first < p.rows;
+       first += int64_t{gridDim.x} * teams) {
+    // A team past the last row has nothing to read, but still takes part in the reduction.
+    const int64_t row = first + threadIdx.x / p.team;
+    const int64_t cols = row < p.rows ? p.cols : 0;
+    const auto col_of = [&](int64_t start, int i) {
+      return start + i * stride + member * X::kCount;
+    };
+    const auto load_chunk = [&](int64_t start) {
+      std::array<Piece, kPiecesPerThread> pieces;
+#pragma unroll
+      for (int i = 0; i < kPiecesPerThread; ++i) {
+        const int64_t col = col_of(start, i);
+        pieces[i] = X::piece(p, row, col, available(cols - col, X::kCount));
+      }
+      return load_pieces(pieces, p.extent);
+    };
+
+    std::array<Vec16, kPiecesPerThread> vectors;
+    float row_amax = 0;
+    int64_t start = 0;
+    for (;; start += chunk) {
+      vectors = load_chunk(start);
+#pragma unroll
+      for (const Vec16& vector : vectors) row_amax = X::amax(vector, row_amax);
+      if (start + chunk >= cols) break;
+    }
+    row_amax = max_across(p.team, row_amax);
+    amax = ptx::max_number(amax, row_amax);
+    const float scale = scale_for(p, row_amax);
+    if (member == 0 && row < p.rows) ptx::store(p.scales.at(row), scale);
+    if (p.out == nullptr) continue;
+
+    // Backward, since the last chunk is still in registers and those before it are likeliest
+    // cached.
+    const float reciprocal = __frcp_rn(scale);
+    for (;; vectors = load_chunk(start -= chunk)) {
+#pragma unroll
+      for (int i = 0; i < kPiecesPerThread; ++i) {
+        const int64_t col = col_of(start, i);
+        store_piece(p.out + row * p.out_ld + col, X::quantize(vectors[i], p.out_type, reciprocal),
+                    available(cols - col, X::kCount));
+      }
+      if (start == 0) break;
+    }
+  }
+  publish_amax(p, amax);
+}
+
+}  // namespace
+
+Status launch_rows(const QuantizeParams& params, Stream stream) {
+  const int64_t wanted = ceil_div(params.cols * bytes_of(params.x_type), 16 * kPiecesPerThread);
+  const auto team =
+      static_cast<int>(std::bit_ceil<uint64_t>(smaller<int64_t>(wanted, kMaxThreads)));
+  const int threads = larger(team, kMinThreads);
+  const int blocks = grid_for(ceil_div(params.rows, threads / team), params.max_blocks);
+  return launch(for_input_type(params.x_type, quantize_rows<Type::bf16>, quantize_rows<Type::f16>,
+                               quantize_rows<Type::f32>),
+                {blocks, threads, kReductionBytes}, stream, RowParams{params, team});
+}
+
+}  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal
