@@ -1,0 +1,113 @@
+// What an emulated thread can do. The emulator's PTX layer is a thin coat over these.
+// Internal. Each call takes its place in the kernel's source, which a fault then names.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "fp8check/reference/formats.h"
+
+namespace fp8check::emulator {
+
+struct Site {
+  const char* file;
+  int line;
+
+  // NOLINTNEXTLINE(google-explicit-constructor): `Site site = {}` must capture the caller.
+  Site(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())
+      : file(in_file), line(at_line) {}
+};
+
+using Shared = uint32_t;
+using Registers = std::array<uint32_t, 4>;
+
+struct Index {
+  uint32_t x;
+};
+
+/// CUDA's built-in variables, for the thread that is running.
+struct Coordinates {
+  Index thread;
+  Index block;
+  Index block_size;
+  Index grid_size;
+};
+const Coordinates& coordinates();
+
+struct Grid {
+  int blocks;
+  int threads;
+  int shared_bytes;
+  int cluster;
+};
+
+/// Runs `kernel` once for each thread. A fault is recorded in the current Machine.
+void run_grid(const Grid& grid, const std::function<void()>& kernel);
+
+// Memory.
+
+/// Faults unless the access is aligned to its size and lies inside a mapping.
+void check_global(const void* address, size_t bytes, bool write, Site site);
+Shared shared_base();
+Shared shared_in_block(Shared address, int rank, Site site);
+void read_shared(Shared address, void* value, size_t bytes, Site site);
+void write_shared(Shared address, const void* value, size_t bytes, Site site);
+
+void cp_async(Shared target, const void* source, int bytes, int source_bytes, Site site);
+void cp_async_commit();
+void cp_async_wait(int pending);
+
+// Barriers and warp collectives.
+
+/// Returns whether any thread gave a true `flag`.
+bool block_barrier(int id, int threads, bool flag, Site site);
+void cluster_barrier(Site site);
+/// Every lane's value.
+std::array<uint32_t, 32> warp_gather(uint32_t value, Site site);
+Registers ldmatrix(Shared row, bool transposed, Site site);
+void stmatrix(Shared row, const Registers& registers, Site site);
+void mma(reference::Type a_type, reference::Type b_type, std::array<float, 4>& c,
+         const Registers& a, const std::array<uint32_t, 2>& b, Site site);
+
+// Hopper's asynchronous instructions.
+
+void mbarrier_init(Shared barrier, int arrivals, Site site);
+void mbarrier_arrive(Shared barrier, int expected_bytes, Site site);
+void mbarrier_arrive_after_cp_async(Shared barrier, Site site);
+void mbarrier_wait(Shared barrier, uint32_t parity, Site site);
+
+/// A matrix, moved in boxes of 128-byte rows under the 128-byte swizzle.
+struct TensorMap {
+  const void* data;
+  int element_bytes;
+  int64_t rows;
+  int64_t cols;
+  int64_t ld;
+  int box_rows;
+};
+
+/// `ranks` is a mask of the cluster's blocks, or 0 for the caller's alone.
+void tma_load(Shared target, const TensorMap& map, int row, int col, Shared barrier, uint16_t ranks,
+              Site site);
+void tma_store(const TensorMap& map, int row, int col, Shared source, Site site);
+void tma_store_commit();
+void tma_store_wait(int pending);
+
+struct Wgmma {
+  reference::Type a_type;
+  reference::Type b_type;
+  int n;
+  float* d;
+  uint64_t a;
+  uint64_t b;
+  bool accumulate;
+  Site site;
+};
+
+void wgmma(const Wgmma& instruction);
+void wgmma_commit();
+void wgmma_wait(int pending, Site site);
+
+}  // namespace fp8check::emulator

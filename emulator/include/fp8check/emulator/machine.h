@@ -1,0 +1,68 @@
+// An emulated GPU. Kernels built for the `emulated` target run on it, at once, on the calling
+// thread. Internal: only the harness and the tests use it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fp8check/reference/instruction.h"
+
+namespace fp8check::emulator {
+
+struct Config {
+  int architecture = 90;
+  /// As an H100 has, so that launches are planned as they would be on one.
+  int multiprocessors = 132;
+  /// What mma.sync computes, if not what the architecture's does.
+  std::optional<reference::InstructionRule> mma_rule = {};
+};
+
+/// While it lives, it is the current device of the thread that made it.
+class Machine {
+ public:
+  explicit Machine(const Config& config = {});
+  ~Machine();
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+
+  static Machine& current();
+
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] reference::InstructionRule mma_rule() const;
+
+  /// Lets kernels reach these bytes of host memory. Any access outside all mappings is a fault.
+  void map(std::string name, const void* begin, size_t bytes, bool writable);
+  void unmap(const void* begin);
+
+  /// Empty if the access is allowed; otherwise, what is wrong with it.
+  [[nodiscard]] std::string objection(const void* address, size_t bytes, bool write) const;
+  [[nodiscard]] bool allows(const void* address, size_t bytes, bool write) const;
+
+  /// Decides the order in which blocks and warps run.
+  void seed_schedule(uint64_t seed) { schedule_seed_ = seed; }
+  [[nodiscard]] uint64_t schedule_seed() const { return schedule_seed_; }
+
+  /// As on a GPU, a fault stops its launch and all later ones, until it has been taken.
+  void record_fault(std::string message);
+  [[nodiscard]] bool faulted() const { return fault_.has_value(); }
+  std::optional<std::string> take_fault();
+
+ private:
+  struct Mapping {
+    std::string name;
+    uintptr_t begin;
+    uintptr_t end;
+    bool writable;
+  };
+
+  Config config_;
+  Machine* previous_;
+  std::vector<Mapping> mappings_;
+  std::optional<std::string> fault_;
+  uint64_t schedule_seed_ = 0;
+};
+
+}  // namespace fp8check::emulator

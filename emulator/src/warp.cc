@@ -1,0 +1,84 @@
+// Instructions that a warp executes together: shuffles, ldmatrix, stmatrix and mma.sync.
+// In their layouts, lane 4g + t belongs to row (or column) g and has its t-th share.
+#include "cluster.h"
+
+namespace fp8check::emulator {
+
+std::array<uint32_t, 32> warp_gather(uint32_t value, Site site) {
+  struct Lane {
+    uint32_t value;
+    std::array<uint32_t, kWarpSize> all;
+  } mine{value, {}};
+  warp_collective(mine, site, [](const auto& lanes) {
+    std::array<uint32_t, kWarpSize> all{};
+    for (int lane = 0; lane < kWarpSize; ++lane) all[lane] = lanes[lane]->value;
+    for (Lane* lane : lanes) lane->all = all;
+  });
+  return mine.all;
+}
+
+Registers ldmatrix(Shared row, bool transposed, Site site) {
+  struct Lane {
+    Shared row;
+    Registers result;
+  } mine{row, {}};
+  warp_collective(mine, site, [&](const auto& lanes) {
+    for (int matrix = 0; matrix < 4; ++matrix) {
+      uint16_t values[8][8];
+      for (int r = 0; r < 8; ++r) read_shared(lanes[8 * matrix + r]->row, values[r], 16, site);
+      const auto at = [&](int r, int c) -> uint32_t {
+        return transposed ? values[c][r] : values[r][c];
+      };
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        const int first = lane % 4 * 2;
+        lanes[lane]->result[matrix] = at(lane / 4, first) | at(lane / 4, first + 1) << 16;
+      }
+    }
+  });
+  return mine.result;
+}
+
+void stmatrix(Shared row, const Registers& registers, Site site) {
+  struct Lane {
+    Shared row;
+    Registers registers;
+  } mine{row, registers};
+  warp_collective(mine, site, [&](const auto& lanes) {
+    for (int matrix = 0; matrix < 4; ++matrix) {
+      for (int r = 0; r < 8; ++r) {
+        Registers line;
+        for (int t = 0; t < 4; ++t) line[t] = lanes[4 * r + t]->registers[matrix];
+        write_shared(lanes[8 * matrix + r]->row, line.data(), 16, site);
+      }
+    }
+  });
+}
+
+void mma(reference::Type a_type, reference::Type b_type, std::array<float, 4>& c,
+         const Registers& a, const std::array<uint32_t, 2>& b, Site site) {
+  struct Lane {
+    std::array<float, 4>& c;
+    const Registers& a;
+    const std::array<uint32_t, 2>& b;
+  } mine{c, a, b};
+  warp_collective(mine, site, [&](const auto& lanes) {
+    uint32_t left[16][8];
+    uint32_t right[8][8];
+    float sums[16][8];
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const int g = lane / 4;
+      const int t = lane % 4;
+      for (int i = 0; i < 4; ++i) left[g + i % 2 * 8][t + i / 2 * 4] = lanes[lane]->a[i];
+      for (int i = 0; i < 2; ++i) right[g][t + 4 * i] = lanes[lane]->b[i];
+      for (int i = 0; i < 4; ++i) sums[g + i / 2 * 8][2 * t + i % 2] = lanes[lane]->c[i];
+    }
+    multiply_accumulate(Machine::current().mma_rule(), {a_type, left, 16, 32, 32},
+                        {b_type, right, 8, 32, 32}, &sums[0][0], 8);
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      for (int i = 0; i < 4; ++i)
+        lanes[lane]->c[i] = sums[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
+    }
+  });
+}
+
+}  // namespace fp8check::emulator

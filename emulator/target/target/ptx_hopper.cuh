@@ -1,0 +1,99 @@
+// The PTX layer for sm_90a, emulated. kernels/src/cuda/target/ptx_hopper.cuh says what each does.
+#pragma once
+
+#include "target/ptx.cuh"
+#include "target/runtime.h"
+
+namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::ptx {
+
+// These steer registers, caches and the order of memory, which the emulator does not model.
+template <int kRegisters>
+void release_registers() {}
+template <int kRegisters>
+void claim_registers() {}
+template <size_t kCount>
+void pin(std::array<float, kCount>& /*d*/) {}
+inline void prefetch_tensor_map(const TensorMap& /*map*/) {}
+inline void fence_mbarrier_init() {}
+inline void fence_async_proxy() {}
+inline void wgmma_fence() {}
+
+inline void named_barrier(int id, int threads, Site site = {}) {
+  emulator::block_barrier(id, threads, false, site);
+}
+
+inline void cluster_sync(Site site = {}) { emulator::cluster_barrier(site); }
+inline void cluster_sync_relaxed(Site site = {}) { emulator::cluster_barrier(site); }
+
+inline Shared in_block(Shared address, int rank, Site site = {}) {
+  return emulator::shared_in_block(address, rank, site);
+}
+
+inline Float4 load_cluster(Shared mapped, Site site = {}) {
+  return load_shared<Float4>(mapped, site);
+}
+
+inline void mbarrier_init(Shared barrier, int arrivals, Site site = {}) {
+  emulator::mbarrier_init(barrier, arrivals, site);
+}
+
+inline void mbarrier_arrive(Shared barrier, Site site = {}) {
+  emulator::mbarrier_arrive(barrier, 0, site);
+}
+
+inline void mbarrier_arrive_cluster(Shared mapped, Site site = {}) {
+  emulator::mbarrier_arrive(mapped, 0, site);
+}
+
+inline void mbarrier_arrive_expect(Shared barrier, int bytes, Site site = {}) {
+  emulator::mbarrier_arrive(barrier, bytes, site);
+}
+
+inline void mbarrier_arrive_after_cp_async(Shared barrier, Site site = {}) {
+  emulator::mbarrier_arrive_after_cp_async(barrier, site);
+}
+
+inline void mbarrier_wait(Shared barrier, uint32_t parity, Site site = {}) {
+  emulator::mbarrier_wait(barrier, parity, site);
+}
+
+inline void tma_load(Shared target, const TensorMap& map, int row, int col, Shared barrier,
+                     Site site = {}) {
+  emulator::tma_load(target, map, row, col, barrier, 0, site);
+}
+
+inline void tma_load_multicast(Shared target, const TensorMap& map, int row, int col,
+                               Shared barrier, uint16_t ranks, Site site = {}) {
+  emulator::tma_load(target, map, row, col, barrier, ranks, site);
+}
+
+inline void tma_store(const TensorMap& map, int row, int col, Shared source, Site site = {}) {
+  emulator::tma_store(map, row, col, source, site);
+}
+
+using emulator::tma_store_commit;
+
+template <int kPending>
+void tma_store_wait() {
+  emulator::tma_store_wait(kPending);
+}
+
+inline void stmatrix(Shared row, const Vec16& r, Site site = {}) {
+  emulator::stmatrix(row, r, site);
+}
+
+template <Type kA, Type kB, size_t kRegisters>
+void wgmma(std::array<float, kRegisters>& d, uint64_t a, uint64_t b, bool accumulate,
+           Site site = {}) {
+  emulator::wgmma(
+      {to_reference(kA), to_reference(kB), 2 * kRegisters, d.data(), a, b, accumulate, site});
+}
+
+using emulator::wgmma_commit;
+
+template <int kPending>
+void wgmma_wait(Site site = {}) {
+  emulator::wgmma_wait(kPending, site);
+}
+
+}  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::ptx
