@@ -1,0 +1,81 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(rapidcheck REQUIRED)
+
+# The probe's kernels and the table of all kernels are built once for each target.
+add_subdirectory(emulated)
+if(FP8CHECK_HAS_CUDA)
+  add_library(fp8check_wgmma_probe OBJECT src/probe/wgmma_probe.cu)
+  set_target_properties(fp8check_wgmma_probe PROPERTIES CUDA_ARCHITECTURES 90a-real)
+  target_include_directories(fp8check_wgmma_probe PRIVATE src)
+  target_link_libraries(fp8check_wgmma_probe PRIVATE fp8check_cuda_target)
+
+  add_library(fp8check_cuda_library STATIC
+    src/device/kernel_library.cc src/probe/mma_probe.cu $<TARGET_OBJECTS:fp8check_wgmma_probe>)
+  target_include_directories(fp8check_cuda_library PRIVATE src)
+  target_link_libraries(fp8check_cuda_library PRIVATE fp8check_cuda_target fp8check::kernels)
+endif()
+
+# Internal: the program and the tests are its only users.
+add_library(fp8check_harness STATIC
+  src/bench/race.cc
+  src/bench/suites.cc
+  src/cases/case.cc
+  src/cases/case_text.cc
+  src/cases/classes.cc
+  src/cases/generate.cc
+  src/cases/keys.cc
+  src/cases/shrink.cc
+  src/cases/values.cc
+  src/check/check.cc
+  src/check/gemm_trial.cc
+  src/check/judge_gemm.cc
+  src/check/mismatches.cc
+  src/check/quantize_trial.cc
+  src/check/search.cc
+  src/check/trial.cc
+  src/device/emulated_device.cc
+  src/device/guarded_buffer.cc
+  src/files/case_file.cc
+  src/files/result_file.cc
+  src/files/safetensors.cc
+  src/files/text.cc
+  src/probe/probe.cc
+  src/run/campaign.cc
+  src/run/child.cc
+  src/run/record.cc
+  src/run/tally.cc
+  src/run/target.cc
+  src/run/workers.cc
+  src/subjects/cublaslt_subject.cc
+  src/subjects/gemm_subjects.cc
+  src/subjects/quantize_subjects.cc
+  src/subjects/registry.cc)
+target_include_directories(fp8check_harness PUBLIC src ${FP8CHECK_KERNELS_DIR}/include)
+target_compile_definitions(fp8check_harness PUBLIC FP8CHECK_VERSION="${PROJECT_VERSION}")
+# Header-only, so that a binary copied to a GPU runner needs no libfmt there.
+target_link_libraries(fp8check_harness
+  PUBLIC fp8check_emulator fmt::fmt-header-only nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
+  PRIVATE fp8check_emulated_library rapidcheck)
+
+if(FP8CHECK_HAS_CUDA)
+  target_sources(fp8check_harness PRIVATE
+    src/bench/timer.cc src/device/cuda_device.cc src/subjects/cublaslt.cc)
+  set_source_files_properties(src/subjects/cublaslt.cc PROPERTIES
+    COMPILE_DEFINITIONS FP8CHECK_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+  target_link_libraries(fp8check_harness PRIVATE
+    fp8check_cuda_library CUDA::cudart_static ${CMAKE_DL_LIBS})
+else()
+  target_sources(fp8check_harness PRIVATE src/without_cuda.cc)
+endif()
+
+add_executable(fp8check
+  src/cli/bench.cc
+  src/cli/list.cc
+  src/cli/main.cc
+  src/cli/probe.cc
+  src/cli/run.cc
+  src/cli/verify.cc)
+target_link_libraries(fp8check PRIVATE fp8check_harness CLI11::CLI11)

@@ -1,0 +1,121 @@
+#include "bench/race.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "check/check.h"
+#include "check/gemm_trial.h"
+#include "check/judge_gemm.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// One row in this many is checked. It is a prime below any tile's height, so every tile is
+/// sampled.
+constexpr int64_t kRowStep = 61;
+constexpr int kSelectionRounds = 5;
+
+const Subject& subject_for(const Case& c, const DeviceInfo& device) {
+  if (!c.kernel.empty()) return find_subject(c.kernel);
+  if (c.operation != Operation::gemm) return find_subject(name_of(c.operation));
+  return find_subject(device.has_wgmma() ? "gemm_hopper" : "gemm_portable");
+}
+
+Judgement check_once(Trial& trial, const Launch& launch,
+                     const std::optional<Arithmetic>& declared) {
+  Outcome outcome = execute(trial, launch);
+  if (outcome.device_lost) throw std::runtime_error(to_text(trial.spec()) + ": " + outcome.detail);
+  if (outcome.verdict != Verdict::exact) return {outcome.verdict, "", outcome.detail};
+  if (trial.spec().operation != Operation::gemm) return trial.judge(declared);
+  const GemmResult whole = static_cast<GemmTrial&>(trial).result();
+  const int64_t step = whole.out.rows > 128 ? kRowStep : 1;
+  const GemmResult sample = whole.select_rows(0, reference::ceil_div(whole.out.rows, step), step);
+  return declared ? judge_declared(sample, *declared) : judge_undeclared(sample);
+}
+
+bool is_right(const Judgement& judgement) {
+  return judgement.verdict == Verdict::exact || judgement.verdict == Verdict::bounded;
+}
+
+/// Read plus written.
+double bytes_moved(const Case& c) {
+  const int copies = c.operation == Operation::amax ? 0 : c.transpose == Transpose::also ? 2 : 1;
+  return static_cast<double>(c.rows * c.cols) * (reference::bytes_of(c.x.type) + copies);
+}
+
+Launch fastest_of(Device& device, std::vector<Launch> launches) {
+  const Launch first = launches.front();
+  std::erase_if(launches, [](const Launch& launch) { return !launch().ok(); });
+  if (launches.empty()) return first;
+  const std::vector<Timing> timings = time_interleaved(device, launches, kSelectionRounds);
+  return launches[std::ranges::min_element(timings, {}, &Timing::median_us) - timings.begin()];
+}
+
+/// Each way to divide a GEMM that is worth a try. A split pays only if tiles are scarce.
+std::vector<Case> variants_of(const Case& c, const Domain& domain, const DeviceInfo& device) {
+  std::vector<Case> variants;
+  for (const Tile& tile : domain.tiles) {
+    const int64_t tiles = reference::ceil_div(c.m, tile.m) * reference::ceil_div(c.n, tile.n);
+    if (tiles > 8 * int64_t{device.multiprocessors} && tile.n < 128) continue;
+    Case variant = c;
+    variant.tile_m = tile.m;
+    variant.tile_n = tile.n;
+    variant.split = 1;
+    for (const Multicast multicast : {Multicast::b, Multicast::a, Multicast::none}) {
+      variant.multicast = multicast;
+      if (domain.multicasts || multicast == Multicast::none) variants.push_back(variant);
+    }
+    while (++variant.split <= domain.max_split && tiles * variant.split <= device.multiprocessors) {
+      variants.push_back(variant);
+    }
+  }
+  return variants;
+}
+
+}  // namespace
+
+std::vector<RaceResult> run_race(Device& device, const Race& race, int rounds, bool sweep) {
+  const Subject& subject = subject_for(race.ours, device.info());
+  const std::unique_ptr<Trial> trial = Trial::make(race.ours, device);
+
+  // Where the cases are the same, both sides use the very same buffers.
+  std::unique_ptr<Trial> own_trial;
+  Contestant peer{race.peer ? "cuBLASLt" : "device copy"};
+  std::vector<Launch> launches;
+  if (race.peer) {
+    if (*race.peer != race.ours) own_trial = Trial::make(*race.peer, device);
+    Trial& theirs = own_trial ? *own_trial : *trial;
+    launches.push_back(fastest_of(device, find_subject("cublaslt").prepare(theirs).launches));
+    peer.judgement = check_once(theirs, launches.front(), std::nullopt);
+  } else {
+    launches.push_back(device_copy(device, static_cast<size_t>(bytes_moved(race.ours) / 2)));
+  }
+
+  std::vector<Case> entrants{race.ours};
+  if (sweep)
+    std::ranges::copy(variants_of(race.ours, subject.domain, device.info()),
+                      back_inserter(entrants));
+  std::vector<RaceResult> results;
+  bool all_right = is_right(peer.judgement);
+  for (const Case& entrant : entrants) {
+    if (race.peer) static_cast<GemmTrial&>(*trial).retune(entrant);
+    const Prepared prepared = subject.prepare(*trial);
+    launches.push_back(prepared.launches.front());
+    const Judgement judgement = check_once(*trial, launches.back(), prepared.arithmetic);
+    all_right &= is_right(judgement);
+    results.push_back({{race.suite, entrant, race.peer},
+                       {fmt::format("{}", fmt::join(prepared.paths, ", ")), judgement},
+                       peer});
+  }
+  if (!all_right) return results;
+
+  const std::vector<Timing> timings = time_interleaved(device, launches, rounds);
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i].peer.timing = timings[0];
+    results[i].ours.timing = timings[i + 1];
+  }
+  return results;
+}
+
+}  // namespace fp8check::harness

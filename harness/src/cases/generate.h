@@ -1,0 +1,38 @@
+// Generators. Sizes come from a kernel's own tiles and thresholds, and each side of them.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cases/case.h"
+#include "cases/random.h"
+
+namespace fp8check::harness {
+
+struct Tile {
+  int m;
+  int n;
+};
+
+/// What the generator needs to know of a kernel.
+struct Domain {
+  Operation operation = Operation::gemm;
+  /// Sizes at whose multiples the kernel changes its behaviour: along M or rows, N or cols, and K.
+  std::vector<int64_t> row_edges = {};
+  std::vector<int64_t> col_edges = {};
+  std::vector<int64_t> k_edges = {};
+  /// Paths that a case may force, to reach them at a small size.
+  std::vector<Tile> tiles = {};
+  int max_split = 1;
+  bool multicasts = false;
+  /// For a kernel that takes only some cases: moves a generated one among those.
+  std::function<void(Case&, Random&)> steer = {};
+};
+
+/// A sound case whose work_of is about `max_work` at most.
+Case generate(const Domain& domain, Random random, double max_work);
+
+/// Makes every sum exact and every scale a power of two, so no instruction model is needed.
+void make_exact(Case& c);
+
+}  // namespace fp8check::harness

@@ -1,0 +1,135 @@
+#include "cases/keys.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "fp8check/kernels/quantize.h"
+
+namespace fp8check::harness {
+namespace {
+
+using Operations = std::vector<Operation>;
+
+constexpr int64_t kMaxSize = int64_t{1} << 34;
+constexpr int64_t kMaxOffset = 4096;
+
+/// Reads and writes the member of a Case that a path of member pointers leads to.
+template <auto... kPath>
+struct Member {
+  static int64_t get(const Case& c) { return static_cast<int64_t>((c.*....*kPath)); }
+  static void set(Case& c, int64_t value) {
+    auto& member = (c.*....*kPath);
+    member = static_cast<std::remove_reference_t<decltype(member)>>(value);
+  }
+};
+
+template <auto... kPath>
+Key number(std::string_view name, const Operations& operations, int64_t max, int64_t min = 0) {
+  return {name, operations, Member<kPath...>::get, Member<kPath...>::set, {}, min, max};
+}
+
+template <auto kMember>
+Key size(std::string_view name, const Operations& operations) {
+  Key key = number<kMember>(name, operations, kMaxSize);
+  key.is_size = true;
+  return key;
+}
+
+template <auto... kPath>
+Key choice(std::string_view name, const Operations& operations,
+           const std::vector<std::string_view>& choices) {
+  Key key = number<kPath...>(name, operations, std::ssize(choices) - 1);
+  key.choices = choices;
+  return key;
+}
+
+std::vector<Key> all_keys() {
+  const Operations gemm{Operation::gemm};
+  const Operations quantize{Operation::quantize};
+  const Operations reads_x{Operation::quantize, Operation::amax};
+  const Operations writes_out{Operation::gemm, Operation::quantize};
+  const Operations all{Operation::gemm, Operation::quantize, Operation::amax};
+  const std::vector<std::string_view> types{"e4m3", "e5m2", "bf16", "f16", "f32"};
+  const std::vector<std::string_view> fp8{"e4m3", "e5m2"};
+  const std::vector<std::string_view> layouts{"row", "col"};
+  return {
+      size<&Case::m>("m", gemm),
+      size<&Case::n>("n", gemm),
+      size<&Case::k>("k", gemm),
+      size<&Case::rows>("rows", reads_x),
+      size<&Case::cols>("cols", reads_x),
+      choice<&Case::a, &Tensor::type>("a.type", gemm, fp8),
+      choice<&Case::a, &Tensor::layout>("a.layout", gemm, layouts),
+      number<&Case::a, &Tensor::ld>("a.ld", gemm, kMaxSize),
+      number<&Case::a, &Tensor::offset>("a.offset", gemm, kMaxOffset),
+      choice<&Case::b, &Tensor::type>("b.type", gemm, fp8),
+      choice<&Case::b, &Tensor::layout>("b.layout", gemm, layouts),
+      number<&Case::b, &Tensor::ld>("b.ld", gemm, kMaxSize),
+      number<&Case::b, &Tensor::offset>("b.offset", gemm, kMaxOffset),
+      choice<&Case::x, &Tensor::type>("x.type", reads_x, types),
+      number<&Case::x, &Tensor::ld>("x.ld", reads_x, kMaxSize),
+      number<&Case::x, &Tensor::offset>("x.offset", reads_x, kMaxOffset),
+      choice<&Case::out, &Tensor::type>("out.type", writes_out, types),
+      number<&Case::out, &Tensor::ld>("out.ld", writes_out, kMaxSize),
+      number<&Case::out, &Tensor::offset>("out.offset", writes_out, kMaxOffset),
+      number<&Case::out_scale_offset>("out_scale.offset", gemm, kMaxOffset),
+      choice<&Case::transpose>("transpose", quantize, {"none", "also", "only"}),
+      number<&Case::transposed, &Tensor::ld>("transposed.ld", quantize, kMaxSize),
+      number<&Case::transposed, &Tensor::offset>("transposed.offset", quantize, kMaxOffset),
+      choice<&Case::scaling>("scaling", writes_out, {"tensor", "row", "block"}),
+      choice<&Case::square_blocks>("block", quantize, {"1x128", "128x128"}),
+      choice<&Case::source>("scale", quantize, {"given", "current", "delayed"}),
+      choice<&Case::scale, &Tensor::layout>("scale.layout", quantize, layouts),
+      number<&Case::scale, &Tensor::offset>("scale.offset", quantize, kMaxOffset),
+      number<&Case::margin>("margin", quantize, kernels::kMaxMargin, -kernels::kMaxMargin),
+      number<&Case::history>("history", quantize, kernels::kMaxHistoryLength, 1),
+      number<&Case::position>("position", quantize, std::numeric_limits<uint32_t>::max()),
+      choice<&Case::amax>("amax", reads_x, {"overwrite", "accumulate", "none"}),
+      number<&Case::amax_offset>("amax.offset", reads_x, kMaxOffset),
+      choice<&Case::scale_a, &Tensor::layout>("scale_a.layout", gemm, layouts),
+      number<&Case::scale_a, &Tensor::offset>("scale_a.offset", gemm, kMaxOffset),
+      choice<&Case::scale_b, &Tensor::layout>("scale_b.layout", gemm, layouts),
+      number<&Case::scale_b, &Tensor::offset>("scale_b.offset", gemm, kMaxOffset),
+      choice<&Case::bias>("bias", gemm, {"none", "e4m3", "e5m2", "bf16", "f16", "f32"}),
+      number<&Case::bias_stride>("bias.stride", gemm, kMaxSize, 1),
+      number<&Case::bias_offset>("bias.offset", gemm, kMaxOffset),
+      number<&Case::bias_scale_offset>("bias_scale.offset", gemm, kMaxOffset),
+      choice<&Case::accumulation>("accumulation", gemm, {"promoted", "fast"}),
+      choice<&Case::invariant>("invariant", gemm, {"no", "yes"}),
+      number<&Case::workspace_offset>("workspace.offset", gemm, kMaxOffset),
+      number<&Case::tile_m>("tile.m", gemm, 1024),
+      number<&Case::tile_n>("tile.n", gemm, 1024),
+      number<&Case::split>("split", gemm, 1024),
+      choice<&Case::multicast>("multicast", gemm, {"auto", "none", "a", "b"}),
+      number<&Case::max_blocks>("blocks", all, 1 << 30),
+      choice<&Case::values>("values", all,
+                            {"normal", "wide", "cancelling", "ties", "subnormal", "saturating",
+                             "special", "exact", "ones"}),
+      choice<&Case::scales>("scales", writes_out, {"random", "pow2", "extreme", "one"}),
+      choice<&Case::poison>("poison", all, {"nan", "huge"}),
+      choice<&Case::fence>("fence", all, {"none", "end", "start"}),
+      number<&Case::seed>("seed", all, std::numeric_limits<int64_t>::max()),
+  };
+}
+
+}  // namespace
+
+std::span<const Key> keys_of(Operation operation) {
+  static const auto by_operation = [] {
+    std::array<std::vector<Key>, 3> keys;
+    for (const Key& key : all_keys()) {
+      for (const Operation each : key.operations) keys.at(static_cast<size_t>(each)).push_back(key);
+    }
+    return keys;
+  }();
+  return by_operation.at(static_cast<size_t>(operation));
+}
+
+std::string describe_values(const Key& key) {
+  if (key.choices.empty()) return fmt::format("{} to {}", key.min, key.max);
+  return fmt::format("{}", fmt::join(key.choices, ", "));
+}
+
+}  // namespace fp8check::harness

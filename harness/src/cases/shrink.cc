@@ -1,0 +1,69 @@
+#include "cases/shrink.h"
+
+#include <rapidcheck/Seq.h>
+#include <rapidcheck/seq/Operations.h>
+#include <rapidcheck/shrink/Shrink.h>
+
+#include <set>
+
+#include "cases/keys.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// The values to try for a key, from its simplest toward the one that it has.
+std::vector<int64_t> simpler_values(const Key& key, const Case& c) {
+  const int64_t value = key.get(c);
+  const int64_t simplest = key.is_size ? 0 : key.get(Case::defaults(c.operation));
+  if (value == simplest) return {};
+  if (!key.choices.empty() || key.name == "seed") return {simplest};
+  std::vector<int64_t> values;
+  // Halving the distance skips the small sizes, and the ones that keep a tail's length.
+  if (key.is_size) {
+    for (const int64_t size : {int64_t{1}, value % 16, value % 128, value - 128, value - 16}) {
+      if (size > 0 && size < value) values.push_back(size);
+    }
+  }
+  rc::seq::forEach(rc::shrink::towards(value, simplest), [&](int64_t v) { values.push_back(v); });
+  return values;
+}
+
+}  // namespace
+
+std::vector<Case> simpler_cases(const Case& c) {
+  std::vector<Case> cases;
+  for (const Key& key : keys_of(c.operation)) {
+    for (const int64_t value : simpler_values(key, c)) {
+      Case simpler = c;
+      key.set(simpler, value);
+      if (!objection_to(simpler)) cases.push_back(simpler);
+    }
+  }
+  return cases;
+}
+
+Case shrink(const Case& failing, const std::function<bool(const Case&)>& fails) {
+  // Each key is taken as far as it goes before the next, since a try may cost a new CUDA context.
+  Case best = failing;
+  std::set<std::string> tried;
+  const auto improve = [&](const Key& key) {
+    for (const int64_t value : simpler_values(key, best)) {
+      Case simpler = best;
+      key.set(simpler, value);
+      if (objection_to(simpler) || !tried.insert(to_text(simpler)).second) continue;
+      if (!fails(simpler)) continue;
+      best = simpler;
+      return true;
+    }
+    return false;
+  };
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const Key& key : keys_of(best.operation)) {
+      while (improve(key)) changed = true;
+    }
+  }
+  return best;
+}
+
+}  // namespace fp8check::harness

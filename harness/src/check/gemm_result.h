@@ -1,0 +1,37 @@
+// What some GEMM was given and what it produced.
+#pragma once
+
+#include "fp8check/reference/gemm.h"
+
+namespace fp8check::harness {
+
+using reference::Arithmetic;
+using reference::GemmProblem;
+using reference::MatrixView;
+
+struct GemmResult {
+  GemmProblem problem;
+  MatrixView out;
+  /// The rows of each further item follow those of the one before, in `a`, `b`, `c` and `out`.
+  int64_t batch = 1;
+
+  [[nodiscard]] int64_t elements() const { return batch * out.rows * out.cols; }
+
+  [[nodiscard]] GemmResult item(int64_t index) const {
+    const auto move = [&](MatrixView& view) {
+      view = view.select_rows(index * view.rows, view.rows);
+    };
+    GemmResult one{problem, out};
+    move(one.problem.a);
+    move(one.problem.b);
+    if (one.problem.c) move(*one.problem.c);
+    move(one.out);
+    return one;
+  }
+
+  [[nodiscard]] GemmResult select_rows(int64_t first, int64_t count, int64_t step = 1) const {
+    return {problem.select_rows(first, count, step), out.select_rows(first, count, step)};
+  }
+};
+
+}  // namespace fp8check::harness

@@ -1,0 +1,87 @@
+#include "check/gemm_trial.h"
+
+#include "check/judge_gemm.h"
+
+namespace fp8check::harness {
+namespace {
+
+using reference::ceil_div;
+using reference::kBlock;
+
+Matrix scales_for(const Case& c, Role role) {
+  const int64_t rows = role == Role::scale_a ? c.m : c.n;
+  if (c.scaling != Scaling::block)
+    return scale_values(c, role, c.scaling == Scaling::row ? rows : 1, 1);
+  return scale_values(c, role, role == Role::scale_a ? rows : ceil_div(rows, kBlock),
+                      ceil_div(c.k, kBlock));
+}
+
+}  // namespace
+
+GemmInputs::GemmInputs(const Case& c)
+    : a(operand_values(c, Role::a)),
+      b(operand_values(c, Role::b)),
+      scale_a(scales_for(c, Role::scale_a)),
+      scale_b(scales_for(c, Role::scale_b)),
+      bias(c.bias == Bias::none ? Matrix() : bias_values(c)),
+      bias_scale(scale_values(c, Role::bias_scale, 1, 1)(0, 0)),
+      out_scale(scale_values(c, Role::out_scale, 1, 1)(0, 0)) {}
+
+GemmTrial::GemmTrial(const Case& c, Device& device, GemmInputs inputs)
+    : Trial(c, device),
+      inputs_(std::move(inputs)),
+      args_{.m = c.m,
+            .n = c.n,
+            .k = c.k,
+            .scaling = c.scaling,
+            .accumulation = c.accumulation,
+            .batch_invariant = c.invariant},
+      out_(&add_output("out", c.out.type, c.m, c.n, c.out)) {
+  retune(c);
+  args_.a = add_operand("a", inputs_.a, c.a, inputs_.scale_a, c.scale_a);
+  args_.b = add_operand("b", inputs_.b, c.b, inputs_.scale_b, c.scale_b);
+  args_.out = {out_->data(), to_kernels(c.out.type), c.out.ld};
+  if (is_fp8(c.out.type))
+    args_.out.scale = add_scalar("out_scale", inputs_.out_scale, c.out_scale_offset);
+  if (const auto type = c.bias_type()) {
+    args_.bias = {
+        add_input("bias", inputs_.bias, {.ld = c.bias_stride, .offset = c.bias_offset}).data(),
+        to_kernels(*type), c.bias_stride};
+    if (is_fp8(*type))
+      args_.bias.scale = add_scalar("bias_scale", inputs_.bias_scale, c.bias_scale_offset);
+  }
+}
+
+kernels::GemmOperand GemmTrial::add_operand(const std::string& name, const Matrix& values,
+                                            const Tensor& place, const Matrix& scales,
+                                            const Tensor& scales_place) {
+  return {add_input(name, values, place).data(),
+          to_kernels(place.type),
+          place.layout,
+          place.ld,
+          add_input("scale_" + name, scales, scales_place).data<float>(),
+          scales_place.layout};
+}
+
+const float* GemmTrial::add_scalar(const std::string& name, float value, int64_t offset) {
+  return add_input(name, Matrix::scalar(value), {.offset = offset}).data<float>();
+}
+
+GemmResult GemmTrial::result() const {
+  GemmProblem problem{.a = inputs_.a,
+                      .b = inputs_.b,
+                      .scale_a = inputs_.scale_a,
+                      .scale_b = inputs_.scale_b,
+                      .block_scales = spec().scaling == Scaling::block,
+                      .bias_scale = inputs_.bias_scale,
+                      .out_type = spec().out.type,
+                      .out_scale = inputs_.out_scale};
+  if (spec().bias != Bias::none) problem.bias = inputs_.bias;
+  return {problem, out_->received()};
+}
+
+Judgement GemmTrial::judge(const std::optional<Arithmetic>& declared) const {
+  return declared ? judge_declared(result(), *declared) : judge_undeclared(result());
+}
+
+}  // namespace fp8check::harness

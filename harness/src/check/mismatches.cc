@@ -1,0 +1,89 @@
+#include "check/mismatches.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+namespace fp8check::harness {
+namespace {
+
+using reference::ceil_div;
+
+constexpr size_t kListed = 16;
+constexpr int64_t kMapRows = 16;
+constexpr int64_t kMapCols = 64;
+
+/// A power of two, so that cells line up with a kernel's tiles.
+int64_t cell_side(int64_t length, int64_t cells) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(length, cells)));
+}
+
+std::string show(reference::Type type, uint32_t bits) {
+  return fmt::format("{} (0x{:0{}X})", decode(type, bits), bits, 2 * bytes_of(type));
+}
+
+}  // namespace
+
+Mismatches::Mismatches(reference::Type type, int64_t rows, int64_t cols, int64_t batch)
+    : type_(type),
+      rows_(rows * batch),
+      cols_(cols),
+      batch_(batch),
+      cell_rows_(cell_side(rows_, kMapRows)),
+      cell_cols_(cell_side(cols_, kMapCols)) {}
+
+void Mismatches::add(const Element& element) {
+  if (count_++ == 0) cells_.resize(kMapRows * kMapCols);
+  if (first_.size() < kListed) first_.push_back(element);
+  ++cells_[element.row / cell_rows_ * kMapCols + element.col / cell_cols_];
+}
+
+void Mismatches::compare(const reference::MatrixView& expected, const reference::MatrixView& actual,
+                         int64_t first_row) {
+  const bool contiguous = expected.col_stride == 1 && actual.col_stride == 1;
+  const size_t row_bytes = expected.cols * bytes_of(type_);
+  for (int64_t row = 0; row < expected.rows && row_bytes > 0; ++row) {
+    if (contiguous &&
+        std::memcmp(expected.address(row, 0), actual.address(row, 0), row_bytes) == 0) {
+      continue;
+    }
+    for (int64_t col = 0; col < expected.cols; ++col) {
+      const uint32_t wanted = expected.bits(row, col);
+      const uint32_t found = actual.bits(row, col);
+      if (!same_value(type_, wanted, found)) add({first_row + row, col, found, wanted, wanted});
+    }
+  }
+}
+
+std::string Mismatches::describe(std::string_view tensor) const {
+  std::string text;
+  for (const Element& e : first_) {
+    const int64_t item_rows = rows_ / batch_;
+    const std::string item = batch_ > 1 ? fmt::format("{},", e.row / item_rows) : "";
+    const std::string upto =
+        e.expected_high != e.expected ? " to " + show(type_, e.expected_high) : "";
+    text +=
+        fmt::format("  {}[{}{},{}]: expected {}{}, actual {}\n", tensor, item, e.row % item_rows,
+                    e.col, show(type_, e.expected), upto, show(type_, e.actual));
+  }
+  if (count_ > std::ssize(first_)) text += fmt::format("  and {} more\n", count_ - first_.size());
+  return count_ > 0 && rows_ * cols_ > 1 ? text + draw_map() : text;
+}
+
+std::string Mismatches::draw_map() const {
+  std::string text =
+      fmt::format("  map of {} x {}, a character for each {} x {}: # all, x some, . none\n", rows_,
+                  cols_, cell_rows_, cell_cols_);
+  for (int64_t row = 0; row < rows_; row += cell_rows_) {
+    text += fmt::format("  {:>8} ", row);
+    for (int64_t col = 0; col < cols_; col += cell_cols_) {
+      const int64_t size = std::min(cell_rows_, rows_ - row) * std::min(cell_cols_, cols_ - col);
+      const int64_t wrong = cells_[row / cell_rows_ * kMapCols + col / cell_cols_];
+      text += wrong == 0 ? '.' : wrong == size ? '#' : 'x';
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,73 @@
+#include "check/trial.h"
+
+#include "check/gemm_trial.h"
+#include "check/quantize_trial.h"
+
+namespace fp8check::harness {
+
+kernels::Type to_kernels(Type type) {
+  using Theirs = kernels::Type;
+  constexpr std::array kTypes{Theirs::e4m3, Theirs::e5m2, Theirs::bf16, Theirs::f16, Theirs::f32};
+  return kTypes.at(static_cast<size_t>(type));
+}
+
+std::unique_ptr<Trial> Trial::make(const Case& c, Device& device) {
+  if (c.operation == Operation::gemm) return std::make_unique<GemmTrial>(c, device);
+  return std::make_unique<QuantizeTrial>(c, device);
+}
+
+GuardedBuffer& Trial::add(const std::string& name, Access access, const MatrixView& values,
+                          const Tensor& place) {
+  return buffers_.emplace_back(device_, name, access, values, place, case_.poison, case_.fence);
+}
+
+GuardedBuffer& Trial::add_input(const std::string& name, const MatrixView& values,
+                                const Tensor& place) {
+  return add(name, Access::input, values, place);
+}
+
+GuardedBuffer& Trial::add_output(const std::string& name, Type type, int64_t rows, int64_t cols,
+                                 const Tensor& place) {
+  return add(name, Access::output, {type, nullptr, rows, cols}, place);
+}
+
+GuardedBuffer& Trial::add_state(const std::string& name, const MatrixView& values,
+                                const Tensor& place) {
+  return add(name, Access::output, values, place);
+}
+
+void* Trial::add_workspace(size_t bytes, int64_t offset) {
+  return add("workspace", Access::scratch, {Type::e4m3, nullptr, 1, static_cast<int64_t>(bytes)},
+             {.offset = offset})
+      .data();
+}
+
+void Trial::reset() {
+  for (GuardedBuffer& buffer : buffers_) {
+    if (buffer.access() != Access::input) buffer.send();
+  }
+}
+
+std::string Trial::collect(bool outputs_may_change) {
+  std::string damage;
+  for (GuardedBuffer& buffer : buffers_) damage += buffer.receive(outputs_may_change);
+  return damage;
+}
+
+uint64_t Trial::digest() const {
+  // FNV-1a, an element at a time.
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const GuardedBuffer& buffer : buffers_) {
+    if (buffer.access() != Access::output) continue;
+    const MatrixView values = buffer.received();
+    for (int64_t row = 0; row < values.rows; ++row) {
+      for (int64_t col = 0; col < values.cols; ++col) {
+        const uint32_t bits = values.bits(row, col);
+        hash = (hash ^ (is_nan(values.type, bits) ? ~0U : bits)) * 0x100000001B3;
+      }
+    }
+  }
+  return hash;
+}
+
+}  // namespace fp8check::harness

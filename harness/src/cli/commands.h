@@ -1,0 +1,63 @@
+// The program's commands. Each prints its report and returns the exit code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "device/device.h"
+
+namespace fp8check::harness {
+
+/// What `run` and `replay` share.
+struct CheckOptions {
+  DeviceChoice device;
+  std::string kernels;  ///< A glob. Empty means ours.
+  int jobs = 0;         ///< Zero chooses.
+  double timeout = 20;
+  bool accept_bounded = false;
+  std::string json;
+  std::string junit;
+  std::string save = "fp8check-failures";
+};
+
+struct RunOptions : CheckOptions {
+  std::optional<int64_t> seed;
+  std::optional<int64_t> cases;
+  std::optional<double> time;
+  std::optional<double> max_work;
+  std::string shard = "1/1";
+};
+
+struct ReplayOptions : CheckOptions {
+  std::vector<std::string> words;  ///< A file's name, or a case, quoted or not.
+  bool shrink = false;
+};
+
+struct VerifyOptions {
+  std::string file;
+  std::optional<std::string> arithmetic;
+  bool accept_bounded = false;
+};
+
+struct ProbeOptions {
+  DeviceChoice device;
+  std::optional<double> outputs;
+  std::string record;
+};
+
+struct BenchOptions {
+  std::string suites = "*";
+  std::vector<std::string> cases;
+  int rounds = 40;
+  bool sweep = false;
+  std::string json;
+};
+
+int run_command(const RunOptions& options);
+int replay_command(const ReplayOptions& options);
+int verify_command(const VerifyOptions& options);
+int probe_command(const ProbeOptions& options);
+int bench_command(const BenchOptions& options);
+int list_command();
+
+}  // namespace fp8check::harness

@@ -1,0 +1,49 @@
+// `fp8check list`.
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "bench/suites.h"
+#include "cases/keys.h"
+#include "cli/commands.h"
+#include "errors.h"
+#include "subjects/subject.h"
+
+namespace fp8check::harness {
+
+int list_command() {
+  std::cout << "Kernels (--kernel GLOB, or kernel=NAME in a case)\n";
+  for (const Subject& subject : all_subjects()) {
+    std::cout << fmt::format("  {:<20}{}\n", subject.name, subject.summary);
+  }
+
+  for (const Operation operation : {Operation::gemm, Operation::quantize, Operation::amax}) {
+    std::cout << fmt::format("\nKeys of a{} {} case, with their defaults and values\n",
+                             operation == Operation::amax ? "n" : "", name_of(operation));
+    for (const Key& key : keys_of(operation)) {
+      const int64_t usual = key.get(Case::defaults(operation));
+      std::cout << fmt::format(
+          "  {:<20}{:<11}{}\n", key.name,
+          key.choices.empty() ? std::to_string(usual) : std::string(key.choices.at(usual)),
+          describe_values(key));
+    }
+  }
+
+  std::vector<std::string_view> instructions;
+  for (const auto instruction : reference::kInstructions)
+    instructions.push_back(name_of(instruction));
+  std::cout << fmt::format(
+      "\nArithmetics (--arithmetic NAME)\n"
+      "  INSTRUCTION/(fast|promoteP)[/splitS][/scale-b-a|/scale-a-b][/unfused]\n"
+      "  where INSTRUCTION is one of {}\n",
+      fmt::join(instructions, ", "));
+
+  std::vector<std::string> suites;
+  for (const Race& race : standard_races()) {
+    if (suites.empty() || suites.back() != race.suite) suites.push_back(race.suite);
+  }
+  std::cout << fmt::format("\nBench suites (--suite GLOB)\n  {}\n", fmt::join(suites, ", "));
+  return kExitExact;
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,172 @@
+// The command line.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "errors.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// CLI::Range lets NaN through, and reads an integer that overflows as the largest one.
+CLI::Validator between(double low, double high, const std::string& text) {
+  return {[=](const std::string& input) -> std::string {
+            double value = 0;
+            const bool inside =
+                CLI::detail::lexical_cast(input, value) && low <= value && value <= high;
+            return inside ? "" : input + " is not " + text;
+          },
+          text};
+}
+
+void add_device(CLI::App& command, DeviceChoice& choice) {
+  command
+      .add_option_function<std::string>(
+          "--device",
+          [&](const std::string& name) {
+            using Kind = DeviceChoice::Kind;
+            choice.kind = name == "cuda" ? Kind::cuda : name == "cpu" ? Kind::cpu : Kind::automatic;
+          },
+          "A GPU, the emulator, or by default a GPU if there is one")
+      ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
+  command
+      .add_option_function<std::string>(
+          "--arch",
+          [&](const std::string& name) {
+            choice.emulator.architecture = std::stoi(name.substr(3));
+          },
+          "The GPU that the emulator stands for; sm_90 by default")
+      ->check(CLI::IsMember({"sm_89", "sm_90", "sm_100"}));
+}
+
+void add_accept(CLI::App& command, bool& accept_bounded) {
+  command
+      .add_option_function<std::string>(
+          "--accept", [&](const std::string&) { accept_bounded = true; },
+          "Pass results that fit no known arithmetic but are inside the proven bound")
+      ->check(CLI::IsMember({"bounded"}));
+}
+
+void add_check_options(CLI::App& command, CheckOptions& options) {
+  add_device(command, options.device);
+  add_accept(command, options.accept_bounded);
+  command.add_option("--kernel", options.kernels, "The kernels to check; ours by default")
+      ->type_name("GLOB");
+  command.add_option("--jobs", options.jobs, "Worker processes")
+      ->check(between(1, 256, "1 to 256"));
+  command
+      .add_option("--timeout", options.timeout,
+                  "Seconds until a small case counts as hung; 20 by default")
+      ->check(between(0.001, 1e6, "0.001 to 1e6"));
+  command.add_option("--json", options.json, "Write a run record")->type_name("FILE");
+  command.add_option("--junit", options.junit, "Write JUnit XML")->type_name("FILE");
+  command.add_option("--save", options.save, "Where failed GEMMs are saved; '' for nowhere")
+      ->type_name("DIR")
+      ->capture_default_str();
+}
+
+void add_run(CLI::App& app, RunOptions& options, int& code) {
+  CLI::App& run = *app.add_subcommand("run", "Check kernels on generated cases");
+  add_check_options(run, options);
+  run.add_option("--seed", options.seed, "Random by default")->check(between(0, 9e18, "0 to 9e18"));
+  auto* const cases =
+      run.add_option("--cases", options.cases, "Cases in all, over all shards; 2000 by default")
+          ->check(between(0, 1e9, "0 to 1e9"));
+  run.add_option("--time", options.time, "Start no case after this many seconds")
+      ->check(between(0, 1e8, "0 to 1e8"))
+      ->excludes(cases);
+  run.add_option("--shard", options.shard, "Run only shard I of N, counting from 1")
+      ->type_name("I/N");
+  run.add_option("--max-work", options.max_work,
+                 "The largest case, in multiplications; 3e8 on a GPU, else 3e7")
+      ->check(between(1e6, 1e12, "1e6 to 1e12"));
+  run.callback([&] { code = run_command(options); });
+}
+
+void add_replay(CLI::App& app, ReplayOptions& options, int& code) {
+  CLI::App& replay = *app.add_subcommand("replay", "Check one case, or a file of cases");
+  add_check_options(replay, options);
+  replay.add_option("case", options.words, "A case such as 'gemm m=2 n=3 k=32', or a file")
+      ->required();
+  replay.add_flag("--shrink", options.shrink, "Shrink what fails");
+  replay.callback([&] { code = replay_command(options); });
+}
+
+void add_verify(CLI::App& app, VerifyOptions& options, int& code) {
+  CLI::App& verify = *app.add_subcommand("verify", "Check a saved GEMM result, from any library");
+  verify.add_option("file", options.file, "A safetensors file with a, b and out")->required();
+  verify.add_option("--arithmetic", options.arithmetic, "Hold it to this one, and do not search")
+      ->type_name("NAME");
+  add_accept(verify, options.accept_bounded);
+  verify.callback([&] { code = verify_command(options); });
+}
+
+void add_probe(CLI::App& app, ProbeOptions& options, int& code) {
+  CLI::App& probe =
+      *app.add_subcommand("probe", "Compare tensor-core instructions with their models");
+  add_device(probe, options.device);
+  probe.add_option("--outputs", options.outputs, "For each instruction; 1e7 on a GPU, else 2e5")
+      ->check(between(1, 1e13, "1 to 1e13"));
+  probe.add_option("--record", options.record, "Also save a few as result files")->type_name("DIR");
+  probe.callback([&] { code = probe_command(options); });
+}
+
+void add_bench(CLI::App& app, BenchOptions& options, int& code) {
+  CLI::App& bench =
+      *app.add_subcommand("bench", "Race our kernels against cuBLASLt and a device copy");
+  auto* const suite =
+      bench.add_option("--suite", options.suites, "The suites to run")->type_name("GLOB");
+  bench.add_option("--case", options.cases, "Race these cases, or files of cases, instead")
+      ->excludes(suite);
+  bench.add_option("--rounds", options.rounds, "Timed launches of each side")
+      ->check(between(3, 10000, "3 to 10000"))
+      ->capture_default_str();
+  bench.add_flag("--sweep", options.sweep, "Also time each tile, split and multicast");
+  bench.add_option("--json", options.json, "Write a bench record")->type_name("FILE");
+  bench.callback([&] { code = bench_command(options); });
+}
+
+int run_program(int argc, char** argv) {
+  CLI::App app("Checks FP8 GPU kernels with a tolerance of zero.", "fp8check");
+  app.set_version_flag("--version", FP8CHECK_VERSION);
+  app.footer("Exit codes: 0 exact, 1 wrong, 2 bad usage or input, 3 only bounded, 77 no GPU.");
+  app.require_subcommand(0, 1);
+
+  int code = kExitExact;
+  RunOptions run;
+  ReplayOptions replay;
+  VerifyOptions verify;
+  ProbeOptions probe;
+  BenchOptions bench;
+  add_run(app, run, code);
+  add_replay(app, replay, code);
+  add_verify(app, verify, code);
+  add_probe(app, probe, code);
+  add_bench(app, bench, code);
+  app.add_subcommand("list", "Show the kernels, the keys of a case, and the arithmetics")
+      ->callback([&] { code = list_command(); });
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitExact : kExitUsage;
+  }
+  if (!app.get_subcommands().empty()) return code;
+  std::cerr << app.help();
+  return kExitUsage;
+}
+
+}  // namespace
+}  // namespace fp8check::harness
+
+int main(int argc, char** argv) {
+  using namespace fp8check::harness;
+  try {
+    return run_program(argc, argv);
+  } catch (const NoGpu& error) {
+    std::cerr << "fp8check: no GPU: " << error.what() << "\n";
+    return kExitNoGpu;
+  } catch (const std::exception& error) {
+    std::cerr << "fp8check: " << error.what() << "\n";
+    return kExitUsage;
+  }
+}

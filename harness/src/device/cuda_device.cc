@@ -1,0 +1,129 @@
+// A GPU. Its memory comes from the driver's virtual-memory calls, which can leave pages unmapped.
+#include <cuda.h>
+#include <fmt/core.h>
+
+#include <map>
+
+#include "device/cuda_error.h"
+#include "device/device.h"
+#include "errors.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// Mapping takes far longer than a small case does, so regions up to this size are kept.
+constexpr size_t kLargestKept = size_t{16} << 20;
+
+/// Looked up at run time, so that the program starts on a machine with no driver.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* function = nullptr;
+  require_cuda(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault));
+  if (function == nullptr) throw NoGpu(fmt::format("the driver has no {}", name));
+  return reinterpret_cast<Function*>(function);
+}
+
+#define FP8CHECK_DRIVER(name) driver_function<decltype(name)>(#name)
+
+class CudaDevice : public Device {
+ public:
+  CudaDevice() {
+    cudaDeviceProp properties{};
+    cudaError_t error = cudaGetDeviceProperties(&properties, 0);
+    if (error == cudaSuccess) error = cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
+    if (error == cudaErrorInsufficientDriver) throw NoGpu("no driver for CUDA 13 is loaded");
+    if (error != cudaSuccess) throw NoGpu(cudaGetErrorString(error));
+    int driver = 0;
+    require_cuda(cudaDriverGetVersion(&driver));
+    info().is_gpu = true;
+    info().name = properties.name;
+    info().architecture = 10 * properties.major + properties.minor;
+    info().multiprocessors = properties.multiProcessorCount;
+    info().driver = fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10);
+    if (info().architecture < 89) {
+      throw NoGpu(fmt::format("{} is sm_{}, and FP8 needs sm_89 or later", info().name,
+                              info().architecture));
+    }
+    unmap_ = FP8CHECK_DRIVER(cuMemUnmap);
+    free_address_ = FP8CHECK_DRIVER(cuMemAddressFree);
+    memory_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    memory_.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    if (FP8CHECK_DRIVER(cuMemGetAllocationGranularity)(
+            &page_, &memory_, CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
+      throw NoGpu("the driver offers no virtual memory management");
+    }
+  }
+
+  ~CudaDevice() override {
+    for (const auto& [bytes, data] : kept_) unmap({data, bytes});
+    cudaStreamDestroy(stream_);
+  }
+  CudaDevice(const CudaDevice&) = delete;
+  CudaDevice& operator=(const CudaDevice&) = delete;
+
+  [[nodiscard]] const KernelLibrary& kernels() const override { return cuda::kernel_library(); }
+  [[nodiscard]] kernels::Stream stream() const override { return stream_; }
+
+  Region allocate(size_t bytes) override {
+    bytes += -bytes % page_;
+    if (const auto node = kept_.extract(bytes)) return {node.mapped(), bytes};
+
+    CUdeviceptr reserved = 0;
+    CUmemGenericAllocationHandle handle = 0;
+    const CUmemAccessDesc access{memory_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    if (FP8CHECK_DRIVER(cuMemAddressReserve)(&reserved, bytes + 2 * page_, 0, 0, 0) !=
+            CUDA_SUCCESS ||
+        FP8CHECK_DRIVER(cuMemCreate)(&handle, bytes, &memory_, 0) != CUDA_SUCCESS ||
+        FP8CHECK_DRIVER(cuMemMap)(reserved + page_, bytes, 0, handle, 0) != CUDA_SUCCESS ||
+        FP8CHECK_DRIVER(cuMemRelease)(handle) != CUDA_SUCCESS ||
+        FP8CHECK_DRIVER(cuMemSetAccess)(reserved + page_, bytes, &access, 1) != CUDA_SUCCESS) {
+      throw InputError(fmt::format("the GPU has no room for {} more bytes", bytes));
+    }
+    return {std::bit_cast<std::byte*>(reserved + page_), bytes};
+  }
+
+  void release(const Region& region) override {
+    if (region.bytes > kLargestKept) return unmap(region);
+    kept_.emplace(region.bytes, region.data);
+  }
+
+  void copy_in(void* target, const void* source, size_t bytes) override {
+    copy(target, source, bytes);
+  }
+  void copy_out(void* target, const void* source, size_t bytes) override {
+    copy(target, source, bytes);
+  }
+
+  std::optional<std::string> finish() override {
+    const cudaError_t waited = cudaStreamSynchronize(stream_);
+    const cudaError_t pending = cudaGetLastError();
+    if (waited == cudaSuccess && pending == cudaSuccess) return std::nullopt;
+    return cudaGetErrorString(waited != cudaSuccess ? waited : pending);
+  }
+
+ private:
+  void copy(void* target, const void* source, size_t bytes) {
+    require_cuda(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream_));
+    require_cuda(cudaStreamSynchronize(stream_));
+  }
+
+  void unmap(const Region& region) const {
+    const auto address = std::bit_cast<CUdeviceptr>(region.data);
+    unmap_(address, region.bytes);
+    free_address_(address - page_, region.bytes + 2 * page_);
+  }
+
+  cudaStream_t stream_ = nullptr;
+  CUmemAllocationProp memory_{};
+  size_t page_ = 0;
+  std::multimap<size_t, std::byte*> kept_;
+  // Found in advance: these run in destructors, perhaps after a fault.
+  decltype(cuMemUnmap)* unmap_ = nullptr;
+  decltype(cuMemAddressFree)* free_address_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_gpu() { return std::make_unique<CudaDevice>(); }
+
+}  // namespace fp8check::harness

@@ -1,0 +1,71 @@
+// Where kernels run: a GPU, or the emulator.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "device/kernel_library.h"
+#include "fp8check/emulator/machine.h"
+
+namespace fp8check::harness {
+
+struct DeviceInfo {
+  bool is_gpu = false;
+  std::string name;
+  int architecture = 0;
+  int multiprocessors = 0;
+  std::string driver;
+  /// The model that each instruction was found to follow. Nothing if it fits none or is absent.
+  std::optional<reference::Instruction> mma;
+  std::optional<reference::Instruction> wgmma;
+
+  [[nodiscard]] bool has_wgmma() const { return architecture == 90; }
+};
+
+/// Device memory that starts on a page, with an unmapped page at each end.
+struct Region {
+  std::byte* data = nullptr;
+  size_t bytes = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  [[nodiscard]] const DeviceInfo& info() const { return info_; }
+  [[nodiscard]] DeviceInfo& info() { return info_; }
+  [[nodiscard]] virtual const KernelLibrary& kernels() const = 0;
+  [[nodiscard]] virtual kernels::Stream stream() const { return nullptr; }
+
+  /// At least `bytes`. Throws InputError if there is no room.
+  virtual Region allocate(size_t bytes) = 0;
+  virtual void release(const Region& region) = 0;
+  /// These two wait for the stream.
+  virtual void copy_in(void* target, const void* source, size_t bytes) = 0;
+  virtual void copy_out(void* target, const void* source, size_t bytes) = 0;
+
+  /// Waits for the stream, and returns the fault if there was one.
+  virtual std::optional<std::string> finish() = 0;
+
+  // Only the emulator can be told a tensor's exact bytes, or in what order to run threads.
+  virtual void expose(const std::string& /*name*/, const void* /*data*/, size_t /*bytes*/,
+                      bool /*writable*/) {}
+  virtual void hide(const void* /*data*/) {}
+  virtual void seed_schedule(uint64_t /*seed*/) {}
+
+ private:
+  DeviceInfo info_;
+};
+
+struct DeviceChoice {
+  enum class Kind : uint8_t { automatic, cuda, cpu };
+  Kind kind = Kind::automatic;
+  emulator::Config emulator = {};
+};
+
+std::unique_ptr<Device> open_emulator(const emulator::Config& config);
+/// Throws NoGpu with the reason.
+std::unique_ptr<Device> open_gpu();
+
+}  // namespace fp8check::harness

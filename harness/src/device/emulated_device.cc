@@ -1,0 +1,63 @@
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "device/device.h"
+#include "errors.h"
+
+namespace fp8check::harness {
+namespace {
+
+class EmulatedDevice : public Device {
+ public:
+  explicit EmulatedDevice(const emulator::Config& config) : machine_(config) {
+    info().name = "the CPU emulator";
+    info().architecture = config.architecture;
+    info().multiprocessors = config.multiprocessors;
+  }
+
+  [[nodiscard]] const KernelLibrary& kernels() const override { return emulated::kernel_library(); }
+
+  /// Pages cost nothing until they are touched, so a huge stride is cheap.
+  Region allocate(size_t bytes) override {
+    bytes += -bytes % page_;
+    void* const mapping = mmap(nullptr, bytes + 2 * page_, PROT_NONE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    std::byte* const data = static_cast<std::byte*>(mapping) + page_;
+    if (mapping == MAP_FAILED || mprotect(data, bytes, PROT_READ | PROT_WRITE) != 0) {
+      throw InputError(fmt::format("this machine cannot map {} bytes", bytes));
+    }
+    return {data, bytes};
+  }
+
+  void release(const Region& region) override {
+    munmap(region.data - page_, region.bytes + 2 * page_);
+  }
+
+  void copy_in(void* target, const void* source, size_t bytes) override {
+    std::memcpy(target, source, bytes);
+  }
+  void copy_out(void* target, const void* source, size_t bytes) override {
+    std::memcpy(target, source, bytes);
+  }
+
+  std::optional<std::string> finish() override { return machine_.take_fault(); }
+
+  void expose(const std::string& name, const void* data, size_t bytes, bool writable) override {
+    machine_.map(name, data, bytes, writable);
+  }
+  void hide(const void* data) override { machine_.unmap(data); }
+  void seed_schedule(uint64_t seed) override { machine_.seed_schedule(seed); }
+
+ private:
+  emulator::Machine machine_;
+  size_t page_ = sysconf(_SC_PAGESIZE);
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_emulator(const emulator::Config& config) {
+  return std::make_unique<EmulatedDevice>(config);
+}
+
+}  // namespace fp8check::harness

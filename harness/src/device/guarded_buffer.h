@@ -1,0 +1,66 @@
+// A tensor on a device, with poison before it, after it and between its lines.
+#pragma once
+
+#include <vector>
+
+#include "cases/case.h"
+#include "device/device.h"
+#include "fp8check/reference/matrix.h"
+
+namespace fp8check::harness {
+
+enum class Access : uint8_t { input, output, scratch };
+
+class GuardedBuffer {
+ public:
+  /// Lays `values` out as `place` says and sends them. If they have no data, the elements are
+  /// poison.
+  GuardedBuffer(Device& device, std::string name, Access access,
+                const reference::MatrixView& values, const Tensor& place, Poison poison,
+                Fence fence);
+  ~GuardedBuffer();
+  GuardedBuffer(const GuardedBuffer&) = delete;
+  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Access access() const { return access_; }
+
+  /// The first element, on the device.
+  template <class T = void>
+  [[nodiscard]] T* data() const {
+    return reinterpret_cast<T*>(first_element_);
+  }
+
+  /// Puts the buffer on the device in its first state.
+  void send();
+  /// Reads it back. Returns a line on the first byte that should not have changed, if any has.
+  std::string receive(bool elements_may_change);
+  /// The elements, as last received.
+  [[nodiscard]] reference::MatrixView received() const;
+
+ private:
+  template <class Copy>
+  void for_each_span(Copy copy) const;
+  [[nodiscard]] std::string describe_change(int64_t at) const;
+
+  Device& device_;
+  std::string name_;
+  Access access_;
+  reference::Type type_;
+  Layout layout_;
+  // All in bytes but `lines_`. The host's image keeps only a guard's width at each end of a long
+  // gap between lines, so its pitch may be less than the device's.
+  int64_t lines_;
+  int64_t line_bytes_;
+  int64_t device_pitch_;
+  int64_t host_pitch_;
+  int64_t before_ = 0;
+  int64_t after_ = 0;
+
+  Region region_;
+  std::byte* first_element_ = nullptr;
+  std::vector<std::byte> sent_;
+  std::vector<std::byte> received_;
+};
+
+}  // namespace fp8check::harness

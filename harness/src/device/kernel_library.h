@@ -1,0 +1,26 @@
+// The kernels as built for one target. A program holds both, and a Device hands out its own.
+#pragma once
+
+#include "fp8check/kernels/gemm.h"
+#include "fp8check/kernels/quantize.h"
+#include "probe/probe_kernels.h"
+
+namespace fp8check::harness {
+
+struct KernelLibrary {
+  kernels::Status (*plan_gemm)(const kernels::GemmArgs&, kernels::GemmPlan&);
+  kernels::Status (*gemm)(const kernels::GemmArgs&, kernels::Stream);
+  kernels::Status (*quantize)(const kernels::QuantizeArgs&, kernels::Stream);
+  kernels::Status (*amax)(const kernels::AmaxArgs&, kernels::Stream);
+  kernels::Status (*probe_mma)(const kernels::ProbeArgs&, kernels::Stream);
+  kernels::Status (*probe_wgmma)(const kernels::ProbeArgs&, kernels::Stream);
+};
+
+namespace cuda {
+const KernelLibrary& kernel_library();
+}
+namespace emulated {
+const KernelLibrary& kernel_library();
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,49 @@
+// A campaign runs cases on workers, shrinks the first failures, and reports as it goes.
+#pragma once
+
+#include <ostream>
+
+#include "run/tally.h"
+#include "run/workers.h"
+
+namespace fp8check::harness {
+
+struct CampaignOptions {
+  int workers = 1;
+  Seconds timeout{20};
+  bool shrink = true;
+  bool list_every_case = false;
+  std::filesystem::path save_directory = {};  ///< For shrunk GEMM failures; empty for none.
+};
+
+/// One case's line in a run record.
+struct Entry {
+  int64_t index = 0;
+  std::string kernel;
+  std::string line;
+  Judgement judgement;
+  uint64_t digest = 0;
+  std::string shrunk_line = {};  ///< If it failed and was shrunk.
+  std::string shrunk_detail = {};
+};
+
+struct CampaignResult {
+  Tally tally;
+  std::vector<Entry> entries = {};  ///< In the order of their indices.
+  Seconds elapsed{0};
+  bool interrupted = false;
+};
+
+/// Gives the next job, and nothing when there are no more.
+using JobSource = std::function<std::optional<Job>()>;
+
+/// Job `index` of a seed. It depends on nothing else, so the shards of a run together are the run.
+Job generate_job(const std::vector<const Subject*>& subjects, const DeviceInfo& device,
+                 int64_t seed, int64_t index, double max_work);
+
+/// SIGINT or SIGTERM ends it early, with what has finished.
+CampaignResult run_campaign(const Target& target, const std::vector<const Subject*>& subjects,
+                            const JobSource& next_job, const CampaignOptions& options,
+                            std::ostream& out, std::ostream& progress);
+
+}  // namespace fp8check::harness

@@ -1,0 +1,95 @@
+#include "run/tally.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fp8check::harness {
+namespace {
+
+constexpr size_t kLineWidth = 100;
+constexpr size_t kGroupWidth = 18;
+
+/// A line for each group, wrapped, and a last line with all that was never hit.
+std::string describe(const Tally::Kernel& kernel) {
+  std::string text = fmt::format("{}: cases in each class and path", kernel.subject->name);
+  std::vector<std::string> never;
+  std::string group;
+  for (const Tally::Count& count : kernel.coverage) {
+    const std::string entry = fmt::format("  {}:{}", count.name, count.cases);
+    const size_t column = text.size() - text.rfind('\n');
+    if (count.group != group || column + entry.size() > kLineWidth) {
+      text += fmt::format("\n  {:<{}}", count.group != group ? count.group : "", kGroupWidth - 4);
+    }
+    group = count.group;
+    text += entry;
+    if (count.cases == 0) never.push_back(count.group + " " + count.name);
+  }
+  if (!never.empty()) text += fmt::format("\n  NEVER HIT       {}", fmt::join(never, "; "));
+  return text + "\n\n";
+}
+
+}  // namespace
+
+Tally::Tally(const std::vector<const Subject*>& subjects) {
+  for (const Subject* subject : subjects) {
+    Kernel& kernel = kernels_.emplace_back(Kernel{subject});
+    kernel.classes = classes_for(subject->domain);
+    for (const CaseClass& each : kernel.classes) kernel.coverage.push_back({each.group, each.name});
+    for (const std::string& path : subject->paths) {
+      const size_t colon = path.find(": ");
+      kernel.coverage.push_back({path.substr(0, colon), path.substr(colon + 2)});
+    }
+  }
+}
+
+void Tally::add(const Subject& subject, const Case& c, const Outcome& outcome) {
+  Kernel& kernel = *std::ranges::find(kernels_, &subject, &Kernel::subject);
+  ++kernel.verdicts.at(static_cast<size_t>(outcome.verdict));
+  if (outcome.verdict == Verdict::refused) {
+    ++kernel.refusals[outcome.detail];
+    return;
+  }
+  if (outcome.verdict == Verdict::exact && !outcome.arithmetic.empty())
+    ++kernel.arithmetics[outcome.arithmetic];
+  for (size_t i = 0; i < kernel.classes.size(); ++i)
+    kernel.coverage[i].cases += kernel.classes[i].holds(c) ? 1 : 0;
+  for (size_t i = 0; i < subject.paths.size(); ++i) {
+    kernel.coverage[kernel.classes.size() + i].cases +=
+        std::ranges::count(outcome.paths, subject.paths[i]);
+  }
+}
+
+int64_t Tally::count(Verdict verdict) const {
+  int64_t total = 0;
+  for (const Kernel& kernel : kernels_) total += kernel.verdicts.at(static_cast<size_t>(verdict));
+  return total;
+}
+
+int64_t Tally::cases() const {
+  int64_t total = 0;
+  for (const Verdict verdict : kVerdicts) total += count(verdict);
+  return total;
+}
+
+std::string Tally::describe_coverage() const {
+  std::string text;
+  for (const Kernel& kernel : kernels_) text += describe(kernel);
+  return text;
+}
+
+std::string Tally::describe_verdicts() const {
+  std::string text =
+      fmt::format("{:<16}{:>9}{:>9}{:>9}{:>9}\n", "kernel", "exact", "wrong", "bounded", "refused");
+  for (const Kernel& kernel : kernels_) {
+    text += fmt::format("{:<16}{:>9}\n", kernel.subject->name, fmt::join(kernel.verdicts, ""));
+    for (const auto& [reason, cases] : kernel.refusals)
+      text += fmt::format("  {} refused: {}", cases, reason);
+    if (!kernel.subject->is_peer) continue;
+    for (const auto& [name, cases] : kernel.arithmetics)
+      text += fmt::format("  {} exact under {}\n", cases, name);
+  }
+  return text;
+}
+
+}  // namespace fp8check::harness

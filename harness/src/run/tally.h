@@ -1,0 +1,44 @@
+// What a run has reached and found, counted for each kernel.
+#pragma once
+
+#include <map>
+
+#include "cases/classes.h"
+#include "check/check.h"
+
+namespace fp8check::harness {
+
+class Tally {
+ public:
+  struct Count {
+    std::string group;
+    std::string name;
+    int64_t cases = 0;
+  };
+
+  struct Kernel {
+    const Subject* subject;
+    std::array<int64_t, kVerdicts.size()> verdicts = {};
+    /// The classes, then the paths. A refused case reaches neither.
+    std::vector<Count> coverage = {};
+    std::map<std::string, int64_t> arithmetics = {};
+    std::map<std::string, int64_t> refusals = {};
+    std::vector<CaseClass> classes = {};
+  };
+
+  explicit Tally(const std::vector<const Subject*>& subjects);
+
+  void add(const Subject& subject, const Case& c, const Outcome& outcome);
+
+  [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
+  [[nodiscard]] int64_t count(Verdict verdict) const;
+  [[nodiscard]] int64_t cases() const;
+
+  [[nodiscard]] std::string describe_coverage() const;
+  [[nodiscard]] std::string describe_verdicts() const;
+
+ private:
+  std::vector<Kernel> kernels_;
+};
+
+}  // namespace fp8check::harness
