@@ -72,6 +72,10 @@ void mbarrier_arrive_after_cp_async(Shared barrier, Site site) {
   });
 }
 
+bool mbarrier_test(Shared barrier, uint32_t parity, Site site) {
+  return mbarrier_at(barrier, site).phase % 2 != parity;
+}
+
 void mbarrier_wait(Shared barrier, uint32_t parity, Site site) {
   MBarrier& state = mbarrier_at(barrier, site);
   while (state.phase % 2 == parity) Cluster::current().wait(state.waiting, "an mbarrier", site);

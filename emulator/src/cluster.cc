@@ -76,7 +76,8 @@ Cluster::Cluster(const Grid& grid, int first_block, uint64_t seed)
       block.threads[i].coordinates = {{i},
                                       {static_cast<uint32_t>(first_block + rank)},
                                       {static_cast<uint32_t>(grid.threads)},
-                                      {static_cast<uint32_t>(grid.blocks)}};
+                                      {static_cast<uint32_t>(grid.blocks)},
+                                      {static_cast<uint32_t>(grid.cluster)}};
     }
   }
   current_cluster = this;

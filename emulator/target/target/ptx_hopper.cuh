@@ -18,6 +18,18 @@ inline void fence_mbarrier_init() {}
 inline void fence_async_proxy() {}
 inline void wgmma_fence() {}
 
+inline int lane_index() { return static_cast<int>(threadIdx.x % kWarpSize); }
+inline bool elect_one() { return lane_index() == 0; }
+inline int cluster_rank() {
+  return static_cast<int>(blockIdx.x % emulator::coordinates().cluster_size.x);
+}
+inline int cluster_index() {
+  return static_cast<int>(blockIdx.x / emulator::coordinates().cluster_size.x);
+}
+inline int cluster_count() {
+  return static_cast<int>(gridDim.x / emulator::coordinates().cluster_size.x);
+}
+
 inline void named_barrier(int id, int threads, Site site = {}) {
   emulator::block_barrier(id, threads, false, site);
 }
@@ -57,13 +69,12 @@ inline void mbarrier_wait(Shared barrier, uint32_t parity, Site site = {}) {
   emulator::mbarrier_wait(barrier, parity, site);
 }
 
-inline void tma_load(Shared target, const TensorMap& map, int row, int col, Shared barrier,
-                     Site site = {}) {
-  emulator::tma_load(target, map, row, col, barrier, 0, site);
+inline bool mbarrier_test(Shared barrier, uint32_t parity, Site site = {}) {
+  return emulator::mbarrier_test(barrier, parity, site);
 }
 
-inline void tma_load_multicast(Shared target, const TensorMap& map, int row, int col,
-                               Shared barrier, uint16_t ranks, Site site = {}) {
+inline void tma_load(Shared target, const TensorMap& map, int row, int col, Shared barrier,
+                     uint16_t ranks, bool /*streaming*/, Site site = {}) {
   emulator::tma_load(target, map, row, col, barrier, ranks, site);
 }
 

@@ -66,7 +66,7 @@ std::vector<Case> variants_of(const Case& c, const Domain& domain, const DeviceI
       variant.multicast = multicast;
       if (domain.multicasts || multicast == Multicast::none) variants.push_back(variant);
     }
-    while (++variant.split <= domain.max_split && tiles * variant.split <= device.multiprocessors) {
+    while (++variant.split <= tile.max_split && tiles * variant.split <= device.multiprocessors) {
       variants.push_back(variant);
     }
   }
@@ -101,6 +101,7 @@ std::vector<RaceResult> run_race(Device& device, const Race& race, int rounds, b
   for (const Case& entrant : entrants) {
     if (race.peer) static_cast<GemmTrial&>(*trial).retune(entrant);
     const Prepared prepared = subject.prepare(*trial);
+    if (!results.empty() && !prepared.launches.front()().ok()) continue;  // No such variant.
     launches.push_back(prepared.launches.front());
     const Judgement judgement = check_once(*trial, launches.back(), prepared.arithmetic);
     all_right &= is_right(judgement);
@@ -110,10 +111,13 @@ std::vector<RaceResult> run_race(Device& device, const Race& race, int rounds, b
   }
   if (!all_right) return results;
 
-  const std::vector<Timing> timings = time_interleaved(device, launches, rounds);
+  // Each is paired with the peer alone: variants of one kernel would warm each other's
+  // instructions.
   for (size_t i = 0; i < results.size(); ++i) {
+    const std::vector<Timing> timings =
+        time_interleaved(device, {launches[0], launches[i + 1]}, rounds);
     results[i].peer.timing = timings[0];
-    results[i].ours.timing = timings[i + 1];
+    results[i].ours.timing = timings[1];
   }
   return results;
 }

@@ -90,8 +90,8 @@ void draw_forced_path(Case& c, const Domain& domain, Random& random) {
   const Tile tile = random.pick(domain.tiles);
   c.tile_m = tile.m;
   c.tile_n = tile.n;
-  if (domain.max_split > 1 && !c.invariant && random.percent(30)) {
-    c.split = static_cast<int>(random.between(2, domain.max_split));
+  if (tile.max_split > 1 && !c.invariant && random.percent(35)) {
+    c.split = static_cast<int>(random.between(2, tile.max_split));
   } else if (domain.multicasts) {
     c.multicast = random.pick({Multicast::none, Multicast::a, Multicast::b});
     c.split = 1;

@@ -12,6 +12,7 @@ namespace fp8check::harness {
 struct Tile {
   int m;
   int n;
+  int max_split = 1;
 };
 
 /// What the generator needs to know of a kernel.
@@ -23,7 +24,6 @@ struct Domain {
   std::vector<int64_t> k_edges = {};
   /// Paths that a case may force, to reach them at a small size.
   std::vector<Tile> tiles = {};
-  int max_split = 1;
   bool multicasts = false;
   /// For a kernel that takes only some cases: moves a generated one among those.
   std::function<void(Case&, Random&)> steer = {};

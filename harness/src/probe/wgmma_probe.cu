@@ -30,7 +30,7 @@ __global__ void one_wgmma(const ProbeArgs p) {
   for (int i = 0; i < kN / 2; ++i) sums[i] = ptx::load<float>(p.c + sum_at(i));
   ptx::pin(sums);
   ptx::wgmma_fence();
-  ptx::wgmma<kA, kB>(sums, describe_tile(a), describe_tile(b), true);
+  ptx::wgmma<kA, kB>(sums, descriptor_of(handle_of(a)), descriptor_of(handle_of(b)), true);
   ptx::wgmma_commit();
   ptx::wgmma_wait<0>();
   ptx::pin(sums);

@@ -89,6 +89,8 @@ void steer_hopper(Case& c, Random& random) {
     c.out = {.type = random.pick({Type::bf16, Type::f16})};
     c.out.ld = random.percent(70) ? 0 : c.n + 8 * random.between(1, 3);
   }
+  if (c.tile_n == 256 && c.scaling == Scaling::block)
+    c.bias = Bias::none;  // It has no such variant.
   if (c.a.ld < line_length(c.a, c.m, c.k)) c.a.ld = 0;
   if (c.b.ld < line_length(c.b, c.n, c.k)) c.b.ld = 0;
 }
@@ -111,13 +113,13 @@ Subject portable_gemm_subject() {
 
 Subject hopper_gemm_subject() {
   // K: an instruction, a stage, and the shortest and longest rings.
-  const Domain domain{.row_edges = {16, 64, 128},
-                      .col_edges = {8, 32, 64, 192, 256},
-                      .k_edges = {16, 32, 128, 512, 2048},
-                      .tiles = {{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 64}, {64, 32}},
-                      .max_split = 8,
-                      .multicasts = true,
-                      .steer = steer_hopper};
+  const Domain domain{
+      .row_edges = {16, 64, 128},
+      .col_edges = {8, 32, 64, 192, 256},
+      .k_edges = {16, 32, 128, 512, 2048},
+      .tiles = {{128, 256}, {128, 192}, {128, 128, 8}, {128, 64, 8}, {64, 64, 8}, {64, 32, 8}},
+      .multicasts = true,
+      .steer = steer_hopper};
   return {.name = "gemm_hopper",
           .summary = "GEMM over TMA and wgmma, for sm_90",
           .domain = domain,

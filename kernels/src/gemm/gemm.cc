@@ -17,13 +17,9 @@ Status read_operand(const GemmOperand& given, int64_t rows, int64_t k, const cha
   const Strided lines(given.data, given.type, k_contiguous ? rows : k, k_contiguous ? k : rows,
                       given.ld);
   FP8CHECK_TRY(lines.check(name));
-  operand = {static_cast<const uint8_t*>(given.data),
-             lines.extent(),
-             rows,
-             k,
-             lines.ld,
-             given.type,
-             k_contiguous,
+  operand = {static_cast<const uint8_t*>(given.data), lines.extent(), rows, k,
+             // cp.async and TMA want even the lines that are not there to be aligned.
+             lines.lines <= 1 ? round_up(lines.ld, 16) : lines.ld, given.type, k_contiguous,
              lines.lines_aligned(16)};
   return {};
 }

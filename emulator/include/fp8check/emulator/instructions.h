@@ -33,6 +33,7 @@ struct Coordinates {
   Index block;
   Index block_size;
   Index grid_size;
+  Index cluster_size;
 };
 const Coordinates& coordinates();
 
@@ -76,6 +77,7 @@ void mma(reference::Type a_type, reference::Type b_type, std::array<float, 4>& c
 void mbarrier_init(Shared barrier, int arrivals, Site site);
 void mbarrier_arrive(Shared barrier, int expected_bytes, Site site);
 void mbarrier_arrive_after_cp_async(Shared barrier, Site site);
+bool mbarrier_test(Shared barrier, uint32_t parity, Site site);
 void mbarrier_wait(Shared barrier, uint32_t parity, Site site);
 
 /// A matrix, moved in boxes of 128-byte rows under the 128-byte swizzle.

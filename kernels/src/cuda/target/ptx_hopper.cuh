@@ -13,6 +13,30 @@ __device__ __forceinline__ void named_barrier(int id, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
+/// True in one lane of the warp. After it the compiler knows that a single thread runs.
+__device__ __forceinline__ bool elect_one() {
+  uint32_t elected = 0;
+  asm volatile("{\n .reg .pred p;\n elect.sync _|p, 0xFFFFFFFF;\n selp.u32 %0, 1, 0, p;\n}"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+/// Volatile, so that what a rare path derives from it is not hoisted into the common one.
+__device__ __forceinline__ int lane_index() {
+  int lane = 0;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
+// Without clusters, each block is a cluster of one.
+__device__ __forceinline__ int cluster_rank() {
+  return static_cast<int>(__clusterRelativeBlockRank());
+}
+__device__ __forceinline__ int cluster_index() { return static_cast<int>(__clusterIdx().x); }
+__device__ __forceinline__ int cluster_count() {
+  return static_cast<int>(__clusterGridDimInClusters().x);
+}
+
 __device__ __forceinline__ void cluster_sync() {
   asm volatile("barrier.cluster.arrive.release;\n barrier.cluster.wait.acquire;" ::: "memory");
 }
@@ -87,37 +111,60 @@ __device__ __forceinline__ void mbarrier_wait(Shared barrier, uint32_t parity) {
       : "memory");
 }
 
+/// Whether mbarrier_wait would return at once. If so, it has had the same effect.
+__device__ __forceinline__ bool mbarrier_test(Shared barrier, uint32_t parity) {
+  uint32_t done = 0;
+  asm volatile(
+      "{\n .reg .pred p;\n mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2;\n selp.u32 %0, "
+      "1, 0, p;\n}"
+      : "=r"(done)
+      : "r"(barrier), "r"(parity)
+      : "memory");
+  return done != 0;
+}
+
 // The copy engine. A box's parts outside the matrix load as zeros and are not stored.
 
 __device__ __forceinline__ void prefetch_tensor_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-__device__ __forceinline__ void tma_load(Shared target, const TensorMap& map, int row, int col,
-                                         Shared barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%2, %3}], [%4];" ::"r"(target),
-      "l"(&map), "r"(col), "r"(row), "r"(barrier)
-      : "memory");
+/// The L2 policy under which lines leave before any others.
+__device__ __forceinline__ uint64_t evict_first() {
+  uint64_t policy = 0;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
 }
 
-/// Delivers to the same place, and counts on the same barrier, in each block of `ranks`, a mask.
-__device__ __forceinline__ void tma_load_multicast(Shared target, const TensorMap& map, int row,
-                                                   int col, Shared barrier, uint16_t ranks) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(target),
-      "l"(&map), "r"(col), "r"(row), "r"(barrier), "h"(ranks)
-      : "memory");
+// clang-format off
+#define FP8CHECK_TMA_LOAD "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+#define FP8CHECK_TMA_OPERANDS "r"(target), "l"(&map), "r"(col), "r"(row), "r"(barrier)
+
+/// Unless it is 0, `ranks` is a mask of the cluster's blocks, each of which gets the box at the same
+/// place and counts it on the same barrier. A `streaming` box is the first to leave the L2 cache.
+__device__ __forceinline__ void tma_load(Shared target, const TensorMap& map, int row, int col,
+                                         Shared barrier, uint16_t ranks, bool streaming) {
+  if (ranks == 0 && !streaming) {
+    asm volatile(FP8CHECK_TMA_LOAD " [%0], [%1, {%2, %3}], [%4];"
+                 :: FP8CHECK_TMA_OPERANDS : "memory");
+  } else if (ranks == 0) {
+    asm volatile(FP8CHECK_TMA_LOAD ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;"
+                 :: FP8CHECK_TMA_OPERANDS, "l"(evict_first()) : "memory");
+  } else if (!streaming) {
+    asm volatile(FP8CHECK_TMA_LOAD ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;"
+                 :: FP8CHECK_TMA_OPERANDS, "h"(ranks) : "memory");
+  } else {
+    asm volatile(FP8CHECK_TMA_LOAD ".multicast::cluster.L2::cache_hint"
+                 " [%0], [%1, {%2, %3}], [%4], %5, %6;"
+                 :: FP8CHECK_TMA_OPERANDS, "h"(ranks), "l"(evict_first()) : "memory");
+  }
 }
 
 __device__ __forceinline__ void tma_store(const TensorMap& map, int row, int col, Shared source) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];" ::"l"(&map),
-      "r"(col), "r"(row), "r"(source)
-      : "memory");
+  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
+               :: "l"(&map), "r"(col), "r"(row), "r"(source) : "memory");
 }
+// clang-format on
 
 __device__ __forceinline__ void tma_store_commit() {
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");

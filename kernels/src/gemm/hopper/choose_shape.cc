@@ -31,11 +31,15 @@ double estimate_cycles(const GemmArgs& args, const HopperShape& shape, const Dev
 
 bool is_allowed(const GemmArgs& args, const HopperShape& shape) {
   const GemmTuning& tuning = args.tuning;
+  if (shape.tile_n == kWidestTileN && args.scaling == Scaling::block && args.bias.data != nullptr) {
+    return false;
+  }
   if (tuning.tile_m != 0 && tuning.tile_m != shape.tile_m) return false;
   if (tuning.tile_n != 0 && tuning.tile_n != shape.tile_n) return false;
   if (tuning.multicast != Multicast::automatic && tuning.multicast != shape.multicast) return false;
   if (tuning.slices != 0 && tuning.slices != shape.slices) return false;
-  return shape.slices == 1 || (shape.multicast == Multicast::none && !args.batch_invariant);
+  return shape.slices == 1 || (shape.tile_n <= kMaxSplitTileN &&
+                               shape.multicast == Multicast::none && !args.batch_invariant);
 }
 
 /// The slices that have work when K is cut into `slices` runs of equal length.

@@ -8,9 +8,14 @@ namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 
 /// The blocks of a split K form a cluster, and a portable cluster has at most eight.
 inline constexpr int kMaxSlices = 8;
+/// Wider tiles have no registers to spare for adding slices, and too many sums to be worth it.
+inline constexpr int kMaxSplitTileN = 128;
 /// What one warp stores at a time by TMA: 16 rows of 128 bytes.
 inline constexpr int kStoreRows = 16;
 inline constexpr int kStoreCols = 64;
+
+/// With block scales, a tile this wide has no shared memory left for a bias.
+inline constexpr int kWidestTileN = 256;
 
 struct HopperParams {
   TensorMap a;
@@ -21,12 +26,16 @@ struct HopperParams {
   int cluster = 1;       ///< 2 with multicast, `slices` with a split K; never both.
   Multicast multicast = Multicast::none;
   int slices = 1;
+  int a_rows = 0;  ///< Loaded for each tile: fewer than its height if M is short.
   int k_blocks = 0;
   int slice_blocks = 0;
   Type a_type = Type::e4m3;
   Type b_type = Type::e4m3;
   bool promote = true;
   bool tma_store = false;
+  /// An operand that is read once only should not push the rest out of the L2 cache.
+  bool streams_a = false;
+  bool streams_b = false;
 };
 
 /// Instantiated for each of kHopperTiles, each in its own file.

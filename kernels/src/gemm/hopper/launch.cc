@@ -45,10 +45,9 @@ Status map_operand(const Repack& repack, int tile_rows, bool shared, TensorMap& 
   const Operand& source = repack.source;
   if (source.k == 0) return {};
   const bool repacked = repack.target != nullptr;
-  return make_tensor_map(
-      {repacked ? repack.target : source.data, 1, source.rows, source.k,
-       repacked ? repack.ld : round_up(source.ld, 16), shared ? tile_rows / 2 : tile_rows},
-      map);
+  return make_tensor_map({repacked ? repack.target : source.data, 1, source.rows, source.k,
+                          repacked ? repack.ld : source.ld, shared ? tile_rows / 2 : tile_rows},
+                         map);
 }
 
 }  // namespace
@@ -108,7 +107,10 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, void* works
   const Repack b = plan_repack(params.b, free_space);
 
   HopperParams p{};
-  FP8CHECK_TRY(map_operand(a, path.tile_m, path.multicast == Multicast::a, p.a));
+  // TMA is slow to fill rows with zeros, so a short A is loaded only as far as it goes.
+  // Rows of a stage past these hold stale bytes, which reach only output rows that are not stored.
+  p.a_rows = static_cast<int>(smaller<int64_t>(path.tile_m, round_up(e.m, 16)));
+  FP8CHECK_TRY(map_operand(a, p.a_rows, path.multicast == Multicast::a, p.a));
   FP8CHECK_TRY(map_operand(b, path.tile_n, path.multicast == Multicast::b, p.b));
   if (path.tma_store) {
     FP8CHECK_TRY(make_tensor_map({e.out.data, 2, e.m, e.n, e.out.ld, kStoreRows}, p.out));
@@ -125,6 +127,8 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, void* works
   p.b_type = params.b.type;
   p.promote = params.promote;
   p.tma_store = path.tma_store;
+  p.streams_a = p.order.across == 1;
+  p.streams_b = p.order.down == 1;
 
   if (a.target != nullptr || b.target != nullptr) FP8CHECK_TRY(launch_repack(a, b, stream));
   const auto* const tile = std::ranges::find_if(hopper_tiles(), [&](const HopperTile& t) {

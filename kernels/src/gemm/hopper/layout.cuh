@@ -5,10 +5,6 @@
 #include "gemm/hopper/hopper.h"
 #include "gemm/hopper/wgmma_tile.cuh"
 
-#ifndef FP8CHECK_MIN_SLOTS
-#define FP8CHECK_MIN_SLOTS 2
-#endif
-
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper {
 
 enum class Mode : uint8_t { fast, promoted, block_scaled };
@@ -16,14 +12,23 @@ enum class Mode : uint8_t { fast, promoted, block_scaled };
 inline constexpr int kSharedLimit = 227 * 1024;
 inline constexpr int kMaxStages = 16;
 inline constexpr int kSlotBytes = kStoreRows * 128;
-/// B's scale changes every 128 columns, and a tile may start halfway between changes.
-inline constexpr int kColsPerScale = 64;
+/// A tile's columns go in chunks: each fills one store slot, and has one of B's block scales.
+inline constexpr int kChunkCols = kStoreCols;
 
-template <int kM, int kN, Mode kHow>
+/// A tile's first row and column.
+struct Origin {
+  int row;
+  int col;
+};
+
+template <int kM, int kN, Mode kHow, Type kAType, Type kBType>
 struct Config {
   static constexpr int kTileM = kM;
   static constexpr int kTileN = kN;
   static constexpr Mode kMode = kHow;
+  static constexpr Type kA = kAType;
+  static constexpr Type kB = kBType;
+  static constexpr bool kBlockScaled = kMode == Mode::block_scaled;
 
   // Each consumer warpgroup has 64 rows of the tile. The producer warpgroup comes after them.
   static constexpr int kConsumerThreads = kTileM / kWarpgroupRows * kWarpgroupThreads;
@@ -34,31 +39,34 @@ struct Config {
   /// for lane 4g + t.
   using Sums = std::array<float, kTileN / 2>;
   /// Promotion needs registers for a part beside the total, so the widest tile goes in two halves.
-  static constexpr int kPartCols = kTileN == 256 ? 128 : kTileN;
+  static constexpr int kPartCols = kTileN == kWidestTileN ? kTileN / 2 : kTileN;
 
   static constexpr int kABytes = kTileM * kBlock;
   static constexpr int kStageBytes = kABytes + kTileN * kBlock;
-  static constexpr int kBScales = static_cast<int>(ceil_div(kTileN, kColsPerScale));
-  static constexpr int kScaleBytes = kMode == Mode::block_scaled ? 4 * (kTileM + 4) : 0;
-  static constexpr int kTermBytes = kTileN * sizeof(ColumnTerms) + kTileM * sizeof(float);
-  static constexpr int kBarrierPairBytes = 16;
+  static constexpr int kChunks = static_cast<int>(ceil_div(kTileN, kChunkCols));
+  static constexpr int kScaleBytes = kBlockScaled ? 4 * (kTileM + 4) : 0;
+  static constexpr int kTermCols = kBlockScaled && kTileN == kWidestTileN ? 0 : kTileN;
+  static constexpr int kTermBytes =
+      kTermCols * sizeof(ColumnTerms) + kTileM * sizeof(float) + sizeof(Origin);
+  static constexpr int kBarrierSetBytes = 3 * sizeof(uint64_t);
 
-  // Stages get all the room but two store slots a warp. What they leave over makes more slots.
-  static constexpr int kChunks = static_cast<int>(ceil_div(kTileN, kStoreCols));
-  static constexpr int kPerStage = kStageBytes + kScaleBytes + kBarrierPairBytes;
-  static constexpr int kPerSlot = kConsumerWarps * kSlotBytes;
-  static constexpr int kRoom = kSharedLimit - kTermBytes - kBarrierPairBytes;
+  /// A warp has a slot for each chunk of its output. The widest tile gives up half for a fourth
+  /// stage.
+  static constexpr int kSlots = kTileN == kWidestTileN ? kChunks / 2 : kChunks;
+  static constexpr int kAllSlotBytes = kConsumerWarps * kSlots * kSlotBytes;
   static constexpr int kStages =
-      smaller((kRoom - smaller(kChunks, FP8CHECK_MIN_SLOTS) * kPerSlot) / kPerStage, kMaxStages);
-  static constexpr int kSlots = smaller((kRoom - kStages * kPerStage) / kPerSlot, kChunks);
+      smaller((kSharedLimit - kAllSlotBytes - kTermBytes - kBarrierSetBytes) /
+                  (kStageBytes + kScaleBytes + kBarrierSetBytes),
+              kMaxStages);
 
   static constexpr int kSlotsAt = kStages * kStageBytes;
-  static constexpr int kScalesAt = kSlotsAt + kSlots * kPerSlot;
+  static constexpr int kScalesAt = kSlotsAt + kAllSlotBytes;
   static constexpr int kTermsAt = kScalesAt + kStages * kScaleBytes;
   static constexpr int kBarriersAt = kTermsAt + kTermBytes;
-  static constexpr int kSharedBytes = kBarriersAt + (kStages + 1) * kBarrierPairBytes;
-  static_assert(kSharedBytes <= kSharedLimit);
-  static_assert(kTileM * kTileN * sizeof(float) <= kSlotsAt, "a split K parks sums in the stages");
+  static constexpr int kSharedBytes = kBarriersAt + (kStages + 1) * kBarrierSetBytes;
+  static_assert(kStages >= 4, "fewer stages cost about 3%");
+  static_assert(kTileM * kMaxSplitTileN * sizeof(float) <= kSlotsAt,
+                "a split K parks sums in the stages");
 
   static __device__ Shared a_tile(int stage) { return ptx::shared_base() + stage * kStageBytes; }
   static __device__ Shared b_tile(int stage) { return a_tile(stage) + kABytes; }
@@ -72,13 +80,15 @@ struct Config {
   static __device__ Shared column_terms(int col) {
     return ptx::shared_base() + kTermsAt + col * sizeof(ColumnTerms);
   }
-  static __device__ Shared row_factor(int row) { return column_terms(kTileN) + 4 * row; }
+  static __device__ Shared row_factor(int row) { return column_terms(kTermCols) + 4 * row; }
+  static __device__ Shared origin() { return row_factor(kTileM); }
 
-  // A pair of barriers guards each stage, and one more pair the epilogue's terms.
+  // A set of barriers guards each stage, and one more set the epilogue's terms.
   static __device__ Shared full(int stage) {
-    return ptx::shared_base() + kBarriersAt + stage * kBarrierPairBytes;
+    return ptx::shared_base() + kBarriersAt + stage * kBarrierSetBytes;
   }
   static __device__ Shared empty(int stage) { return full(stage) + 8; }
+  static __device__ Shared scales_full(int stage) { return full(stage) + 16; }
   static __device__ Shared terms_full() { return full(kStages); }
   static __device__ Shared terms_empty() { return empty(kStages); }
 };
@@ -106,21 +116,25 @@ struct Work {
 
   __device__ explicit Work(const HopperParams& params)
       : p(params),
-        rank(static_cast<int>(blockIdx.x) % p.cluster),
+        rank(ptx::cluster_rank()),
         first_block(p.slices > 1 ? rank * p.slice_blocks : 0),
         end_block(smaller(first_block + p.slice_blocks, p.k_blocks)) {}
 
-  /// Calls `body(row0, col0)` for each of the block's tiles. The second tile of a pair may lie
-  /// wholly outside the output; it still runs, because its partner needs its half of each shared
-  /// load.
+  /// Calls `body(index)` for each of the block's tiles. There is always a first.
   template <class Body>
   __device__ __forceinline__ void for_each_tile(Body body) const {
-    const int clusters = static_cast<int>(gridDim.x) / p.cluster;
-    for (int i = static_cast<int>(blockIdx.x) / p.cluster; i < p.order.count(); i += clusters) {
-      const auto place = p.order.locate(i);
-      body((p.multicast == Multicast::b ? 2 * place[0] + rank : place[0]) * C::kTileM,
-           (p.multicast == Multicast::a ? 2 * place[1] + rank : place[1]) * C::kTileN);
-    }
+    int index = ptx::cluster_index();
+    do {
+      body(index);
+    } while ((index += ptx::cluster_count()) < p.order.count());
+  }
+
+  /// The second tile of a pair may lie wholly outside the output. It still runs, because its
+  /// partner needs its half of each shared load.
+  [[nodiscard]] __device__ Origin origin_of(int index) const {
+    const auto place = p.order.locate(index);
+    return {(p.multicast == Multicast::b ? 2 * place[0] + rank : place[0]) * C::kTileM,
+            (p.multicast == Multicast::a ? 2 * place[1] + rank : place[1]) * C::kTileN};
   }
 };
 

@@ -15,32 +15,43 @@ class TileWriter {
   __device__ TileWriter(const HopperParams& p, int warp)
       : p_(p), warp_(warp), lane_(static_cast<int>(threadIdx.x % kWarpSize)) {}
 
-  /// Scales `sums` in place, and stores them.
-  __device__ __forceinline__ void write(typename C::Sums& sums, int row0, int col0) {
-    apply_terms(sums);
-    const int row = row0 + kStoreRows * warp_;
-    if (row >= p_.epilogue.m) return;
-    if (!p_.tma_store) {
-      store_by_threads(sums, row, col0);
-    } else if (p_.epilogue.out.type == Type::bf16) {
-      store_by_tma<Type::bf16>(sums, row, col0);
-    } else {
-      store_by_tma<Type::f16>(sums, row, col0);
+  /// Scales `sums` in place and stores them, but for any chunks that have no slot. Those are held
+  /// in registers for `flush`, by when the copy engine has emptied the slots.
+  __device__ __forceinline__ void write(typename C::Sums& sums) {
+    const Origin origin = apply_terms(sums);
+    held_at_ = {origin.row + kStoreRows * warp_, origin.col + C::kSlots * kChunkCols};
+    holding_ = p_.tma_store;
+    if constexpr (C::kTileN % kChunkCols == 0) {
+      if (__builtin_expect(p_.tma_store, true)) {
+        Packed first;
+        if (__builtin_expect(p_.epilogue.out.type == Type::bf16, true)) {
+          pack<Type::bf16>(sums, first);
+        } else {
+          pack<Type::f16>(sums, first);
+        }
+        return store_by_tma(first, {held_at_.row, origin.col});
+      }
     }
+    if (held_at_.row < p_.epilogue.m) store_by_threads(sums, held_at_.row, origin.col);
+    held_ = {};  // Or the old values would have to survive the main loop.
   }
 
-  /// Shared memory must outlive the copies that read it.
-  __device__ __forceinline__ void drain() const {
-    if (lane_ == 0) ptx::tma_store_wait<0>();
+  __device__ __forceinline__ void flush() {
+    if (kHolds && holding_) store_by_tma(held_, held_at_);
   }
 
  private:
-  __device__ __forceinline__ void apply_terms(typename C::Sums& sums) {
+  static constexpr bool kHolds = C::kSlots < C::kChunks;
+  /// As many 16-bit pairs as fill the slots, in the order of the sums.
+  using Packed = std::array<uint32_t, C::kSlots * kChunkCols / 4>;
+
+  __device__ __forceinline__ Origin apply_terms(typename C::Sums& sums) {
     ptx::mbarrier_wait(C::terms_full(), terms_.lap);
+    const auto origin = ptx::load_shared<Origin>(C::origin());
     const int row = kStoreRows * warp_ + lane_ / 4;
     const float of_rows[] = {ptx::load_shared<float>(C::row_factor(row)),
                              ptx::load_shared<float>(C::row_factor(row + 8))};
-    if (has_column_terms(p_.epilogue)) {
+    if (C::kTermCols > 0 && has_column_terms(p_.epilogue)) {
 #pragma unroll
       for (int j = 0; j < C::kTileN / 8; ++j) {
         const auto columns =
@@ -56,34 +67,36 @@ class TileWriter {
     }
     ptx::mbarrier_arrive(C::terms_empty());
     terms_.advance();
+    return origin;
   }
 
-  /// 64 columns at a time go into a slot, which the copy engine empties while the warp moves on.
   template <Type kType>
-  __device__ __forceinline__ void store_by_tma(const typename C::Sums& sums, int row, int col0) {
+  __device__ __forceinline__ void pack(const typename C::Sums& sums, Packed& first) {
 #pragma unroll
-    for (int chunk = 0; chunk < C::kTileN / kStoreCols; ++chunk) {
-      const Shared slot = C::store_slot(warp_, slots_.stage);
-      slots_.advance();
-      if (lane_ == 0) ptx::tma_store_wait<C::kSlots - 1>();
-      __syncwarp();
-#pragma unroll
-      for (int j = 0; j < kStoreCols / 16; ++j) {
-        Vec16 pairs;
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          const int first = chunk * kStoreCols / 2 + 8 * j + 2 * i;
-          pairs[i] = ptx::cvt_pair<kType>(sums[first], sums[first + 1]);
-        }
-        ptx::stmatrix(slot + swizzled(lane_ % 16, 2 * j + lane_ / 16), pairs);
-      }
-      ptx::fence_async_proxy();
-      __syncwarp();
-      if (lane_ == 0) {
-        ptx::tma_store(p_.out, row, col0 + chunk * kStoreCols, slot);
-        ptx::tma_store_commit();
-      }
+    for (size_t i = 0; i < sums.size() / 2; ++i) {
+      (i < first.size() ? first : held_)[i % first.size()] =
+          ptx::cvt_pair<kType>(sums[2 * i], sums[2 * i + 1]);
     }
+  }
+
+  /// Fills the slots, which the copy engine empties while the warp moves on.
+  __device__ __forceinline__ void store_by_tma(const Packed& pairs, Origin at) const {
+    if (at.row >= p_.epilogue.m) return;
+    ptx::tma_store_wait<0>();
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < 4 * C::kSlots; ++i) {
+      ptx::stmatrix(C::store_slot(warp_, i / 4) + swizzled(lane_ % 16, i % 4 * 2 + lane_ / 16),
+                    {pairs[4 * i], pairs[4 * i + 1], pairs[4 * i + 2], pairs[4 * i + 3]});
+    }
+    ptx::fence_async_proxy();
+    __syncwarp();
+    if (!ptx::elect_one()) return;
+#pragma unroll
+    for (int slot = 0; slot < C::kSlots; ++slot) {
+      ptx::tma_store(p_.out, at.row, at.col + slot * kChunkCols, C::store_slot(warp_, slot));
+    }
+    ptx::tma_store_commit();
   }
 
   /// Any type at any alignment. 32 columns at a time pass through a slot as F32, which turns the
@@ -91,6 +104,7 @@ class TileWriter {
   __device__ __forceinline__ void store_by_threads(const typename C::Sums& sums, int row,
                                                    int col0) const {
     const OutputWriter writer(p_.epilogue);
+    const int lane = ptx::lane_index();
     const Shared slot = C::store_slot(warp_, 0);
     const auto at = [&](int r, int c) { return slot + r * 128 + (4 * c ^ (r & 3) << 5); };
 #pragma unroll 1
@@ -102,22 +116,22 @@ class TileWriter {
 #pragma unroll
         for (int i = 0; i < 8; ++i) {
           const int first = 16 * chunk + 2 * i;
-          ptx::store_shared(at(lane_ / 4 + i % 2 * 8, i / 2 * 8 + lane_ % 4 * 2),
+          ptx::store_shared(at(lane / 4 + i % 2 * 8, i / 2 * 8 + lane % 4 * 2),
                             Float2{sums[first], sums[first + 1]});
         }
       }
       __syncwarp();
       if (writer.takes_fours_until(col + 32)) {
 #pragma unroll 1
-        for (int r = lane_ / 8; r < kStoreRows; r += 4) {
-          const int c = lane_ % 8 * 4;
+        for (int r = lane / 8; r < kStoreRows; r += 4) {
+          const int c = lane % 8 * 4;
           writer.store_four(row + r, col + c, ptx::load_shared<Float4>(at(r, c)));
         }
       } else {
         std::array<float, kStoreRows> column;
 #pragma unroll
-        for (int r = 0; r < kStoreRows; ++r) column[r] = ptx::load_shared<float>(at(r, lane_));
-        writer.store_column(row, col + lane_, column);
+        for (int r = 0; r < kStoreRows; ++r) column[r] = ptx::load_shared<float>(at(r, lane));
+        writer.store_column(row, col + lane, column);
       }
       __syncwarp();  // The next chunk overwrites the slot.
     }
@@ -127,7 +141,9 @@ class TileWriter {
   int warp_;
   int lane_;
   Ring<1> terms_;
-  Ring<C::kSlots> slots_;
+  bool holding_ = false;
+  Packed held_{};
+  Origin held_at_{};
 };
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper

@@ -53,6 +53,39 @@ struct Sums {
   }
 };
 
+template <Type kA, Type kB, int kDown, class TileA, class TileB>
+__device__ __forceinline__ void multiply_stage(Sums<kDown>& part, Shared stage, const TileA& a,
+                                               bool a_along_k, const TileB& b, bool b_along_k) {
+  constexpr int kAcross = Sums<kDown>::kAcross;
+#pragma unroll
+  for (int step = 0; step < kBlock / 32; ++step) {
+    const auto left = a.template fragments<kDown>(stage, step, a_along_k);
+    const auto right = b.template fragments<kAcross>(stage + TileA::kBytes, step, b_along_k);
+#pragma unroll
+    for (int i = 0; i < kDown; ++i) {
+#pragma unroll
+      for (int j = 0; j < kAcross; ++j) {
+        ptx::mma<kA, kB>(part.patches[i][j].even_cols, left[i], {right[j][0], right[j][2]});
+        ptx::mma<kA, kB>(part.patches[i][j].odd_cols, left[i], {right[j][1], right[j][3]});
+      }
+    }
+  }
+}
+
+/// Moves `part` into `total`, each row times its factor.
+template <int kDown, class Factor>
+__device__ __forceinline__ void promote(Sums<kDown>& part, Sums<kDown>& total, Factor factor_of) {
+#pragma unroll
+  for (int i = 0; i < Sums<kDown>::kRows; ++i) {
+    const float factor = factor_of(i);
+#pragma unroll
+    for (int j = 0; j < Sums<kDown>::kCols; ++j) {
+      total.at(i, j) = __fmaf_rn(part.at(i, j), factor, total.at(i, j));
+      part.at(i, j) = 0;
+    }
+  }
+}
+
 /// Not inlined: a thread calls it sixteen times, and it holds every output type.
 static __device__ __noinline__ void store_run(const OutputWriter writer, int64_t row, int64_t col,
                                               const Float4 values) {
@@ -106,14 +139,15 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
     const auto place = order.locate(tile);
     const int64_t row0 = place[0] * kTileM;
     const int64_t col0 = place[1] * kPortableTileN;
-    const TileA a(p.a, row0);
-    const TileB b(p.b, col0);
+    TileA a(p.a, row0, warp_row);
+    TileB b(p.b, col0, warp_col);
 
     // Past the end of K this commits an empty group, so that the count to wait for stays the same.
     const auto fetch = [&](int64_t block, int stage) {
       if (block < k_blocks) {
-        a.fetch(stage_at(stage), block * kBlock);
-        b.fetch(stage_at(stage) + TileA::kBytes, block * kBlock);
+        const int k = available(p.a.k - block * kBlock, kBlock);
+        a.fetch_next(stage_at(stage), k);
+        b.fetch_next(stage_at(stage) + TileA::kBytes, k);
       }
       ptx::cp_async_commit();
     };
@@ -123,50 +157,30 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
     S part;
     S total;
     int stage = 0;
-    for (int64_t block = 0; block < k_blocks; ++block, stage = (stage + 1) % kStages) {
+    for (int64_t block = 0; block < k_blocks;
+         ++block, stage = stage == kStages - 1 ? 0 : stage + 1) {
       // The barrier does two jobs: all threads' copies of this block have landed, and all warps are
       // done with the previous stage, which the next fetch overwrites.
       ptx::cp_async_wait<kStages - 2>();
       __syncthreads();
-      fetch(block + kStages - 1, (stage + kStages - 1) % kStages);
+      fetch(block + kStages - 1, stage == 0 ? kStages - 1 : stage - 1);
 
-      // Ask for the block's scales now, to have them after the multiplication.
-      float scale_a[S::kRows];
-      float scale_b = 1;
-      if (e.scaling == Scaling::block) scale_b = ptx::load<float>(e.scale_b.at(place[1], block));
-#pragma unroll
-      for (int i = 0; i < S::kRows; ++i) {
-        const int64_t row = row0 + warp_row + S::row_offset(i);
-        const bool has_scale = e.scaling == Scaling::block && row < e.m;
-        scale_a[i] = has_scale ? ptx::load<float>(e.scale_a.at(row, block)) : 1.0F;
+      // The usual layouts get their own copy, with no branch to stop the compiler loading ahead.
+      if (p.a.k_contiguous && p.b.k_contiguous) {
+        multiply_stage<kA, kB>(part, stage_at(stage), a, true, b, true);
+      } else {
+        multiply_stage<kA, kB>(part, stage_at(stage), a, p.a.k_contiguous, b, p.b.k_contiguous);
       }
 
-#pragma unroll
-      for (int step = 0; step < kBlock / 32; ++step) {
-        const auto left = a.template fragments<kDown>(stage_at(stage), warp_row, step);
-        const auto right =
-            b.template fragments<S::kAcross>(stage_at(stage) + TileA::kBytes, warp_col, step);
-#pragma unroll
-        for (int i = 0; i < kDown; ++i) {
-#pragma unroll
-          for (int j = 0; j < S::kAcross; ++j) {
-            ptx::mma<kA, kB>(part.patches[i][j].even_cols, left[i], {right[j][0], right[j][2]});
-            ptx::mma<kA, kB>(part.patches[i][j].odd_cols, left[i], {right[j][1], right[j][3]});
-          }
-        }
-      }
-
-      // Promote. Fast accumulation does so once, at the end, into a total that is still zero.
-      if (p.promote || block == k_blocks - 1) {
-#pragma unroll
-        for (int i = 0; i < S::kRows; ++i) {
-          const float factor = scale_a[i] * scale_b;
-#pragma unroll
-          for (int j = 0; j < S::kCols; ++j) {
-            total.at(i, j) = __fmaf_rn(part.at(i, j), factor, total.at(i, j));
-            part.at(i, j) = 0;
-          }
-        }
+      // Fast accumulation promotes once, at the end, into a total that is still zero.
+      if (e.scaling == Scaling::block) {
+        const float scale_b = ptx::load<float>(e.scale_b.at(place[1], block));
+        promote(part, total, [&](int i) {
+          const int64_t row = smaller(row0 + warp_row + S::row_offset(i), e.m - 1);
+          return ptx::load<float>(e.scale_a.at(row, block)) * scale_b;
+        });
+      } else if (p.promote || block == k_blocks - 1) {
+        promote(part, total, [](int /*row*/) { return 1.0F; });
       }
     }
 

@@ -16,66 +16,73 @@ class OperandTile {
  public:
   static constexpr int kBytes = kRows * kBlock;
 
-  __device__ OperandTile(const Operand& operand, int64_t row0) : operand_(operand), row0_(row0) {}
-
-  /// Starts to fill `tile` with the 128 values of K from `k0`, and zeros past the operand's edges.
-  __device__ __forceinline__ void fetch(Shared tile, int64_t k0) const {
-    const bool along_k = operand_.k_contiguous;
+  /// The tile starts at the operand's row `row0`, and this warp reads it from its row `warp_row`.
+  __device__ OperandTile(const Operand& operand, int64_t row0, int warp_row)
+      : operand_(operand), rows_(available(operand.rows - row0, kRows)) {
     const int thread = static_cast<int>(threadIdx.x);
-    const int my_line = along_k ? thread / kChunksAlongK : thread / kChunksAlongRows;
-    const int my_chunk = along_k ? thread % kChunksAlongK : thread % kChunksAlongRows;
+    const int line = thread % 8;
+    const int odd = thread / 8 % 2;
+    const int half = thread / 16 % 2;
+    if (operand.k_contiguous) {
+      line_ = thread / kChunksAlongK;
+      byte_ = thread % kChunksAlongK * 16;
+      source_ = operand.data + (row0 + line_) * operand.ld + byte_;
+      write_at_ = offset_along_k(line_, byte_ / 16);
+      read_at_ = offset_along_k(warp_row + 2 * line + odd, half);
+    } else {
+      line_ = thread / kChunksAlongRows;
+      byte_ = thread % kChunksAlongRows * 16;
+      source_ = operand.data + line_ * operand.ld + row0 + byte_;
+      write_at_ = offset_along_rows(line_, byte_ / 16);
+      // Lane t of a quad needs k = 4t to 4t + 3: two of them from each of a pair of matrices.
+      read_at_ = offset_along_rows(16 * half + 4 * (line / 2) + 2 * odd + line % 2, warp_row / 16);
+    }
+  }
+
+  /// Starts to fill `tile` with the next `k` values of K, at most 128, and with zeros past them.
+  __device__ __forceinline__ void fetch_next(Shared tile, int k) {
+    const bool along_k = operand_.k_contiguous;
     const int lines_per_pass = along_k ? kThreads / kChunksAlongK : kThreads / kChunksAlongRows;
-
-    const int64_t line0 = (along_k ? row0_ : k0) + my_line;
-    const int64_t start = (along_k ? k0 : row0_) + 16 * my_chunk;
-    const int lines = available((along_k ? operand_.rows : operand_.k) - line0, kBlock);
-    const int bytes = available((along_k ? operand_.k : operand_.rows) - start, 16);
-
+    const int lines = (along_k ? rows_ : k) - line_;
+    const int bytes = larger(smaller((along_k ? k : rows_) - byte_, 16), 0);
     std::array<Piece, kPasses> pieces;
 #pragma unroll
     for (int i = 0; i < kPasses; ++i) {
-      pieces[i] = {operand_.data + (line0 + i * lines_per_pass) * operand_.ld + start,
+      pieces[i] = {source_ + i * (lines_per_pass * operand_.ld),
                    i * lines_per_pass < lines ? bytes : 0};
     }
-    // A pass covers whole periods of the swizzle, so a thread's chunks lie evenly apart.
-    const Shared target =
-        tile + (along_k ? offset_along_k(my_line, my_chunk) : offset_along_rows(my_line, my_chunk));
+    source_ += along_k ? kBlock : kBlock * operand_.ld;
 
+    // A pass covers whole periods of the swizzle, so a thread's chunks lie evenly apart.
     if (operand_.aligned) {
 #pragma unroll
       for (int i = 0; i < kPasses; ++i) {
-        ptx::cp_async<16>(target + i * kThreads * 16,
-                          pieces[i].bytes != 0 ? pieces[i].address : operand_.data,
-                          pieces[i].bytes);
+        ptx::cp_async<16>(tile + write_at_ + i * kThreads * 16, pieces[i].address, pieces[i].bytes);
       }
     } else {
       const auto vectors = load_pieces(pieces, operand_.extent);
 #pragma unroll
-      for (int i = 0; i < kPasses; ++i) ptx::store_shared(target + i * kThreads * 16, vectors[i]);
+      for (int i = 0; i < kPasses; ++i) {
+        ptx::store_shared(tile + write_at_ + i * kThreads * 16, vectors[i]);
+      }
     }
   }
 
-  /// The fragments of kCount runs of 16 rows from `first_row`, for K step `step` of the tile's
-  /// four. Each is {even rows, odd rows} of the first 16 values of K, then the same of the last 16.
+  /// The fragments of the warp's kCount runs of 16 rows, for K step `step` of the tile's four. Each
+  /// is {even rows, odd rows} of the first 16 values of K, then the same of the last 16.
   template <int kCount>
-  __device__ __forceinline__ std::array<Vec16, kCount> fragments(Shared tile, int first_row,
-                                                                 int step) const {
-    const int line = static_cast<int>(threadIdx.x % 8);
-    const int odd = static_cast<int>(threadIdx.x / 8 % 2);
-    const int half = 2 * step + static_cast<int>(threadIdx.x / 16 % 2);
+  __device__ __forceinline__ std::array<Vec16, kCount> fragments(Shared tile, int step,
+                                                                 bool k_contiguous) const {
     std::array<Vec16, kCount> result;
-    if (operand_.k_contiguous) {
+    if (k_contiguous) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
-        result[i] = ptx::ldmatrix(tile + (first_row + 16 * i) * kBlock +
-                                  offset_along_k(2 * line + odd, half));
+        result[i] = ptx::ldmatrix(tile + (read_at_ ^ 32 * step) + 16 * i * kBlock);
       }
     } else {
-      // Lane t of a quad needs k = 4t to 4t + 3: two of them from each of a pair of matrices.
-      const int k = 16 * half + 4 * (line / 2) + 2 * odd + line % 2;
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
-        const Vec16 r = ptx::ldmatrix_transposed(tile + offset_along_rows(k, first_row / 16 + i));
+        const Vec16 r = ptx::ldmatrix_transposed(tile + (read_at_ ^ 16 * i) + 32 * step * kRows);
         result[i] = {__byte_perm(r[0], r[1], 0x6420), __byte_perm(r[0], r[1], 0x7531),
                      __byte_perm(r[2], r[3], 0x6420), __byte_perm(r[2], r[3], 0x7531)};
       }
@@ -97,7 +104,14 @@ class OperandTile {
   }
 
   const Operand& operand_;
-  int64_t row0_;
+  int rows_;
+  // This thread's first chunk of a fetch: where it lies in the tile, in memory, and in shared
+  // memory.
+  int line_;
+  int byte_;
+  const uint8_t* source_;
+  int write_at_;
+  int read_at_;  ///< Its line of the warp's first ldmatrix. The others differ by an XOR and a sum.
 };
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

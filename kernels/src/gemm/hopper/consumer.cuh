@@ -1,0 +1,194 @@
+// A consumer warpgroup: 64 rows of each tile, from the first wgmma to the stored output.
+#pragma once
+
+#include "gemm/hopper/layout.cuh"
+#include "gemm/hopper/store.cuh"
+
+namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper {
+
+template <class C>
+class Consumer {
+ public:
+  __device__ Consumer(const Work<C>& work, int warp)
+      : work_(work),
+        warp_(warp),
+        lane_(static_cast<int>(threadIdx.x % kWarpSize)),
+        writer_(work.p, warp) {
+    // Each warp tells its own producer of an empty stage, and with multicast the partner's too.
+    const bool paired = work.p.multicast != Multicast::none;
+    releases_ = lane_ < (paired ? 2 : 1);
+    first_empty_ = ptx::in_block(C::empty(0), paired ? lane_ % 2 : work.rank);
+  }
+
+  __device__ __forceinline__ void run() {
+    const int blocks = work_.end_block - work_.first_block;
+    work_.for_each_tile([&](int /*tile*/) {
+      Sums sums;
+      if (__builtin_expect(blocks > 0, true)) {
+        multiply_first(sums);
+        C::kMode == Mode::fast ? multiply_fast(sums, blocks - 1)
+                               : multiply_promoted(sums, blocks - 1);
+      } else {
+        writer_.flush();
+        sums = {};
+      }
+      if (C::kTileN <= kMaxSplitTileN && __builtin_expect(work_.p.slices > 1, false)) {
+        gather_slices(sums);
+        if (work_.rank != 0) return;
+      }
+      writer_.write(sums);
+    });
+    writer_.flush();
+    ptx::tma_store_wait<0>();  // Shared memory must outlive the copies that read it.
+  }
+
+ private:
+  using Sums = typename C::Sums;
+  /// fl(scale_a * scale_b) for each chunk of columns and each of the thread's two rows.
+  using Factors = std::array<Float2, C::kChunks>;
+  static constexpr int kConsumerBarrier = 1;
+
+  /// The first part is itself the total, so it needs no registers of its own. They hold the end of
+  /// the previous tile instead, until the slots are free again.
+  __device__ __forceinline__ void multiply_first(Sums& sums) {
+    ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
+    start_stage<C::kA, C::kB>(sums, a_handle(), b_handle(), false);
+    const Factors factors = read_block_factors();
+    ptx::wgmma_wait<0>();
+    ptx::pin(sums);
+    release(ring_.stage);
+    ring_.advance();
+    writer_.flush();
+    if constexpr (C::kBlockScaled) {
+#pragma unroll
+      for (int i = 0; i < C::kTileN / 2; ++i)
+        sums[i] = __fmaf_rn(sums[i], factor_of(factors, i), 0);
+    }
+  }
+
+  /// A second warpgroup fills the tensor cores while this one waits. Alone, it must keep one
+  /// stage's wgmma in flight, and so releases each stage a step late.
+  __device__ __forceinline__ void multiply_fast(Sums& sums, int blocks) {
+    constexpr int kInFlight = C::kTileN >= 128 ? 0 : 1;
+    int previous = -1;
+#pragma unroll 1
+    for (; blocks > 0; --blocks, ring_.advance()) {
+      ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
+      start_stage<C::kA, C::kB>(sums, a_handle(), b_handle(), true);
+      ptx::wgmma_wait<kInFlight>();
+      const int finished = kInFlight == 0 ? ring_.stage : previous;
+      if (finished >= 0) release(finished);
+      if (kInFlight != 0) previous = ring_.stage;
+    }
+    ptx::wgmma_wait<0>();
+    ptx::pin(sums);
+    if (previous >= 0) release(previous);
+  }
+
+  /// While one warpgroup adds its part to its total, the other has the tensor cores. They stay busy
+  /// only if that gap is short, so all other work is done while this warpgroup's own wgmma run.
+  __device__ __forceinline__ void multiply_promoted(Sums& sums, int blocks) {
+    constexpr int kParts = C::kTileN / C::kPartCols;
+    std::array<float, C::kPartCols / 2> part;
+    bool landed = false;
+#pragma unroll 1
+    for (; blocks > 0; --blocks) {
+      if (!landed) ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
+      const int stage = ring_.stage;
+      const TileHandle a = a_handle();
+      const TileHandle b = b_handle();
+      Factors factors;
+#pragma unroll
+      for (int h = 0; h < kParts; ++h) {
+        start_stage<C::kA, C::kB>(part, a, b + handle_of(h * C::kPartCols * kBlock), false);
+        if (h == 0) factors = read_block_factors();
+        if (h == kParts - 1) {
+          ring_.advance();
+          landed = ptx::mbarrier_test(C::full(ring_.stage), ring_.lap);
+        }
+        ptx::wgmma_wait<0>();
+        ptx::pin(part);
+        if (h == kParts - 1) release(stage);
+#pragma unroll
+        for (int j = 0; j < C::kPartCols / 2; ++j) {
+          const int i = h * C::kPartCols / 2 + j;
+          sums[i] = C::kBlockScaled ? __fmaf_rn(part[j], factor_of(factors, i), sums[i])
+                                    : sums[i] + part[j];
+        }
+      }
+    }
+  }
+
+  /// The scales have a barrier of their own. Waiting for it after the wgmma have been issued keeps
+  /// the compiler from putting these slow loads between them.
+  __device__ __forceinline__ Factors read_block_factors() const {
+    Factors factors{};
+    if constexpr (C::kBlockScaled) {
+      ptx::mbarrier_wait(C::scales_full(ring_.stage), ring_.lap);
+      const int row = 16 * warp_ + lane_ / 4;
+      const auto upper = ptx::load_shared<float>(C::a_scale(ring_.stage, row));
+      const auto lower = ptx::load_shared<float>(C::a_scale(ring_.stage, row + 8));
+      const auto of_b = ptx::load_shared<Float4>(C::b_scale(ring_.stage, 0));
+#pragma unroll
+      for (int i = 0; i < C::kChunks; ++i) {
+        // In a tile of whole blocks, chunks share their factors in pairs, which saves registers.
+        const float scale_b = of_b[C::kTileN % kBlock == 0 ? i & ~1 : i];
+        factors[i] = {upper * scale_b, lower * scale_b};
+      }
+      __syncwarp();  // Every lane has its scales before one of them releases the stage.
+    }
+    return factors;
+  }
+
+  static __device__ float factor_of(const Factors& factors, int sum) {
+    return factors[2 * sum / kChunkCols][sum / 2 % 2];
+  }
+
+  __device__ __forceinline__ void release(int stage) const {
+    if (releases_) ptx::mbarrier_arrive_cluster(first_empty_ + stage * C::kBarrierSetBytes);
+  }
+
+  /// Adds the other slices' sums to the first's, in order, so the result is the same on every run.
+  __device__ __forceinline__ void gather_slices(Sums& sums) const {
+    const auto parked = [](int i) {
+      return C::a_tile(0) + 4 * (i * C::kConsumerThreads + 4 * threadIdx.x);
+    };
+    if (work_.rank != 0) {
+      ptx::named_barrier(kConsumerBarrier, C::kConsumerThreads);  // No warp still reads a stage.
+#pragma unroll
+      for (int i = 0; i < C::kTileN / 2; i += 4) {
+        ptx::store_shared(parked(i), Float4{sums[i], sums[i + 1], sums[i + 2], sums[i + 3]});
+      }
+    }
+    ptx::cluster_sync();
+    for (int slice = 1; slice < work_.p.slices && work_.rank == 0; ++slice) {
+#pragma unroll
+      for (int i = 0; i < C::kTileN / 2; i += 4) {
+        const Float4 theirs =
+            ptx::load_cluster(ptx::in_block(parked(0), slice) + (parked(i) - parked(0)));
+#pragma unroll
+        for (int j = 0; j < 4; ++j) sums[i + j] += theirs[j];
+      }
+    }
+  }
+
+  [[nodiscard]] __device__ TileHandle stage_handle() const {
+    return handle_of(C::a_tile(0)) + ring_.stage * handle_of(C::kStageBytes);
+  }
+  [[nodiscard]] __device__ TileHandle a_handle() const {
+    return stage_handle() + warp_ / 4 * handle_of(kWarpgroupRows * kBlock);
+  }
+  [[nodiscard]] __device__ TileHandle b_handle() const {
+    return stage_handle() + handle_of(C::kABytes);
+  }
+
+  const Work<C>& work_;
+  int warp_;
+  int lane_;
+  TileWriter<C> writer_;
+  bool releases_;
+  Shared first_empty_;
+  Ring<C::kStages> ring_;
+};
+
+}  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper
