@@ -113,13 +113,12 @@ Subject portable_gemm_subject() {
 
 Subject hopper_gemm_subject() {
   // K: an instruction, a stage, and the shortest and longest rings.
-  const Domain domain{
-      .row_edges = {16, 64, 128},
-      .col_edges = {8, 32, 64, 192, 256},
-      .k_edges = {16, 32, 128, 512, 2048},
-      .tiles = {{128, 256}, {128, 192}, {128, 128, 8}, {128, 64, 8}, {64, 64, 8}, {64, 32, 8}},
-      .multicasts = true,
-      .steer = steer_hopper};
+  const Domain domain{.row_edges = {16, 64, 128},
+                      .col_edges = {8, 64, 192, 256},
+                      .k_edges = {16, 32, 128, 512, 2048},
+                      .tiles = {{128, 256}, {128, 192}, {128, 128, 8}, {128, 64, 8}, {64, 64, 8}},
+                      .multicasts = true,
+                      .steer = steer_hopper};
   return {.name = "gemm_hopper",
           .summary = "GEMM over TMA and wgmma, for sm_90",
           .domain = domain,

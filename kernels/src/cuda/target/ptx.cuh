@@ -25,11 +25,8 @@ using WordFor = std::conditional_t<
                                           std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>>>>;
 
 template <class To, class From>
-__device__ __forceinline__ To bit_cast(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(&to, &from, sizeof to);
-  return to;
+__device__ __forceinline__ To bit_cast(From from) {
+  return __builtin_bit_cast(To, from);
 }
 
 /// For data that nothing writes during the launch.

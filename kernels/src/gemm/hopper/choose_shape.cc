@@ -1,5 +1,6 @@
 // Chooses the tile, the split of K and the multicast from a model of the time that each would take.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "gemm/hopper/hopper.h"
@@ -7,26 +8,41 @@
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace {
 
-/// Clock cycles for the whole GEMM. The constants are fitted to an H100.
-double estimate_cycles(const GemmArgs& args, const HopperShape& shape, const DeviceInfo& device) {
-  const double m = shape.tile_m;
-  const double n = shape.tile_n;
-  const auto blocks =
-      static_cast<double>(shape.down(args.m) * shape.across(args.n) * shape.cluster());
-  const double room = shape.cluster() > 2 ? device.multiprocessors * 0.88 : device.multiprocessors;
-  const auto waves =
-      static_cast<double>(ceil_div(static_cast<int64_t>(blocks), static_cast<int64_t>(room)));
-  const double active = std::min(blocks, room);
+// Nanoseconds on an H100, fitted to `fp8check bench --sweep`.
+constexpr double kPerStage = 110;
+constexpr double kPerStageAndOutput = 0.0157;
+constexpr double kPerStoredOutput = 0.04;
+constexpr double kMemoryBytesPerNs = 2500;
+constexpr double kPerCluster = 400;
+constexpr double kPerSplit = 1700;
+constexpr double kPerGatheredOutput = 0.1;
+/// Over many waves the GPU is short of power, and the loads that a multicast saves buy speed.
+constexpr double kShareOfLoads = 0.1;
 
-  const double multiply = m * n / 32 + 100;
-  const double a_rows =
-      std::min<double>(m, static_cast<double>(args.m)) / (shape.multicast == Multicast::a ? 2 : 1);
-  const double b_rows = n / (shape.multicast == Multicast::b ? 2 : 1);
-  const double load = std::max((a_rows + b_rows) * kBlock * active / 3500, (m + n) * kBlock / 60);
-  const auto steps = static_cast<double>(ceil_div(ceil_div(args.k, kBlock), shape.slices));
-  const double reduce = shape.slices > 1 ? 1500 + (shape.slices - 1) * m * n / 8 : 0;
-  return waves * (steps * (std::max(multiply, load) + 0.1 * load) + m * n / 24 + 300 + reduce) +
-         (shape.cluster() > 1 ? 800 : 0);
+double estimate_time(const GemmArgs& args, const HopperShape& shape, const DeviceInfo& device) {
+  // A cluster must fit one GPC, and large ones leave about a quarter of the multiprocessors idle.
+  const int room = shape.cluster() > 2 ? device.multiprocessors * 3 / 4 : device.multiprocessors;
+  const double clusters = static_cast<double>(shape.down(args.m) * shape.across(args.n));
+  const double waves = std::ceil(clusters / larger(room / shape.cluster(), 1));
+  const auto stages = static_cast<double>(ceil_div(ceil_div(args.k, kBlock), shape.slices));
+  const double outputs = shape.tile_m * shape.tile_n;
+
+  const double shared_rows = shape.multicast == Multicast::a   ? shape.tile_m
+                             : shape.multicast == Multicast::b ? shape.tile_n
+                                                               : 0;
+  const double saved =
+      waves > 1 ? kShareOfLoads * shared_rows / 2 / (shape.tile_m + shape.tile_n) : 0;
+  const double multiplying =
+      waves * (stages * (kPerStage + kPerStageAndOutput * outputs) * (1 - saved) +
+               kPerStoredOutput * outputs);
+  const double reading =
+      static_cast<double>(args.m + args.n) * static_cast<double>(args.k) / kMemoryBytesPerNs;
+  const double gathering =
+      shape.slices > 1 ? waves * (kPerSplit + kPerGatheredOutput * outputs * (shape.slices - 1))
+                       : 0;
+  // The two overlap, though not perfectly.
+  return std::max(multiplying, reading) + 0.1 * std::min(multiplying, reading) + gathering +
+         (shape.cluster() > 1 ? kPerCluster : 0);
 }
 
 bool is_allowed(const GemmArgs& args, const HopperShape& shape) {
@@ -59,9 +75,9 @@ HopperShape choose_hopper_shape(const GemmArgs& args, const DeviceInfo& device) 
         HopperShape shape{tile.m, tile.n, slices, multicast};
         if (!is_allowed(args, shape)) continue;
         shape.slices = used_slices(args.k, slices);
-        const double cycles = estimate_cycles(args, shape, device);
-        if (cycles >= least) continue;
-        least = cycles;
+        const double time = estimate_time(args, shape, device);
+        if (time >= least) continue;
+        least = time;
         best = shape;
       }
     }

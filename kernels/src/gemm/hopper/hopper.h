@@ -52,7 +52,7 @@ template <int kTileM, int kTileN>
 inline constexpr HopperTile kHopperTile{kTileM, kTileN, launch_hopper_tile<kTileM, kTileN>};
 
 /// The tiles, largest first.
-const std::array<HopperTile, 6>& hopper_tiles();
+const std::array<HopperTile, 5>& hopper_tiles();
 
 /// How the work is divided.
 struct HopperShape {

@@ -26,10 +26,10 @@ int64_t repacked_bytes(const Operand& operand) {
   return round_up(operand.rows * repacked_ld(operand.k), kWorkspaceAlignment);
 }
 
-bool tma_can_write(const Epilogue& e, int tile_n) {
+bool tma_can_write(const Epilogue& e) {
   const Strided out(e.out.data, e.out.type, e.m, e.n, e.out.ld);
-  return bytes_of(e.out.type) == 2 && tile_n % kStoreCols == 0 && out.lines_aligned(16) &&
-         e.n % 8 == 0 && out.ld < kMaxTmaStride;
+  return bytes_of(e.out.type) == 2 && out.lines_aligned(16) && e.n % 8 == 0 &&
+         out.ld < kMaxTmaStride;
 }
 
 /// Takes room from `workspace` if the operand needs repacking.
@@ -52,16 +52,16 @@ Status map_operand(const Repack& repack, int tile_rows, bool shared, TensorMap& 
 
 }  // namespace
 
-const std::array<HopperTile, 6>& hopper_tiles() {
+const std::array<HopperTile, 5>& hopper_tiles() {
   static constexpr std::array kTiles{kHopperTile<128, 256>, kHopperTile<128, 192>,
                                      kHopperTile<128, 128>, kHopperTile<128, 64>,
-                                     kHopperTile<64, 64>,   kHopperTile<64, 32>};
+                                     kHopperTile<64, 64>};
   return kTiles;
 }
 
 bool hopper_can_address(const GemmParams& p) {
   return std::max({p.a.rows, p.b.rows, p.a.k}) <= kMaxSide &&
-         ceil_div(p.a.rows, 64) * ceil_div(p.b.rows, 32) <= kMaxGrid / 64;
+         ceil_div(p.a.rows, 64) * ceil_div(p.b.rows, 64) <= kMaxGrid / 128;
 }
 
 Status plan_hopper(const GemmArgs& args, const GemmParams& params, const DeviceInfo& device,
@@ -89,7 +89,7 @@ Status plan_hopper(const GemmArgs& args, const GemmParams& params, const DeviceI
                .blocks_loop = places > clusters,
                .a_direct = tma_can_read(params.a),
                .b_direct = tma_can_read(params.b),
-               .tma_store = tma_can_write(params.epilogue, shape.tile_n)};
+               .tma_store = tma_can_write(params.epilogue)};
   const int64_t repacked = repacked_bytes(params.a) + repacked_bytes(params.b);
   if (repacked > 0 && places > 0) plan.workspace_bytes = repacked + kWorkspaceAlignment;
   return {};

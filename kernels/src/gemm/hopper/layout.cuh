@@ -43,7 +43,7 @@ struct Config {
 
   static constexpr int kABytes = kTileM * kBlock;
   static constexpr int kStageBytes = kABytes + kTileN * kBlock;
-  static constexpr int kChunks = static_cast<int>(ceil_div(kTileN, kChunkCols));
+  static constexpr int kChunks = kTileN / kChunkCols;
   static constexpr int kScaleBytes = kBlockScaled ? 4 * (kTileM + 4) : 0;
   static constexpr int kTermCols = kBlockScaled && kTileN == kWidestTileN ? 0 : kTileN;
   static constexpr int kTermBytes =

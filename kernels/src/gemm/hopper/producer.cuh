@@ -55,24 +55,28 @@ __device__ __forceinline__ void load_operands(const Work<C>& work) {
 template <class C>
 __device__ __forceinline__ void load_block_scales(const Work<C>& work, int lane) {
   const Epilogue& e = work.p.epilogue;
-  const auto copy = [&](Shared target, const float* source, bool inside) {
-    ptx::cp_async<4>(target, inside ? source : e.scale_a.data, inside ? 4 : 0);
-  };
   Ring<C::kStages> ring;
   work.for_each_tile([&](int tile) {
-    const auto [row0, col0] = work.origin_of(tile);
-    const int col = col0 + lane * kChunkCols;
+    // Scales outside the output reach nothing that is stored, so the last real ones will do.
+    const Origin origin = work.origin_of(tile);
+    std::array<const float*, C::kTileM / kWarpSize> of_a;
+#pragma unroll
+    for (int i = 0; i < C::kTileM / kWarpSize; ++i) {
+      of_a[i] = e.scale_a.at(smaller<int64_t>(origin.row + i * kWarpSize + lane, e.m - 1),
+                             work.first_block);
+    }
+    const float* of_b = e.scale_b.at(
+        smaller<int64_t>(origin.col + lane * kChunkCols, e.n - 1) / kBlock, work.first_block);
 #pragma unroll 1
     for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
       ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
 #pragma unroll
       for (int i = 0; i < C::kTileM / kWarpSize; ++i) {
-        const int row = i * kWarpSize + lane;
-        copy(C::a_scale(ring.stage, row), e.scale_a.at(row0 + row, block), row0 + row < e.m);
+        ptx::cp_async<4>(C::a_scale(ring.stage, i * kWarpSize + lane), of_a[i], 4);
+        of_a[i] += e.scale_a.block_stride;
       }
-      if (lane < C::kChunks) {
-        copy(C::b_scale(ring.stage, lane), e.scale_b.at(col / kBlock, block), col < e.n);
-      }
+      if (lane < 4) ptx::cp_async<4>(C::b_scale(ring.stage, lane), of_b, 4);
+      of_b += e.scale_b.block_stride;
       ptx::mbarrier_arrive_after_cp_async(C::scales_full(ring.stage));
     }
   });

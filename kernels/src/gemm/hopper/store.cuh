@@ -21,16 +21,14 @@ class TileWriter {
     const Origin origin = apply_terms(sums);
     held_at_ = {origin.row + kStoreRows * warp_, origin.col + C::kSlots * kChunkCols};
     holding_ = p_.tma_store;
-    if constexpr (C::kTileN % kChunkCols == 0) {
-      if (__builtin_expect(p_.tma_store, true)) {
-        Packed first;
-        if (__builtin_expect(p_.epilogue.out.type == Type::bf16, true)) {
-          pack<Type::bf16>(sums, first);
-        } else {
-          pack<Type::f16>(sums, first);
-        }
-        return store_by_tma(first, {held_at_.row, origin.col});
+    if (__builtin_expect(p_.tma_store, true)) {
+      Packed first;
+      if (__builtin_expect(p_.epilogue.out.type == Type::bf16, true)) {
+        pack<Type::bf16>(sums, first);
+      } else {
+        pack<Type::f16>(sums, first);
       }
+      return store_by_tma(first, {held_at_.row, origin.col});
     }
     if (held_at_.row < p_.epilogue.m) store_by_threads(sums, held_at_.row, origin.col);
     held_ = {};  // Or the old values would have to survive the main loop.

@@ -1,6 +1,7 @@
 // The portable FP8 GEMM: mma.sync behind a cp.async pipeline, for sm_89 and later.
 //
-// A block of eight warps, two down and four across, computes kTileM x 128 of the output. A stage
+// A block computes kTileM x 128 of the output, 32x32 a warp. Warps are small and many because on
+// Hopper each mma is a chain of conversions, two F16 multiplications and an addition. A stage
 // holds 128 values of K, which is also the interval of promotion and of block scales.
 #pragma once
 
@@ -12,13 +13,15 @@
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace portable {
 
-constexpr int kThreads = 256;
+constexpr int kWarpRows = 32;
 constexpr int kWarpsAcross = 4;
 constexpr int kWarpCols = kPortableTileN / kWarpsAcross;
 /// Three stages of the tall tile are 96 KB, and Ada allows a block 99.
 constexpr int kStages = 3;
 constexpr int kBandRows = 1024;
 
+template <int kTileM>
+constexpr int kThreadsFor = kTileM / kWarpRows* kWarpsAcross* kWarpSize;
 template <int kTileM>
 constexpr int kStageBytes = (kTileM + kPortableTileN) * kBlock;
 
@@ -86,7 +89,7 @@ __device__ __forceinline__ void promote(Sums<kDown>& part, Sums<kDown>& total, F
   }
 }
 
-/// Not inlined: a thread calls it sixteen times, and it holds every output type.
+/// Not inlined: a thread calls it eight times, and it holds every output type.
 static __device__ __noinline__ void store_run(const OutputWriter writer, int64_t row, int64_t col,
                                               const Float4 values) {
   if (writer.takes_fours_until(col + 4)) return writer.store_four(row, col, values);
@@ -119,10 +122,11 @@ __device__ __forceinline__ void write_output(const Epilogue& e, Sums<kDown>& sum
 }
 
 template <int kTileM, Type kA, Type kB>
-__global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant__ GemmParams p) {
+__global__ void __launch_bounds__(kThreadsFor<kTileM>, 128 / kTileM)
+    gemm_kernel(const __grid_constant__ GemmParams p) {
+  constexpr int kThreads = kThreadsFor<kTileM>;
   using TileA = OperandTile<kTileM, kThreads>;
   using TileB = OperandTile<kPortableTileN, kThreads>;
-  constexpr int kWarpRows = kTileM / 2;
   constexpr int kDown = kWarpRows / 16;
   using S = Sums<kDown>;
 
@@ -201,7 +205,8 @@ Status launch_portable_tile(const GemmParams& params, int blocks, Stream stream)
   const auto kernel = params.a.type == k4
                           ? (b4 ? gemm_kernel<kTileM, k4, k4> : gemm_kernel<kTileM, k4, k5>)
                           : (b4 ? gemm_kernel<kTileM, k5, k4> : gemm_kernel<kTileM, k5, k5>);
-  return launch(kernel, {blocks, kThreads, kStages * kStageBytes<kTileM>}, stream, params);
+  return launch(kernel, {blocks, kThreadsFor<kTileM>, kStages * kStageBytes<kTileM>}, stream,
+                params);
 }
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

@@ -43,27 +43,35 @@ class OperandTile {
   __device__ __forceinline__ void fetch_next(Shared tile, int k) {
     const bool along_k = operand_.k_contiguous;
     const int lines_per_pass = along_k ? kThreads / kChunksAlongK : kThreads / kChunksAlongRows;
+    const uint8_t* const source = source_;
+    const int64_t pass_bytes = lines_per_pass * operand_.ld;
+    source_ += along_k ? kBlock : kBlock * operand_.ld;
+
+    // A pass covers whole periods of the swizzle, so a thread's chunks lie evenly apart.
+    const auto target = [&](int pass) { return tile + write_at_ + pass * kThreads * 16; };
+    if (operand_.aligned && rows_ == kRows && k == kBlock) {
+#pragma unroll
+      for (int i = 0; i < kPasses; ++i) ptx::cp_async<16>(target(i), source + i * pass_bytes, 16);
+      return;
+    }
+
     const int lines = (along_k ? rows_ : k) - line_;
     const int bytes = larger(smaller((along_k ? k : rows_) - byte_, 16), 0);
     std::array<Piece, kPasses> pieces;
 #pragma unroll
     for (int i = 0; i < kPasses; ++i) {
-      pieces[i] = {source_ + i * (lines_per_pass * operand_.ld),
-                   i * lines_per_pass < lines ? bytes : 0};
+      pieces[i] = {source + i * pass_bytes, i * lines_per_pass < lines ? bytes : 0};
     }
-    source_ += along_k ? kBlock : kBlock * operand_.ld;
-
-    // A pass covers whole periods of the swizzle, so a thread's chunks lie evenly apart.
     if (operand_.aligned) {
 #pragma unroll
       for (int i = 0; i < kPasses; ++i) {
-        ptx::cp_async<16>(tile + write_at_ + i * kThreads * 16, pieces[i].address, pieces[i].bytes);
+        ptx::cp_async<16>(target(i), pieces[i].address, pieces[i].bytes);
       }
     } else {
       const auto vectors = load_pieces(pieces, operand_.extent);
 #pragma unroll
       for (int i = 0; i < kPasses; ++i) {
-        ptx::store_shared(tile + write_at_ + i * kThreads * 16, vectors[i]);
+        ptx::store_shared(target(i), vectors[i]);
       }
     }
   }
