@@ -84,9 +84,14 @@ class OutputWriter {
     } else if (is_fp8(type)) {
       ptx::store(address<uint8_t>(row, col), pack_fp8(type, v, scale_));
     } else {
-      ptx::store(address<uint16_t>(row, col),
-                 Vec8{pack_16_bit(type, v[0], v[1]), pack_16_bit(type, v[2], v[3])});
+      store_four_16_bit(row, col, v);
     }
+  }
+
+  __device__ __forceinline__ void store_four_16_bit(int64_t row, int64_t col,
+                                                    const Float4& v) const {
+    const Vec8 pairs{pack_16_bit(e_.out.type, v[0], v[1]), pack_16_bit(e_.out.type, v[2], v[3])};
+    if (row < e_.m) ptx::store(address<uint16_t>(row, col), pairs);
   }
 
  private:

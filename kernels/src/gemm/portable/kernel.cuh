@@ -1,7 +1,6 @@
 // The portable FP8 GEMM: mma.sync behind a cp.async pipeline, for sm_89 and later.
 //
-// A block computes kTileM x 128 of the output, 32x32 a warp. Warps are small and many because on
-// Hopper each mma is a chain of conversions, two F16 multiplications and an addition. A stage
+// A block of eight warps, two down and four across, computes kTileM x 128 of the output. A stage
 // holds 128 values of K, which is also the interval of promotion and of block scales.
 #pragma once
 
@@ -13,15 +12,13 @@
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace portable {
 
-constexpr int kWarpRows = 32;
+constexpr int kThreads = 256;
 constexpr int kWarpsAcross = 4;
 constexpr int kWarpCols = kPortableTileN / kWarpsAcross;
 /// Three stages of the tall tile are 96 KB, and Ada allows a block 99.
 constexpr int kStages = 3;
 constexpr int kBandRows = 1024;
 
-template <int kTileM>
-constexpr int kThreadsFor = kTileM / kWarpRows* kWarpsAcross* kWarpSize;
 template <int kTileM>
 constexpr int kStageBytes = (kTileM + kPortableTileN) * kBlock;
 
@@ -56,12 +53,13 @@ struct Sums {
   }
 };
 
-template <Type kA, Type kB, int kDown, class TileA, class TileB>
-__device__ __forceinline__ void multiply_stage(Sums<kDown>& part, Shared stage, const TileA& a,
-                                               bool a_along_k, const TileB& b, bool b_along_k) {
+/// Steps [kFirst, kEnd) of the four in a stage.
+template <Type kA, Type kB, int kFirst, int kEnd, int kDown, class TileA, class TileB>
+__device__ __forceinline__ void multiply(Sums<kDown>& part, Shared stage, const TileA& a,
+                                         bool a_along_k, const TileB& b, bool b_along_k) {
   constexpr int kAcross = Sums<kDown>::kAcross;
 #pragma unroll
-  for (int step = 0; step < kBlock / 32; ++step) {
+  for (int step = kFirst; step < kEnd; ++step) {
     const auto left = a.template fragments<kDown>(stage, step, a_along_k);
     const auto right = b.template fragments<kAcross>(stage + TileA::kBytes, step, b_along_k);
 #pragma unroll
@@ -89,7 +87,7 @@ __device__ __forceinline__ void promote(Sums<kDown>& part, Sums<kDown>& total, F
   }
 }
 
-/// Not inlined: a thread calls it eight times, and it holds every output type.
+/// Not inlined: a thread calls it up to sixteen times, and it holds every output type.
 static __device__ __noinline__ void store_run(const OutputWriter writer, int64_t row, int64_t col,
                                               const Float4 values) {
   if (writer.takes_fours_until(col + 4)) return writer.store_four(row, col, values);
@@ -102,6 +100,7 @@ __device__ __forceinline__ void write_output(const Epilogue& e, Sums<kDown>& sum
                                              int64_t col0) {
   using S = Sums<kDown>;
   const OutputWriter writer(e);
+  const bool usual = bytes_of(e.out.type) == 2 && writer.takes_fours_until(col0 + kWarpCols);
   ColumnTerms columns[S::kCols];
   float of_rows[S::kRows];
 #pragma unroll
@@ -116,15 +115,18 @@ __device__ __forceinline__ void write_output(const Epilogue& e, Sums<kDown>& sum
 #pragma unroll
       for (int c = 0; c < 4; ++c)
         run[c] = scale_and_bias(sums.at(i, j + c), of_rows[i], columns[j + c]);
-      store_run(writer, row0 + S::row_offset(i), col0 + S::col_offset(j), run);
+      if (usual) {
+        writer.store_four_16_bit(row0 + S::row_offset(i), col0 + S::col_offset(j), run);
+      } else {
+        store_run(writer, row0 + S::row_offset(i), col0 + S::col_offset(j), run);
+      }
     }
   }
 }
 
 template <int kTileM, Type kA, Type kB>
-__global__ void __launch_bounds__(kThreadsFor<kTileM>, 128 / kTileM)
-    gemm_kernel(const __grid_constant__ GemmParams p) {
-  constexpr int kThreads = kThreadsFor<kTileM>;
+__global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant__ GemmParams p) {
+  constexpr int kWarpRows = kTileM / 2;
   using TileA = OperandTile<kTileM, kThreads>;
   using TileB = OperandTile<kPortableTileN, kThreads>;
   constexpr int kDown = kWarpRows / 16;
@@ -161,20 +163,39 @@ __global__ void __launch_bounds__(kThreadsFor<kTileM>, 128 / kTileM)
     S part;
     S total;
     int stage = 0;
-    for (int64_t block = 0; block < k_blocks;
-         ++block, stage = stage == kStages - 1 ? 0 : stage + 1) {
-      // The barrier does two jobs: all threads' copies of this block have landed, and all warps are
-      // done with the previous stage, which the next fetch overwrites.
+    int64_t block = 0;
+    // The barrier does two jobs: all threads' copies of this block have landed, and all warps are
+    // done with the previous stage, which the next fetch overwrites.
+    const auto await_stage = [] {
       ptx::cp_async_wait<kStages - 2>();
       __syncthreads();
-      fetch(block + kStages - 1, stage == 0 ? kStages - 1 : stage - 1);
+    };
+    const auto previous_stage = [&] { return stage == 0 ? kStages - 1 : stage - 1; };
+    const auto advance = [&] {
+      stage = stage == kStages - 1 ? 0 : stage + 1;
+      ++block;
+    };
 
-      // The usual layouts get their own copy, with no branch to stop the compiler loading ahead.
-      if (p.a.k_contiguous && p.b.k_contiguous) {
-        multiply_stage<kA, kB>(part, stage_at(stage), a, true, b, true);
-      } else {
-        multiply_stage<kA, kB>(part, stage_at(stage), a, p.a.k_contiguous, b, p.b.k_contiguous);
+    // The usual case has a loop with no branch in it, so that the compiler can overlap all its
+    // work.
+    if (a.is_plain() && b.is_plain() && p.promote && e.scaling != Scaling::block) {
+      for (; block + kStages <= p.a.k / kBlock; advance()) {
+        await_stage();
+        part = {};
+        multiply<kA, kB, 0, 2>(part, stage_at(stage), a, true, b, true);
+        a.fetch_whole(stage_at(previous_stage()));
+        b.fetch_whole(stage_at(previous_stage()) + TileA::kBytes);
+        ptx::cp_async_commit();
+        multiply<kA, kB, 2, 4>(part, stage_at(stage), a, true, b, true);
+        promote(part, total, [](int /*row*/) { return 1.0F; });
       }
+      part = {};
+    }
+
+    for (; block < k_blocks; advance()) {
+      await_stage();
+      fetch(block + kStages - 1, previous_stage());
+      multiply<kA, kB, 0, 4>(part, stage_at(stage), a, p.a.k_contiguous, b, p.b.k_contiguous);
 
       // Fast accumulation promotes once, at the end, into a total that is still zero.
       if (e.scaling == Scaling::block) {
@@ -205,8 +226,7 @@ Status launch_portable_tile(const GemmParams& params, int blocks, Stream stream)
   const auto kernel = params.a.type == k4
                           ? (b4 ? gemm_kernel<kTileM, k4, k4> : gemm_kernel<kTileM, k4, k5>)
                           : (b4 ? gemm_kernel<kTileM, k5, k4> : gemm_kernel<kTileM, k5, k5>);
-  return launch(kernel, {blocks, kThreadsFor<kTileM>, kStages * kStageBytes<kTileM>}, stream,
-                params);
+  return launch(kernel, {blocks, kThreads, kStages * kStageBytes<kTileM>}, stream, params);
 }
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

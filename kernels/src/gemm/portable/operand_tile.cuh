@@ -39,6 +39,21 @@ class OperandTile {
     }
   }
 
+  /// Whether fetch_whole can serve: K is contiguous, and every row is there and aligned.
+  [[nodiscard]] __device__ bool is_plain() const {
+    return operand_.k_contiguous && operand_.aligned && rows_ == kRows;
+  }
+
+  /// As fetch_next, for a plain operand with 128 values of K left.
+  __device__ __forceinline__ void fetch_whole(Shared tile) {
+#pragma unroll
+    for (int i = 0; i < kPasses; ++i) {
+      ptx::cp_async<16>(target(tile, i), source_ + i * (kThreads / kChunksAlongK) * operand_.ld,
+                        16);
+    }
+    source_ += kBlock;
+  }
+
   /// Starts to fill `tile` with the next `k` values of K, at most 128, and with zeros past them.
   __device__ __forceinline__ void fetch_next(Shared tile, int k) {
     const bool along_k = operand_.k_contiguous;
@@ -46,14 +61,6 @@ class OperandTile {
     const uint8_t* const source = source_;
     const int64_t pass_bytes = lines_per_pass * operand_.ld;
     source_ += along_k ? kBlock : kBlock * operand_.ld;
-
-    // A pass covers whole periods of the swizzle, so a thread's chunks lie evenly apart.
-    const auto target = [&](int pass) { return tile + write_at_ + pass * kThreads * 16; };
-    if (operand_.aligned && rows_ == kRows && k == kBlock) {
-#pragma unroll
-      for (int i = 0; i < kPasses; ++i) ptx::cp_async<16>(target(i), source + i * pass_bytes, 16);
-      return;
-    }
 
     const int lines = (along_k ? rows_ : k) - line_;
     const int bytes = larger(smaller((along_k ? k : rows_) - byte_, 16), 0);
@@ -65,13 +72,13 @@ class OperandTile {
     if (operand_.aligned) {
 #pragma unroll
       for (int i = 0; i < kPasses; ++i) {
-        ptx::cp_async<16>(target(i), pieces[i].address, pieces[i].bytes);
+        ptx::cp_async<16>(target(tile, i), pieces[i].address, pieces[i].bytes);
       }
     } else {
       const auto vectors = load_pieces(pieces, operand_.extent);
 #pragma unroll
       for (int i = 0; i < kPasses; ++i) {
-        ptx::store_shared(target(i), vectors[i]);
+        ptx::store_shared(target(tile, i), vectors[i]);
       }
     }
   }
@@ -102,6 +109,11 @@ class OperandTile {
   static constexpr int kChunksAlongK = kBlock / 16;
   static constexpr int kChunksAlongRows = kRows / 16;
   static constexpr int kPasses = kBytes / 16 / kThreads;
+
+  /// A pass covers whole periods of the swizzle, so a thread's chunks lie evenly apart.
+  [[nodiscard]] __device__ Shared target(Shared tile, int pass) const {
+    return tile + write_at_ + pass * kThreads * 16;
+  }
 
   // Each XOR sends the eight lines of one ldmatrix to eight different groups of banks.
   static constexpr int offset_along_k(int row, int chunk) {
