@@ -37,6 +37,7 @@ std::string name_of(const Arithmetic& arithmetic) {
   std::string name(name_of(arithmetic.instruction));
   name += arithmetic.promotion == 0 ? "/fast" : "/promote" + std::to_string(arithmetic.promotion);
   if (arithmetic.slices != 1) name += "/split" + std::to_string(arithmetic.slices);
+  if (arithmetic.slice_unit != kBlock) name += "/unit" + std::to_string(arithmetic.slice_unit);
   if (arithmetic.scale_order != ScaleOrder::product) {
     name.append("/").append(kScaleOrderNames.at(static_cast<size_t>(arithmetic.scale_order)));
   }
@@ -71,6 +72,11 @@ Arithmetic parse_arithmetic(std::string_view name) {
     arithmetic.slices = *slices;
     ++next;
   }
+  if (const auto unit = number_after("unit", part())) {
+    if (*unit % kBlock != 0) throw expected("unitU with U a multiple of 128");
+    arithmetic.slice_unit = *unit;
+    ++next;
+  }
   const auto* const order = std::find(kScaleOrderNames.begin(), kScaleOrderNames.end(), part());
   if (order != kScaleOrderNames.end()) {
     arithmetic.scale_order = static_cast<ScaleOrder>(order - kScaleOrderNames.begin());
@@ -80,7 +86,8 @@ Arithmetic parse_arithmetic(std::string_view name) {
     arithmetic.fused = false;
     ++next;
   }
-  if (next < parts.size()) throw expected("splitS, scale-b-a, scale-a-b or unfused, in that order");
+  if (next < parts.size())
+    throw expected("splitS, unitU, scale-b-a, scale-a-b or unfused, in that order");
   return arithmetic;
 }
 

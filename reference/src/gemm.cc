@@ -29,7 +29,7 @@ class Tile {
   void compute(Matrix& out) const {
     Accumulators sum = Accumulators::Zero(rows_, cols_);
     if (problem_.c) sum = values_of(problem_.c->block(row0_, col0_, rows_, cols_));
-    const int64_t length = internal::slice_length(problem_.k(), arithmetic_);
+    const int64_t length = arithmetic_.slice_length(problem_.k());
     slice(0, std::min(length, problem_.k()), sum);
     for (int64_t k = length; k < problem_.k(); k += length) {
       Accumulators total = Accumulators::Zero(rows_, cols_);

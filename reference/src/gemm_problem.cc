@@ -71,6 +71,8 @@ void validate(const GemmProblem& problem, const Arithmetic& arithmetic) {
   validate(problem);
   require(arithmetic.promotion >= 0 && arithmetic.promotion % kInstructionK == 0,
           "the promotion interval must be a multiple of 32");
+  require(arithmetic.slice_unit > 0 && arithmetic.slice_unit % kBlock == 0,
+          "the unit of a slice must be a multiple of 128");
   require(arithmetic.slices >= 1, "there must be at least one slice of K");
   require(!problem.block_scales || (arithmetic.promotion > 0 && kBlock % arithmetic.promotion == 0),
           "block scales need promotion every 32, 64 or 128, which " + name_of(arithmetic) +

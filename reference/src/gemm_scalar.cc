@@ -30,7 +30,7 @@ float accumulate(const GemmProblem& problem, const Arithmetic& arithmetic, int64
     return total;
   };
 
-  const int64_t length = internal::slice_length(problem.k(), arithmetic);
+  const int64_t length = arithmetic.slice_length(problem.k());
   float sum = slice(0, std::min(length, problem.k()), problem.c ? (*problem.c)(row, col) : 0.0F);
   for (int64_t k = length; k < problem.k(); k += length) {
     sum += slice(k, std::min(k + length, problem.k()), 0);

@@ -1,4 +1,4 @@
-// What the scalar and the vectorised GEMM share: where K is cut, and how scales are applied.
+// What the scalar and the vectorised GEMM share: how scales are applied and results are cast.
 #pragma once
 
 #include <cmath>
@@ -6,10 +6,6 @@
 #include "fp8check/reference/gemm.h"
 
 namespace fp8check::reference::internal {
-
-inline int64_t slice_length(int64_t k, const Arithmetic& arithmetic) {
-  return ceil_div(ceil_div(k, kBlock), arithmetic.slices) * kBlock;
-}
 
 /// x * scale_a * scale_b + addend, rounded as the Arithmetic says.
 inline float scale_and_add(const Arithmetic& arithmetic, float x, float scale_a, float scale_b,

@@ -27,6 +27,19 @@ GemmInputs::GemmInputs(const Case& c)
       bias_scale(scale_values(c, Role::bias_scale, 1, 1)(0, 0)),
       out_scale(scale_values(c, Role::out_scale, 1, 1)(0, 0)) {}
 
+GemmProblem GemmInputs::problem(const Case& c) const {
+  GemmProblem problem{.a = a,
+                      .b = b,
+                      .scale_a = scale_a,
+                      .scale_b = scale_b,
+                      .block_scales = c.scaling == Scaling::block,
+                      .bias_scale = bias_scale,
+                      .out_type = c.out.type,
+                      .out_scale = out_scale};
+  if (c.bias != Bias::none) problem.bias = bias;
+  return problem;
+}
+
 GemmTrial::GemmTrial(const Case& c, Device& device, GemmInputs inputs)
     : Trial(c, device),
       inputs_(std::move(inputs)),
@@ -67,18 +80,7 @@ const float* GemmTrial::add_scalar(const std::string& name, float value, int64_t
   return add_input(name, Matrix::scalar(value), {.offset = offset}).data<float>();
 }
 
-GemmResult GemmTrial::result() const {
-  GemmProblem problem{.a = inputs_.a,
-                      .b = inputs_.b,
-                      .scale_a = inputs_.scale_a,
-                      .scale_b = inputs_.scale_b,
-                      .block_scales = spec().scaling == Scaling::block,
-                      .bias_scale = inputs_.bias_scale,
-                      .out_type = spec().out.type,
-                      .out_scale = inputs_.out_scale};
-  if (spec().bias != Bias::none) problem.bias = inputs_.bias;
-  return {problem, out_->received()};
-}
+GemmResult GemmTrial::result() const { return {inputs_.problem(spec()), out_->received()}; }
 
 Judgement GemmTrial::judge(const std::optional<Arithmetic>& declared) const {
   return declared ? judge_declared(result(), *declared) : judge_undeclared(result());

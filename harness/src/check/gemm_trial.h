@@ -16,6 +16,9 @@ struct GemmInputs {
   float out_scale;
 
   explicit GemmInputs(const Case& c);
+
+  /// Views of these numbers, for the reference.
+  [[nodiscard]] GemmProblem problem(const Case& c) const;
 };
 
 class GemmTrial : public Trial {

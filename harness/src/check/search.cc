@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "cases/random.h"
 
@@ -20,14 +21,25 @@ constexpr int64_t kMaxSlices = 256;
 /// stops.
 constexpr int64_t kBandElements = 1 << 21;
 
+/// Each way to cut K that gives its own slices, the fewest first.
+std::vector<Arithmetic> splits_for(int64_t k) {
+  std::vector<Arithmetic> found;
+  std::set<int64_t> lengths;
+  for (int64_t slices = 1; slices <= kMaxSlices; ++slices) {
+    // cuBLASLt cuts block-scaled GEMMs at multiples of 512.
+    for (const int64_t unit : {kBlock, 4 * kBlock}) {
+      const Arithmetic split{.slices = slices, .slice_unit = unit};
+      if (lengths.insert(std::min(split.slice_length(k), k)).second) found.push_back(split);
+    }
+  }
+  return found;
+}
+
 /// Each way to walk K that gives its own bits on this problem, the simplest first.
 std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
-  const int64_t blocks = std::max<int64_t>(ceil_div(problem.k(), kBlock), 1);
   std::vector<Arithmetic> found;
-  for (int64_t slices = 1; slices <= std::min(blocks, kMaxSlices); ++slices) {
-    const int64_t slice_blocks = ceil_div(blocks, slices);
-    if (ceil_div(blocks, slice_blocks) != slices) continue;  // Fewer slices cut K the same way.
-    const int64_t length = std::min(slice_blocks * kBlock, problem.k());
+  for (Arithmetic candidate : splits_for(problem.k())) {
+    const int64_t length = std::min(candidate.slice_length(problem.k()), problem.k());
     for (const reference::Instruction instruction : reference::kInstructions) {
       for (const int64_t promotion :
            {0, 128, 32, 64, 256, 512, 1024, 2048, 4096, 96, 160, 192, 384}) {
@@ -35,7 +47,9 @@ std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
         const bool same_as_fast = promotion >= length && promotion > 0 && !problem.c;
         const bool possible =
             problem.block_scales ? promotion > 0 && kBlock % promotion == 0 : !same_as_fast;
-        if (possible && (usual || slices == 1)) found.push_back({instruction, promotion, slices});
+        candidate.instruction = instruction;
+        candidate.promotion = promotion;
+        if (possible && (usual || candidate.slices == 1)) found.push_back(candidate);
       }
     }
   }

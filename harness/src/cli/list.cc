@@ -34,7 +34,7 @@ int list_command() {
     instructions.push_back(name_of(instruction));
   std::cout << fmt::format(
       "\nArithmetics (--arithmetic NAME)\n"
-      "  INSTRUCTION/(fast|promoteP)[/splitS][/scale-b-a|/scale-a-b][/unfused]\n"
+      "  INSTRUCTION/(fast|promoteP)[/splitS][/unitU][/scale-b-a|/scale-a-b][/unfused]\n"
       "  where INSTRUCTION is one of {}\n",
       fmt::join(instructions, ", "));
 

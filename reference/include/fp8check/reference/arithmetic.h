@@ -28,6 +28,13 @@ struct Arithmetic {
   ScaleOrder scale_order = ScaleOrder::product;
   /// Whether the last scale and the addition after it are one fused multiply-add.
   bool fused = true;
+  /// The length of a slice is rounded up to a multiple of this, itself a multiple of 128.
+  int64_t slice_unit = kBlock;
+
+  /// The values of K in each slice but the last.
+  [[nodiscard]] int64_t slice_length(int64_t k) const {
+    return ceil_div(ceil_div(k, slice_unit), slices) * slice_unit;
+  }
 
   friend bool operator==(const Arithmetic&, const Arithmetic&) = default;
 };
