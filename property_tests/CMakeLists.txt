@@ -1,0 +1,57 @@
+find_package(GTest REQUIRED CONFIG)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# These are kernels, so they see the emulated target's headers.
+add_library(fp8check_emulator_tests OBJECT emulator/emulator_test.cc)
+target_link_libraries(fp8check_emulator_tests PRIVATE fp8check_emulated_target GTest::gmock)
+
+add_executable(fp8check_tests
+  harness/campaign_test.cc
+  harness/cases_test.cc
+  harness/program_test.cc
+  harness/verify_test.cc
+  kernels/arguments_test.cc
+  kernels/faults_test.cc
+  kernels/properties_test.cc
+  reference/bound_test.cc
+  reference/formats_test.cc
+  reference/gemm_test.cc
+  support/main.cc)
+target_include_directories(fp8check_tests PRIVATE .)
+target_compile_options(fp8check_tests PRIVATE -O1)
+target_link_libraries(fp8check_tests PRIVATE
+  fp8check_emulator_tests fp8check_harness GTest::gmock rapidcheck)
+add_dependencies(fp8check_tests fp8check)
+if(FP8CHECK_HAS_CUDA)
+  target_sources(fp8check_tests PRIVATE kernels/graphs_test.cc)
+  target_link_libraries(fp8check_tests PRIVATE CUDA::cudart_static)
+endif()
+
+set(discovery WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_TIMEOUT 60)
+gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "-Gpu*" PROPERTIES LABELS cpu)
+gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "Gpu*" PROPERTIES LABELS gpu)
+
+# A test that is one command of the program. Without the GPU that it asks for, it is skipped.
+function(fp8check_add_command_test name label)
+  add_test(NAME ${name} COMMAND fp8check ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+endfunction()
+
+set(regressions property_tests/cases/regressions.txt)
+fp8check_add_command_test(Emulator.Run cpu run --device cpu --seed 1 --cases 2000)
+fp8check_add_command_test(Emulator.RunAsAda cpu run --device cpu --arch sm_89 --seed 2 --cases 300)
+fp8check_add_command_test(Emulator.Regressions cpu replay --device cpu ${regressions})
+fp8check_add_command_test(Gpu.Probe gpu probe --device cuda --outputs 1e8)
+fp8check_add_command_test(Gpu.Run gpu run --device cuda --seed 1 --cases 20000)
+fp8check_add_command_test(Gpu.Regressions gpu replay --device cuda ${regressions})
+fp8check_add_command_test(Gpu.Large large replay --device cuda property_tests/cases/large.txt)
+
+if(FP8CHECK_HAS_CUDA)
+  add_test(NAME Build.RefusesAGpuWithoutFp8
+    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -arch=sm_80 -E -x cu
+      -I include -I src -I src/cuda -o ${CMAKE_CURRENT_BINARY_DIR}/sm_80.ii src/quantize/flat.cu
+    WORKING_DIRECTORY ${FP8CHECK_KERNELS_DIR})
+  set_tests_properties(Build.RefusesAGpuWithoutFp8 PROPERTIES
+    LABELS cpu PASS_REGULAR_EXPRESSION "has no FP8 instructions")
+endif()

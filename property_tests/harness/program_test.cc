@@ -1,0 +1,140 @@
+// The program as a user runs it: its exit codes, and the files that it writes.
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <nlohmann/json.hpp>
+
+#include "errors.h"
+#include "support/scratch.h"
+
+namespace fp8check::harness {
+namespace {
+
+using Json = nlohmann::json;
+using testing::HasSubstr;
+
+constexpr const char* kExample = "examples/cublaslt_h100.safetensors";
+
+class Program : public testing::Test {
+ protected:
+  /// The exit code. Any GPU is hidden, so that these tests mean the same everywhere.
+  int run(const std::string& arguments, const std::string& prefix = "") {
+    const std::filesystem::path program =
+        std::filesystem::read_symlink("/proc/self/exe").replace_filename("fp8check");
+    const std::string command = "CUDA_VISIBLE_DEVICES= " + prefix + " '" + program.string() + "' " +
+                                arguments + " > " + scratch.path("output") + " 2>&1";
+    const int status = std::system(command.c_str());
+    output = contents("output");
+    return WEXITSTATUS(status);
+  }
+
+  [[nodiscard]] std::string contents(const std::string& name) const {
+    return read_file(scratch.path(name), 1 << 26);
+  }
+
+  Json record_of(const std::string& arguments) {
+    EXPECT_EQ(
+        run("run --seed 5 --max-work 2e6 --json " + scratch.path("run.json") + " " + arguments),
+        kExitExact)
+        << output;
+    return Json::parse(contents("run.json"));
+  }
+
+  Scratch scratch;
+  std::string output;
+};
+
+TEST_F(Program, RunsOnTheEmulatorAndSaysSo) {
+  const Json record = record_of("--cases 40 --junit " + scratch.path("run.xml"));
+  EXPECT_THAT(output, testing::StartsWith("seed    5\ndevice  the CPU emulator"));
+  EXPECT_EQ(record["format_version"], 1);
+  EXPECT_EQ(record["summary"]["cases"], 40);
+  EXPECT_EQ(record["summary"]["exact"], 40);
+  EXPECT_THAT(contents("run.xml"), HasSubstr(R"(tests="40" failures="0")"));
+}
+
+TEST_F(Program, HasShardsThatTogetherAreTheRun) {
+  std::map<int, Json> cases;
+  for (const std::string shard : {"1/3", "2/3", "3/3"}) {
+    const Json record = record_of("--cases 20 --shard " + shard);
+    for (const Json& entry : record["cases"]) cases[entry["index"]] = entry;
+  }
+  const Json whole = record_of("--cases 20 --jobs 1");
+  ASSERT_EQ(cases.size(), 20U);
+  for (const Json& entry : whole["cases"]) EXPECT_EQ(entry, cases[entry["index"]]);
+}
+
+TEST_F(Program, ReplaysTheCasesOfARun) {
+  const Json first = record_of("--cases 12");
+  std::string lines;
+  for (const Json& entry : first["cases"]) lines += entry["case"].get<std::string>() + "\n";
+  ASSERT_EQ(run("replay " + scratch.file("cases", lines) + " --json " + scratch.path("again.json")),
+            kExitExact);
+  EXPECT_EQ(Json::parse(contents("again.json"))["cases"], first["cases"]);
+}
+
+TEST_F(Program, LeavesARecordWhenInterrupted) {
+  EXPECT_EQ(run("run --time 100 --json " + scratch.path("run.json"),
+                "timeout --preserve-status -s INT 2"),
+            kExitWrong);
+  const Json record = Json::parse(contents("run.json"));
+  EXPECT_EQ(record["interrupted"], true);
+  EXPECT_EQ(record["summary"]["cases"], record["cases"].size());
+}
+
+TEST_F(Program, FailsIfNothingWasChecked) {
+  EXPECT_EQ(run("run --cases 0"), kExitWrong);
+  EXPECT_EQ(run("replay gemm tile.m=7"), kExitWrong);
+  EXPECT_THAT(output, HasSubstr("nothing was checked"));
+}
+
+TEST_F(Program, ExitsWith77WithoutTheGpuItWasAskedFor) {
+  for (const char* arguments :
+       {"run --device cuda", "replay --device cuda amax", "bench", "run --kernel cublaslt"}) {
+    EXPECT_EQ(run(arguments), kExitNoGpu) << arguments;
+  }
+}
+
+TEST_F(Program, ExitsWith2OnBadUsage) {
+  for (const char* arguments :
+       {"", "frobnicate", "run --cases -1", "run --cases 5 --time 5", "run --time nan",
+        "run --seed 1 --shard 0/2", "run --shard 1/2", "run --kernel nothing", "run --device tpu",
+        "run --json /absent/run.json", "replay 'gemm m=x'", "replay 'amax kernel=quantize'",
+        "replay absent.txt", "verify absent.safetensors", "verify README.md", "verify examples",
+        "bench --suite nothing"}) {
+    EXPECT_EQ(run(arguments), kExitUsage) << arguments << "\n" << output;
+  }
+}
+
+TEST_F(Program, GivesEachVerdictItsExitCode) {
+  EXPECT_EQ(run(std::string("verify ") + kExample), kExitExact);
+  EXPECT_EQ(run(std::string("verify --arithmetic wgmma/fast ") + kExample), kExitWrong);
+  EXPECT_EQ(run(std::string("verify --arithmetic fastest ") + kExample), kExitUsage);
+
+  std::string bytes = read_file(kExample, 1 << 20);
+  uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, bytes.data(), sizeof header_bytes);
+  const size_t out =
+      8 + header_bytes +
+      Json::parse(bytes.substr(8, header_bytes))["out"]["data_offsets"][0].get<size_t>();
+  bytes[out] ^= 1;
+  EXPECT_EQ(run("verify " + scratch.file("last_bit", bytes)), kExitBounded);
+  EXPECT_EQ(run("verify --accept bounded " + scratch.path("last_bit")), kExitExact);
+  bytes[out + 3] ^= 0x10;
+  EXPECT_EQ(run("verify --accept bounded " + scratch.file("exponent", bytes)), kExitWrong);
+}
+
+TEST_F(Program, ProbesAndRecordsVectors) {
+  EXPECT_EQ(run("probe --arch sm_89 --outputs 1000 --record " + scratch.path("vectors")),
+            kExitExact);
+  EXPECT_EQ(run("verify " + scratch.path("vectors/sm89_mma_e5m2_e4m3.safetensors")), kExitExact);
+  EXPECT_THAT(output, HasSubstr("under mma-ada/fast"));
+}
+
+TEST_F(Program, ListsItsKernels) {
+  EXPECT_EQ(run("list"), kExitExact);
+  EXPECT_THAT(output, testing::AllOf(HasSubstr("gemm_hopper"), HasSubstr("a.layout")));
+}
+
+}  // namespace
+}  // namespace fp8check::harness

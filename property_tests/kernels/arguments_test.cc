@@ -1,0 +1,125 @@
+// A call that is refused names the argument and writes nothing.
+#include "check/gemm_trial.h"
+#include "check/quantize_trial.h"
+#include "support/on_device.h"
+
+namespace fp8check::harness {
+namespace {
+
+using kernels::GemmArgs;
+using kernels::GemmKernel;
+using kernels::QuantizeArgs;
+using kernels::Status;
+
+template <class Args>
+struct Mistake {
+  const char* argument;
+  std::function<void(Args&)> make;
+};
+
+template <class Pointer>
+Pointer* one_byte_on(Pointer* pointer) {
+  return std::bit_cast<Pointer*>(std::bit_cast<uintptr_t>(pointer) + 1);
+}
+
+class Arguments : public OnDevice {
+ protected:
+  template <class Args, class Call>
+  void expect_refusals(Trial& trial, const Args& good, Call call,
+                       const std::vector<Mistake<Args>>& mistakes) {
+    ASSERT_TRUE(is_exact(execute(trial, [&] { return call(good, device().stream()); })));
+    for (const Mistake<Args>& mistake : mistakes) {
+      Args args = good;
+      mistake.make(args);
+      const Outcome outcome = execute(trial, [&] { return call(args, device().stream()); });
+      EXPECT_EQ(outcome.verdict, Verdict::refused) << mistake.argument << ": " << outcome.detail;
+      EXPECT_TRUE(outcome.detail.starts_with(std::string(mistake.argument) + " "))
+          << outcome.detail;
+    }
+  }
+};
+
+TEST_P(Arguments, OfGemm) {
+  GemmTrial trial(parse_case("gemm m=4 n=8 k=32 bias=bf16 scaling=block"), device());
+  expect_refusals<GemmArgs>(
+      trial, trial.args(), device().kernels().gemm,
+      {{"m", [](GemmArgs& a) { a.m = -1; }},
+       {"k", [](GemmArgs& a) { a.k = INT64_MAX; }},
+       {"a", [](GemmArgs& a) { a.a.data = nullptr; }},
+       {"a", [](GemmArgs& a) { a.a.ld = 31; }},
+       {"a", [](GemmArgs& a) { a.a.ld = INT64_MAX; }},
+       {"b", [](GemmArgs& a) { a.b.ld = -32; }},
+       {"b", [](GemmArgs& a) { a.b.type = kernels::Type::f16; }},
+       {"b.scale", [](GemmArgs& a) { a.b.scale = nullptr; }},
+       {"a.scale", [](GemmArgs& a) { a.a.scale = one_byte_on(a.a.scale); }},
+       {"out", [](GemmArgs& a) { a.out.data = one_byte_on(a.out.data); }},
+       {"out.scale", [](GemmArgs& a) { a.out.scale = a.a.scale; }},
+       {"bias.stride", [](GemmArgs& a) { a.bias.stride = -1; }},
+       {"bias.scale", [](GemmArgs& a) { a.bias.scale = a.a.scale; }},
+       {"accumulation", [](GemmArgs& a) { a.accumulation = Accumulation::fast; }},
+       {"tuning", [](GemmArgs& a) { a.tuning.tile_m = 7; }}});
+}
+
+TEST_P(Arguments, OfQuantize) {
+  QuantizeTrial trial(parse_case("quantize rows=3 cols=8 scale=delayed transpose=also"), device());
+  expect_refusals<QuantizeArgs>(
+      trial, trial.args(), device().kernels().quantize,
+      {{"x.cols", [](QuantizeArgs& a) { a.x.cols = -1; }},
+       {"x", [](QuantizeArgs& a) { a.x.type = kernels::Type::e4m3; }},
+       {"x", [](QuantizeArgs& a) { a.x.data = one_byte_on(a.x.data); }},
+       {"out_type", [](QuantizeArgs& a) { a.out_type = kernels::Type::bf16; }},
+       {"out", [](QuantizeArgs& a) { a.out.data = a.transposed.data = nullptr; }},
+       {"transposed", [](QuantizeArgs& a) { a.transposed.ld = 2; }},
+       {"scale", [](QuantizeArgs& a) { a.mode = kernels::ScaleMode::row; }},
+       {"margin", [](QuantizeArgs& a) { a.margin = 65; }},
+       {"amax", [](QuantizeArgs& a) { a.amax.data = one_byte_on(a.amax.data); }},
+       {"delayed.history_length", [](QuantizeArgs& a) { a.delayed.history_length = 4097; }},
+       {"delayed.state", [](QuantizeArgs& a) { a.delayed.state = nullptr; }}});
+}
+
+TEST_P(Arguments, ChooseTheKernelAndNeverTheWorkspace) {
+  GemmTrial trial(parse_case("gemm m=20 n=8 k=32 a.layout=col"), device());
+  GemmArgs args = trial.args();
+  kernels::GemmPlan plan;
+  ASSERT_TRUE(device().kernels().plan_gemm(args, plan).ok());
+  if (!device().info().has_wgmma()) {
+    EXPECT_EQ(plan.kernel, GemmKernel::portable);
+    args.kernel = GemmKernel::hopper;
+    EXPECT_EQ(device().kernels().plan_gemm(args, plan).code, Status::Code::unsupported_device);
+    return;
+  }
+  EXPECT_EQ(plan.kernel, GemmKernel::hopper);
+  args.workspace = trial.add_workspace(plan.workspace_bytes, 1);
+  args.workspace_bytes = plan.workspace_bytes;
+  expect_refusals<GemmArgs>(trial, args, device().kernels().gemm,
+                            {{"workspace_bytes", [](GemmArgs& a) { --a.workspace_bytes; }},
+                             {"workspace", [](GemmArgs& a) { a.workspace = nullptr; }}});
+}
+
+TEST_P(Arguments, MayLeaveScalesOut) {
+  for (const Subject* subject : subjects(Operation::gemm)) {
+    GemmTrial trial(parse_case("gemm scaling=row bias=e4m3 out.type=e5m2 scales=one"), device());
+    GemmArgs args = trial.args();
+    args.kernel = subject->name == "gemm_hopper" ? GemmKernel::hopper : GemmKernel::portable;
+    args.a.scale = args.b.scale = args.bias.scale = args.out.scale = nullptr;
+    ASSERT_TRUE(
+        is_exact(execute(trial, [&] { return device().kernels().gemm(args, device().stream()); })));
+    EXPECT_TRUE(is_exact(trial.judge(subject->prepare(trial).arithmetic)));
+  }
+}
+
+FP8CHECK_ON_EVERY_DEVICE(Arguments);
+
+TEST(DeviceWithoutFp8, IsRefusedByEveryCall) {
+  const auto ampere = open_emulator({.architecture = 80});
+  for (const char* line : {"gemm", "quantize", "amax"}) {
+    const Case c = parse_case(line);
+    const Outcome outcome =
+        check(find_subject(c.operation == Operation::gemm ? "gemm_portable" : line), c, *ampere);
+    EXPECT_EQ(outcome.verdict, Verdict::refused);
+    EXPECT_EQ(outcome.detail, "device has no FP8 instructions; sm_89 or later is needed\n");
+  }
+}
+
+}  // namespace
+}  // namespace fp8check::harness

@@ -1,0 +1,91 @@
+// Calls stay on their stream, never wait for the host, and read their inputs when the graph runs.
+#include <cuda_runtime.h>
+
+#include "check/gemm_trial.h"
+#include "check/quantize_trial.h"
+#include "support/on_device.h"
+
+namespace fp8check::harness {
+namespace {
+
+class Graphs : public OnDevice {
+ protected:
+  /// Captures on a stream of its own. A sync, an allocation or another stream would fail this.
+  template <class Args, class Call>
+  Launch capture(Call call, const Args& args) {
+    cudaStream_t stream = nullptr;
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    EXPECT_EQ(cudaStreamCreate(&stream), cudaSuccess);
+    EXPECT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+    EXPECT_TRUE(call(args, stream).ok());
+    EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+    EXPECT_EQ(cudaGraphInstantiate(&executable, graph), cudaSuccess);
+    cudaGraphDestroy(graph);
+    cudaStreamDestroy(stream);
+    return [this, owned = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy)] {
+      EXPECT_EQ(cudaGraphLaunch(owned.get(), device().stream()), cudaSuccess);
+      return kernels::Status{};
+    };
+  }
+
+  /// Warms up and captures while `input` holds zeros, then restores it and replays.
+  template <class Args, class Call>
+  void replay_on_new_input(Trial& trial, Call call, const Args& args, const void* input,
+                           size_t bytes) {
+    std::vector<std::byte> real(bytes);
+    void* const target = const_cast<void*>(input);
+    device().copy_out(real.data(), input, bytes);
+    device().copy_in(target, std::vector<std::byte>(bytes).data(), bytes);
+    trial.reset();
+    ASSERT_TRUE(call(args, device().stream()).ok());
+    const Launch graph = capture(call, args);
+    device().copy_in(target, real.data(), bytes);
+    ASSERT_TRUE(is_exact(execute(trial, graph)));
+  }
+};
+
+TEST_P(Graphs, ReplayAGemmOnNewInput) {
+  for (const Subject* subject : subjects(Operation::gemm)) {
+    for (const char* line :
+         {"gemm m=300 n=264 k=512", "gemm m=70 n=33 k=100 a.layout=col scaling=block",
+          "gemm m=8 n=64 k=16384 scaling=row"}) {
+      GemmTrial trial(parse_case(line), device());
+      kernels::GemmArgs args = trial.args();
+      args.kernel = subject->name == "gemm_hopper" ? kernels::GemmKernel::hopper
+                                                   : kernels::GemmKernel::portable;
+      args.workspace_bytes = 1 << 20;
+      args.workspace = trial.add_workspace(args.workspace_bytes);
+      replay_on_new_input(trial, device().kernels().gemm, args, args.a.data, args.m * args.k);
+      EXPECT_TRUE(is_exact(trial.judge(subject->prepare(trial).arithmetic))) << line;
+    }
+  }
+}
+
+TEST_P(Graphs, ReplayAQuantizeOnNewInput) {
+  for (const std::string mode : {"scale=given", "scale=current", "scale=delayed", "scaling=row",
+                                 "scaling=row transpose=also", "scaling=block"}) {
+    QuantizeTrial trial(parse_case("quantize rows=100 cols=300 " + mode), device());
+    replay_on_new_input(trial, device().kernels().quantize, trial.args(), trial.args().x.data,
+                        60000);
+    EXPECT_TRUE(is_exact(trial.judge({}))) << mode;
+  }
+}
+
+TEST_P(Graphs, AdvanceTheHistoryOnEachReplay) {
+  QuantizeTrial trial(parse_case("quantize rows=64 cols=4096 scale=delayed history=4"), device());
+  const Launch graph = capture(device().kernels().quantize, trial.args());
+  ASSERT_TRUE(is_exact(execute(trial, [&] {
+    for (int step = 0; step < 6; ++step) static_cast<void>(graph());
+    return graph();
+  })));
+  kernels::DelayedState state;
+  std::memcpy(static_cast<void*>(&state), trial.output("state").data, sizeof state);
+  EXPECT_EQ(state.position, 7U % 4);
+  EXPECT_EQ(state.scale, state.amax / 448);
+}
+
+FP8CHECK_ON_GPU(Graphs);
+
+}  // namespace
+}  // namespace fp8check::harness

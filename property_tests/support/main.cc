@@ -1,0 +1,10 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+int main(int argc, char** argv) {
+  // A failure must be repeatable. Set RC_PARAMS to explore other seeds, or more cases.
+  setenv("RC_PARAMS", "seed=20261225", 0);
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}
