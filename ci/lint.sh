@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Checks the format and style of every source file. Run ci/test.sh first: it writes the compile
+# commands that clang-tidy reads.
+set -euo pipefail
+# shellcheck source=ci/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+install_missing clang-format-14:clang-format-14 clang-tidy-14:clang-tidy-14 git:git jq:jq \
+  shellcheck:shellcheck libomp-14-dev
+
+sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+echo "clang-format"
+sources '*.h' '*.cc' '*.cu' '*.cuh' | xargs clang-format-14 --dry-run --Werror
+echo "shellcheck"
+sources '*.sh' .ci/run | xargs shellcheck --external-sources
+
+# Clang 14 cannot parse CUDA 13, so device code is checked as the emulator builds it. A file that
+# is built for both targets is checked once.
+echo "clang-tidy"
+mkdir -p build/tidy
+jq '[.[] | select(.command | contains("nvcc") | not)] | unique_by(.file)' \
+  build/compile_commands.json >build/tidy/compile_commands.json
+jq -r '.[].file' build/tidy/compile_commands.json |
+  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-14 -p build/tidy --quiet \
+    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics

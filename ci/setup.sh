@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing, and builds.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# Takes COMMAND:PACKAGE for a program and PACKAGE for a library.
+install_missing() {
+  local missing=() wanted
+  for wanted in "$@"; do
+    if [[ $wanted == *:* ]]; then
+      command -v "${wanted%:*}" >/dev/null || missing+=("${wanted#*:}")
+    elif command -v dpkg-query >/dev/null; then
+      [[ $(dpkg-query -W -f '${db:Status-Status}' "$wanted" 2>/dev/null) == installed ]] ||
+        missing+=("$wanted")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  if ! command -v apt-get >/dev/null || { ((EUID != 0)) && ! command -v sudo >/dev/null; }; then
+    echo "Please install these, which are named as in Debian: ${missing[*]}" >&2
+    return 2
+  fi
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Builds the given target in build/. FP8CHECK_CUDA=OFF ignores an installed CUDA Toolkit.
+build() {
+  install_missing g++:g++ cmake:cmake ninja:ninja-build libboost-context-dev libcli11-dev \
+    libeigen3-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev librapidcheck-dev \
+    nlohmann-json3-dev
+  cmake --preset default -DFP8CHECK_CUDA="${FP8CHECK_CUDA:-AUTO}" \
+    -DFP8CHECK_WERROR="${FP8CHECK_WERROR:-OFF}"
+  cmake --build --preset default --target "$1"
+}
