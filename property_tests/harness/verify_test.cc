@@ -31,9 +31,9 @@ RC_GTEST_PROP(Search, ExplainsAnyArithmeticThroughAFile, (uint64_t seed)) {
 
 class Judging : public testing::Test {
  protected:
-  const Case c = parse_case("gemm m=40 n=50 k=1000 out.type=f32 scaling=row");
+  const Case c = parse_case("gemm m=40 n=50 k=1300 out.type=f32 scaling=row");
   const GemmInputs inputs{c};
-  const std::string name = "wgmma/fast/split3/scale-b-a";
+  const std::string name = "wgmma/fast/split2/scale-b-a";
   Matrix out = gemm(inputs.problem(c), parse_arithmetic(name));
 
   [[nodiscard]] Judgement judge() const { return judge_undeclared({inputs.problem(c), out}); }
@@ -62,7 +62,7 @@ TEST_F(Judging, CallsAnElementOutsideTheBoundWrong) {
 TEST_F(Judging, CallsAnUnknownButHonestSumBounded) {
   for (int i = 0; i < 2000; ++i) {
     float sum = 0;
-    for (int k = 999; k >= 0; --k)
+    for (int k = 1299; k >= 0; --k)
       sum += inputs.a(i / 50, k) * inputs.b(i % 50, k) * inputs.scale_a(i / 50, 0);
     out.set(i / 50, i % 50, sum * inputs.scale_b(i % 50, 0));
   }
@@ -71,7 +71,7 @@ TEST_F(Judging, CallsAnUnknownButHonestSumBounded) {
 
 TEST_F(Judging, CallsADroppedTailWrong) {
   GemmProblem shorter = inputs.problem(c);
-  shorter.a.cols = shorter.b.cols = 992;
+  shorter.a.cols = shorter.b.cols = 1280;
   out = gemm(shorter, parse_arithmetic(name));
   EXPECT_EQ(judge().verdict, Verdict::wrong);
 }

@@ -65,7 +65,7 @@ TEST(RecordedVectors, EqualTheScalarModels) {
 RC_GTEST_PROP(FastModel, EqualsTheScalarOneOnAnyBits, (uint64_t seed)) {
   Random random(seed);
   const int64_t k = random.between(0, kInstructionK);
-  Matrix a(random.pick({Type::e4m3, Type::e5m2}), random.between(1, 140), k);
+  Matrix a(random.pick({Type::e4m3, Type::e5m2}), random.between(1, 270), k);
   Matrix b(random.pick({Type::e4m3, Type::e5m2}), random.between(1, 70), k);
   const int zeros = random.pick({0, 50, 97});
   for (Matrix* operand : {&a, &b}) {
@@ -115,7 +115,7 @@ RC_GTEST_PROP(FastGemm, EqualsTheScalarOne, (uint64_t seed, bool with_c)) {
 }
 
 TEST(FastGemm, EqualsTheScalarOneAcrossItsTiles) {
-  const Case c = parse_case("gemm m=131 n=515 k=130 scaling=block bias=bf16 out.type=f32");
+  const Case c = parse_case("gemm m=259 n=515 k=130 scaling=block bias=bf16 out.type=f32");
   const GemmInputs inputs(c);
   EXPECT_NO_THROW(
       expect_equal_to_scalar(inputs.problem(c), {Instruction::wgmma, 128}, best_simd()));

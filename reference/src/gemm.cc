@@ -9,7 +9,7 @@ namespace fp8check::reference {
 namespace {
 
 // Large enough that decoding the operands is a small share of the work, and fits the L2 cache.
-constexpr int64_t kTileRows = 128;
+constexpr int64_t kTileRows = 256;
 constexpr int64_t kTileCols = 256;
 
 using Accumulators = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
@@ -36,16 +36,27 @@ class Tile {
       slice(k, std::min(k + length, problem_.k()), total);
       sum += total;
     }
+    store(sum, out);
+  }
+
+ private:
+  void store(const Accumulators& sum, Matrix& out) const {
+    Eigen::ArrayXf scale_b(cols_);
+    Eigen::ArrayXf bias(cols_);
+    for (int64_t j = 0; j < cols_; ++j) {
+      scale_b[j] = internal::final_scale_b(problem_, col0_ + j);
+      bias[j] = internal::final_bias(problem_, arithmetic_, col0_ + j);
+    }
     for (int64_t i = 0; i < rows_; ++i) {
+      const float scale_a = internal::final_scale_a(problem_, row0_ + i);
       for (int64_t j = 0; j < cols_; ++j) {
-        const int64_t row = row0_ + i;
-        const int64_t col = col0_ + j;
-        out.set_bits(row, col, finish(problem_, arithmetic_, sum(i, j), row, col));
+        const float result =
+            internal::scale_and_add(arithmetic_, sum(i, j), scale_a, scale_b[j], bias[j]);
+        out.set_bits(row0_ + i, col0_ + j, internal::store(problem_, result));
       }
     }
   }
 
- private:
   void chain(int64_t begin, int64_t end, Accumulators& accumulators) const {
     for (int64_t k = begin; k < end; k += kInstructionK) {
       const int64_t length = std::min<int64_t>(kInstructionK, end - k);

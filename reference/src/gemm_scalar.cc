@@ -40,12 +40,10 @@ float accumulate(const GemmProblem& problem, const Arithmetic& arithmetic, int64
 
 uint32_t finish(const GemmProblem& problem, const Arithmetic& arithmetic, float accumulated,
                 int64_t row, int64_t col) {
-  // A fused epilogue adds +0 for a missing bias. An unfused one adds nothing, which is to add -0.
-  const float bias = problem.bias || arithmetic.fused ? problem.bias_at(col) : -0.0F;
-  if (problem.block_scales) return internal::store(problem, accumulated + bias);
-  return internal::store(problem,
-                         internal::scale_and_add(arithmetic, accumulated, problem.scale_a_at(row),
-                                                 problem.scale_b_at(col), bias));
+  using namespace internal;
+  return store(problem,
+               scale_and_add(arithmetic, accumulated, final_scale_a(problem, row),
+                             final_scale_b(problem, col), final_bias(problem, arithmetic, col)));
 }
 
 uint32_t gemm_element(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t row,

@@ -51,32 +51,39 @@ HWY_INLINE Floats to_float_toward_zero(Ints units) {
   return hn::CopySignToAbs(rounded, hn::BitCast(kFloats, units));
 }
 
-/// The largest product exponent in each column of the panel, over places [begin, end).
-HWY_INLINE void largest_exponents(const Panels& panels, int row, int begin, int end,
-                                  int8_t* largest) {
+/// The largest product exponent in each column of the panel, over kLength places from `begin`.
+template <int kLength>
+HWY_INLINE void largest_exponents(const Panels& panels, int row, int begin, int8_t* largest) {
   const hn::CappedTag<int8_t, kPanelCols> bytes;
+  const uint32_t* const of_a = &panels.a_exponents[row][begin];
   for (int col = 0; col < panels.cols; col += static_cast<int>(hn::Lanes(bytes))) {
-    auto most = hn::Set(bytes, 2 * kNoExponent);
-    for (int k = begin; k < end; ++k) {
+    const int8_t* const of_b = &panels.b_exponents[begin][col];
+    const auto of_product = [&](int k) HWY_ATTR {
 #if HWY_TARGET == HWY_SCALAR
-      const auto a = hn::Set(bytes, static_cast<int8_t>(panels.a_exponents[row][k]));
+      const auto a = hn::Set(bytes, static_cast<int8_t>(of_a[k]));
 #else
-      const hn::Repartition<uint32_t, decltype(bytes)> words;
-      const auto a = hn::BitCast(bytes, hn::Set(words, panels.a_exponents[row][k]));
+      const auto a =
+          hn::BitCast(bytes, hn::Set(hn::Repartition<uint32_t, decltype(bytes)>(), of_a[k]));
 #endif
-      most = hn::Max(most, hn::Add(a, hn::Load(bytes, &panels.b_exponents[k][col])));
-    }
+      return hn::Add(a, hn::Load(bytes, of_b + k * kPanelCols));
+    };
+    auto most = hn::Set(bytes, 2 * kNoExponent);
+#pragma GCC unroll 16
+    for (int k = 0; k < kLength; k += 2)
+      most = hn::Max(most, hn::Max(of_product(k), of_product(k + 1)));
     hn::Store(most, bytes, largest + col);
   }
 }
 
 /// One group for kVectors vectors of columns from `col`; several hide each other's latency.
-template <int kVectors>
+template <int kLength, int kVectors>
 HWY_INLINE void add_group(const InstructionRule& rule, const Panels& panels, int row, int col,
-                          int begin, int end, const int8_t* largest, float* sums) {
+                          int begin, const int8_t* largest, float* sums) {
   const Ints least = hn::Set(kInts, kLeastProductExponent);
   const Ints align = hn::Set(kInts, rule.align_bits);
   const Floats keep_mask = hn::BitCast(kFloats, hn::Set(kInts, -(1 << (23 - rule.keep_bits))));
+
+  const bool fits_f32 = rule.align_bits <= 16;
 
   Ints of_products[kVectors];
   Ints exponent[kVectors];
@@ -84,7 +91,7 @@ HWY_INLINE void add_group(const InstructionRule& rule, const Panels& panels, int
   Ints units[kVectors];
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
-    const Floats c = hn::Load(kFloats, sums + col + v * kLanes);
+    const Floats c = hn::LoadU(kFloats, sums + col + v * kLanes);
     of_products[v] =
         hn::PromoteTo(kInts, hn::Load(hn::Rebind<int8_t, IntTag>(), largest + col + v * kLanes));
     exponent[v] = hn::Max(hn::Max(of_products[v], least), exponent_of(c));
@@ -92,55 +99,65 @@ HWY_INLINE void add_group(const InstructionRule& rule, const Panels& panels, int
     units[v] = truncate(hn::Mul(hn::IfThenElseZero(hn::IsFinite(c), c), units_per_one[v]));
   }
 
-  for (int k = begin; k < end; ++k) {
-    const Floats a = hn::Set(kFloats, panels.a_values[row][k]);
+  const float* const of_a = &panels.a_values[row][begin];
+  const float* const of_b = &panels.b_values[begin][col];
+#pragma GCC unroll 4
+  for (int k = 0; k < kLength; ++k) {
+    const Floats a = hn::Set(kFloats, of_a[k]);
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      const Floats product = hn::Mul(a, hn::Load(kFloats, &panels.b_values[k][col + v * kLanes]));
+      const Floats product = hn::Mul(a, hn::Load(kFloats, of_b + k * kPanelCols + v * kLanes));
       units[v] = hn::Add(units[v], truncate(hn::Mul(product, units_per_one[v])));
     }
   }
 
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
-    const Floats c = hn::Load(kFloats, sums + col + v * kLanes);
-    const Floats sum = hn::Mul(hn::And(to_float_toward_zero(units[v]), keep_mask),
-                               power_of_two(hn::Sub(exponent[v], align)));
+    const Floats c = hn::LoadU(kFloats, sums + col + v * kLanes);
+    const Floats whole =
+        fits_f32 ? hn::ConvertTo(kFloats, units[v]) : to_float_toward_zero(units[v]);
+    const Floats sum =
+        hn::Mul(hn::And(whole, keep_mask), power_of_two(hn::Sub(exponent[v], align)));
     // A `c` with no product beside it may be too small to scale. Adding zero turns -0 into +0.
     const Floats c_alone = hn::Add(hn::And(c, keep_mask), hn::Zero(kFloats));
     const auto no_products = hn::RebindMask(kFloats, hn::Lt(of_products[v], least));
-    hn::Store(hn::IfThenElse(hn::IsFinite(c), hn::IfThenElse(no_products, c_alone, sum), c),
-              kFloats, sums + col + v * kLanes);
+    hn::StoreU(hn::IfThenElse(hn::IsFinite(c), hn::IfThenElse(no_products, c_alone, sum), c),
+               kFloats, sums + col + v * kLanes);
   }
 }
 
-void advance_panel(const InstructionRule& rule, const Panels& panels, float* c, int64_t c_stride) {
-  const int borders[] = {0, std::popcount(~rule.second_group), kInstructionK};
-  const int groups = rule.second_group != 0 ? 2 : 1;
-  alignas(64) float sums[kPanelCols] = {};
+template <int kLength>
+HWY_INLINE void advance_rows(const InstructionRule rule, const Panels& panels, float* c,
+                             int64_t c_stride) {
+  const int cols = panels.cols;
+  // A row that ends inside a vector, or whose `c` comes last, is summed on the side.
+  const bool in_place = cols % kLanes == 0 && !rule.adds_c_last;
+  alignas(64) float aside[kPanelCols] = {};
   alignas(64) int8_t largest[kPanelCols];
 
   for (int row = 0; row < panels.rows; ++row) {
     float* const c_row = c + row * c_stride;
-    for (int col = 0; col < panels.cols; ++col) sums[col] = rule.adds_c_last ? 0.0F : c_row[col];
-    for (int group = 0; group < groups; ++group) {
-      const int begin = borders[group];
-      const int end = borders[group + 1];
-      largest_exponents(panels, row, begin, end, largest);
+    float* const sums = in_place ? c_row : aside;
+    for (int col = 0; col < cols && !in_place; ++col)
+      sums[col] = rule.adds_c_last ? 0.0F : c_row[col];
+    for (int begin = 0; begin < kInstructionK; begin += kLength) {
+      largest_exponents<kLength>(panels, row, begin, largest);
       int col = 0;
-      for (; col + 4 * kLanes <= panels.cols; col += 4 * kLanes) {
-        add_group<4>(rule, panels, row, col, begin, end, largest, sums);
+      for (; col + 4 * kLanes <= cols; col += 4 * kLanes) {
+        add_group<kLength, 4>(rule, panels, row, col, begin, largest, sums);
       }
-      for (; col < panels.cols; col += kLanes) {
-        add_group<1>(rule, panels, row, col, begin, end, largest, sums);
-      }
+      for (; col < cols; col += kLanes)
+        add_group<kLength, 1>(rule, panels, row, col, begin, largest, sums);
     }
-    if (rule.adds_c_last) {
-      for (int col = 0; col < panels.cols; ++col) c_row[col] += sums[col];
-    } else {
-      std::copy_n(sums, panels.cols, c_row);
+    for (int col = 0; col < cols && !in_place; ++col) {
+      c_row[col] = rule.adds_c_last ? sums[col] + c_row[col] : sums[col];
     }
   }
+}
+
+void advance_panel(const InstructionRule& rule, const Panels& panels, float* c, int64_t c_stride) {
+  if (rule.second_group == 0) return advance_rows<kInstructionK>(rule, panels, c, c_stride);
+  advance_rows<kInstructionK / 2>(rule, panels, c, c_stride);
 }
 
 }  // namespace fp8check::reference::internal::HWY_NAMESPACE

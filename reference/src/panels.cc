@@ -33,14 +33,22 @@ Places places_for(const InstructionRule& rule) {
 
 /// Hands `store` the 32 factors of a row. Returns whether any was NaN or Inf.
 template <class Store>
-bool pack_row(const FactorRow& row, int64_t length, const Places& places, Store store) {
+bool pack_row(const FactorRow row, int64_t length, const Places& places, Store store) {
   bool finite = true;
-  for (int k = 0; k < length; ++k) {
-    const Factor& factor = row[k];
+  if (length == kInstructionK) {
+#pragma GCC unroll 32
+    for (int k = 0; k < kInstructionK; ++k) {
+      const Factor factor = row[k];
+      finite &= factor.finite;
+      store(places[k], factor);
+    }
+    if (finite) return false;
+  }
+  for (int k = 0; k < kInstructionK; ++k) {
+    const Factor factor = k < length ? row[k] : kZero;
     finite &= factor.finite;
     store(places[k], factor.finite ? factor : kZero);
   }
-  for (int64_t k = length; k < kInstructionK; ++k) store(places[k], kZero);
   return !finite;
 }
 
@@ -82,8 +90,9 @@ float ieee_dot(const FactorRow& a, const FactorRow& b, int64_t length) {
 
 /// The vector code sums a group in 32-bit integers, and truncates a lone `c` with one mask.
 void validate_rule(const InstructionRule& rule) {
-  const int longest = std::max(std::popcount(rule.second_group), std::popcount(~rule.second_group));
-  const bool fits = rule.align_bits <= (longest <= 16 ? 25 : 24) && rule.keep_bits >= 0;
+  const bool halves = std::popcount(rule.second_group) == kInstructionK / 2;
+  const bool fits = (halves || rule.second_group == 0) && rule.align_bits <= (halves ? 25 : 24) &&
+                    rule.keep_bits >= 0;
   const bool one_mask = rule.keep_bits == std::min(rule.align_bits, 23);
   if (!fits || !one_mask) throw std::invalid_argument("the fast model cannot run this rule");
 }

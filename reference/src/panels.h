@@ -7,7 +7,7 @@
 
 namespace fp8check::reference::internal {
 
-inline constexpr int kPanelRows = 128;
+inline constexpr int kPanelRows = 256;
 inline constexpr int kPanelCols = 64;
 /// Columns are padded with zeros to a multiple of this, the most lanes that a vector has.
 inline constexpr int kColumnPadding = 16;

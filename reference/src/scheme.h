@@ -21,6 +21,21 @@ inline float scale_and_add(const Arithmetic& arithmetic, float x, float scale_a,
   return arithmetic.fused ? std::fma(x, last_scale, addend) : x * last_scale + addend;
 }
 
+// What the epilogue applies. Block scales have been applied already.
+
+inline float final_scale_a(const GemmProblem& problem, int64_t row) {
+  return problem.block_scales ? 1 : problem.scale_a_at(row);
+}
+
+inline float final_scale_b(const GemmProblem& problem, int64_t col) {
+  return problem.block_scales ? 1 : problem.scale_b_at(col);
+}
+
+/// A fused epilogue adds +0 for a missing bias. An unfused one adds nothing, which is to add -0.
+inline float final_bias(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t col) {
+  return problem.bias || arithmetic.fused ? problem.bias_at(col) : -0.0F;
+}
+
 /// The cast of an F32 result to the output type.
 inline uint32_t store(const GemmProblem& problem, float result) {
   return encode(problem.out_type, is_fp8(problem.out_type) ? result * problem.out_scale : result);

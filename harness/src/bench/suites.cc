@@ -56,10 +56,11 @@ std::vector<Race> standard_races() {
 
   for (const char* keys :
        {"", "scale=delayed amax=none", "x.offset=1 out.offset=1", "scaling=row amax=none",
-        "scaling=block amax=none", "scaling=block block=128x128 amax=none", "transpose=also"}) {
+        "scaling=block amax=none", "scaling=block block=128x128 amax=none"}) {
     add("quantize", "quantize", kQuantizeShape, keys);
   }
   add("quantize", "amax", kQuantizeShape, "");
+  add("transpose", "quantize", kQuantizeShape, "transpose=also");
   return races;
 }
 

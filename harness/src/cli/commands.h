@@ -26,6 +26,7 @@ struct RunOptions : CheckOptions {
   std::optional<double> time;
   std::optional<double> max_work;
   std::string shard = "1/1";
+  bool no_shrink = false;
 };
 
 struct ReplayOptions : CheckOptions {

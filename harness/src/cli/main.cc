@@ -80,6 +80,7 @@ void add_run(CLI::App& app, RunOptions& options, int& code) {
   run.add_option("--max-work", options.max_work,
                  "The largest case, in multiplications; 3e8 on a GPU, else 3e7")
       ->check(between(1e6, 1e12, "1e6 to 1e12"));
+  run.add_flag("--no-shrink", options.no_shrink, "Report and save failures as they are found");
   run.callback([&] { code = run_command(options); });
 }
 

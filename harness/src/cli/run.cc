@@ -143,8 +143,10 @@ int run_command(const RunOptions& options) {
                         max_work);
   };
   const int workers = std::min(omp_get_max_threads(), target.info.is_gpu ? kMaxGpuWorkers : 256);
-  const CampaignResult result = run_campaign(
-      target, subjects, next_job, campaign_options(options, workers), std::cout, std::cerr);
+  CampaignOptions campaign = campaign_options(options, workers);
+  campaign.shrink = !options.no_shrink;
+  const CampaignResult result =
+      run_campaign(target, subjects, next_job, campaign, std::cout, std::cerr);
   std::cout << result.tally.describe_coverage();
   return conclude(options, {target.info, result, seed, options.shard});
 }

@@ -1,5 +1,6 @@
 // Quantizes 128x128 tiles held in registers: for block scales, and for the transposed copy.
 #include "common/arguments.h"
+#include "common/tile_order.h"
 #include "common/transpose.cuh"
 #include "quantize/elements.cuh"
 #include "quantize/scaling.cuh"
@@ -8,6 +9,7 @@ namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace {
 
 constexpr int kThreads = TransposeTile::kThreads;
+constexpr int kTransposedBand = 16;
 
 template <Type kType>
 __global__ void __launch_bounds__(kThreads)
@@ -19,13 +21,16 @@ __global__ void __launch_bounds__(kThreads)
   const int my_row = static_cast<int>(threadIdx.x) / kThreadsPerRow * kFours * 4;
   const int my_col = static_cast<int>(threadIdx.x) % kThreadsPerRow * X::kCount;
   const TransposeTile transposed(ptx::shared_base() + kReductionBytes);
+  // The transposed copy is written in long runs only if the tiles in flight also go down.
   const int64_t across = ceil_div(p.cols, kBlock);
-  const int64_t tiles = ceil_div(p.rows, kBlock) * across;
+  const TileOrder<int64_t> order{ceil_div(p.rows, kBlock), across, kTransposedBand};
   float amax = 0;
 
-  for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-    const int64_t row0 = tile / across * kBlock;
-    const int64_t col0 = tile % across * kBlock;
+  for (int64_t tile = blockIdx.x; tile < order.count(); tile += gridDim.x) {
+    const auto place =
+        p.transposed != nullptr ? order.locate(tile) : std::array{tile / across, tile % across};
+    const int64_t row0 = place[0] * kBlock;
+    const int64_t col0 = place[1] * kBlock;
     const int rows_here = available(p.rows - row0 - my_row, kFours * 4);
     const int cols_here = available(p.cols - col0 - my_col, X::kCount);
 

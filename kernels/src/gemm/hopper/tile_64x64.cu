@@ -2,4 +2,4 @@
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 template Status launch_hopper_tile<64, 64>(const HopperParams&, int, Stream);
-}
+}  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

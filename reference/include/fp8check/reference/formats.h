@@ -67,6 +67,7 @@ constexpr uint32_t encode(Type type, float value, Overflow overflow) {
   const auto bits = std::bit_cast<uint32_t>(value);
   const uint32_t magnitude = bits & 0x7FFFFFFF;
   if (magnitude > 0x7F800000) return format.nan_code();
+  if (type == Type::f32 && overflow == Overflow::ieee) return bits;
 
   const int field = static_cast<int>(magnitude >> 23);
   const int exponent = std::max(field, 1) - 127;

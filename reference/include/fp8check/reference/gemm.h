@@ -41,7 +41,7 @@ void validate(const GemmProblem& problem);
 /// Also throws if the Arithmetic is malformed, or promotes across the border of a scale block.
 void validate(const GemmProblem& problem, const Arithmetic& arithmetic);
 
-/// The whole output: vectorised, and threaded by OpenMP. Beyond the output it uses under 1 MB a
+/// The whole output: vectorised, and threaded by OpenMP. Beyond the output it uses about 1 MB a
 /// thread.
 Matrix gemm(const GemmProblem& problem, const Arithmetic& arithmetic, Simd simd = best_simd());
 

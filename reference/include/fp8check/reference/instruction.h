@@ -24,7 +24,7 @@ inline constexpr std::array kInstructions{Instruction::wgmma, Instruction::mma_h
 
 std::string_view name_of(Instruction instruction);
 
-/// An instruction as data: one or two groups of products, each summed with truncation.
+/// An instruction as data: one group of 32 products or two of 16, each summed with truncation.
 struct InstructionRule {
   /// Bit k is set if product k belongs to the second group, which starts from the first's result.
   uint32_t second_group;
