@@ -96,6 +96,17 @@ TEST_P(Arguments, ChooseTheKernelAndNeverTheWorkspace) {
                              {"workspace", [](GemmArgs& a) { a.workspace = nullptr; }}});
 }
 
+TEST_P(Arguments, PastWhatTmaCountsPlanThePortableKernel) {
+  GemmTrial trial(parse_case("gemm"), device());
+  GemmArgs args = trial.args();
+  args.m = int64_t{1} << 33;
+  kernels::GemmPlan plan;
+  ASSERT_TRUE(device().kernels().plan_gemm(args, plan).ok());
+  EXPECT_EQ(plan.kernel, GemmKernel::portable);
+  args.batch_invariant = true;
+  EXPECT_EQ(device().kernels().plan_gemm(args, plan).ok(), !device().info().has_wgmma());
+}
+
 TEST_P(Arguments, MayLeaveScalesOut) {
   for (const Subject* subject : subjects(Operation::gemm)) {
     GemmTrial trial(parse_case("gemm scaling=row bias=e4m3 out.type=e5m2 scales=one"), device());

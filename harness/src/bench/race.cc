@@ -45,7 +45,7 @@ double bytes_moved(const Case& c) {
 }
 
 Launch fastest_of(Device& device, std::vector<Launch> launches) {
-  const Launch first = launches.front();
+  Launch first = launches.front();
   std::erase_if(launches, [](const Launch& launch) { return !launch().ok(); });
   if (launches.empty()) return first;
   const std::vector<Timing> timings = time_interleaved(device, launches, kSelectionRounds);

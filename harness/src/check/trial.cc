@@ -1,7 +1,11 @@
 #include "check/trial.h"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include "check/gemm_trial.h"
 #include "check/quantize_trial.h"
+#include "errors.h"
 
 namespace fp8check::harness {
 
@@ -12,6 +16,16 @@ kernels::Type to_kernels(Type type) {
 }
 
 std::unique_ptr<Trial> Trial::make(const Case& c, Device& device) {
+  // The values, two images of each buffer, and the reference's result. Better to say so now than to
+  // be killed for memory later, which would be taken for the kernel's crash.
+  const double needed = 4 * bytes_of(c);
+  const double memory =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (needed > memory) {
+    throw InputError(
+        fmt::format("'{}' needs about {:.0f} GB of memory, and this machine has {:.0f}", to_text(c),
+                    needed / 1e9, memory / 1e9));
+  }
   if (c.operation == Operation::gemm) return std::make_unique<GemmTrial>(c, device);
   return std::make_unique<QuantizeTrial>(c, device);
 }

@@ -1,6 +1,7 @@
 // `fp8check list`.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "bench/suites.h"
@@ -29,9 +30,9 @@ int list_command() {
     }
   }
 
-  std::vector<std::string_view> instructions;
-  for (const auto instruction : reference::kInstructions)
-    instructions.push_back(name_of(instruction));
+  std::vector<std::string_view> instructions(reference::kInstructions.size());
+  std::ranges::transform(reference::kInstructions, instructions.begin(),
+                         [](auto each) { return name_of(each); });
   std::cout << fmt::format(
       "\nArithmetics (--arithmetic NAME)\n"
       "  INSTRUCTION/(fast|promoteP)[/splitS][/unitU][/scale-b-a|/scale-a-b][/unfused]\n"

@@ -29,6 +29,13 @@ bool move_all(Byte* data, size_t bytes, Step step) {
   return true;
 }
 
+int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
 [[noreturn]] void live_as_child(const std::function<void(const Channel&)>& body, int socket) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung kernel must not outlive the run.
   std::signal(SIGINT, SIG_IGN);      // Ctrl-C is the parent's to handle.
@@ -77,14 +84,11 @@ Child::~Child() {
   close(channel_.socket());
   if (pid_ == 0) return;
   kill(pid_, SIGKILL);
-  cause_of_death();
+  wait_for(pid_);
 }
 
 std::string Child::cause_of_death() {
-  int status = 0;
-  const pid_t pid = std::exchange(pid_, 0);
-  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = wait_for(std::exchange(pid_, 0));
   if (!WIFSIGNALED(status)) return fmt::format("exit code {}", WEXITSTATUS(status));
   return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }

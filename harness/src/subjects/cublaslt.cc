@@ -30,7 +30,7 @@ void* library() {
   return handle;
 }
 
-#define FP8CHECK_LT(name) reinterpret_cast<decltype(name)*>(dlsym(library(), #name))
+#define FP8CHECK_LT(name) (reinterpret_cast<decltype(&(name))>(dlsym(library(), #name)))
 
 /// Thrown where cuBLASLt, or the shape of its interface, turns a case down.
 struct Declined {

@@ -25,24 +25,25 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   const bool paired = p.multicast != Multicast::none;
   const Work<C> work(p);
 
-  // Four threads share the set-up, which is on the path to the first load.
+  // Several threads share the set-up, which is on the path to the first load.
+  const auto init_ring = [&](int by_warp, Shared first, int arrivals) {
+    if (warp != by_warp || !ptx::elect_one()) return;
+#pragma unroll
+    for (int stage = 0; stage < C::kStages; ++stage) {
+      ptx::mbarrier_init(first + stage * C::kBarrierSetBytes, arrivals);
+    }
+    ptx::fence_mbarrier_init();
+  };
   if (warp == 0 && ptx::elect_one()) {
     if (p.k_blocks > 0) ptx::prefetch_tensor_map(p.b);
     if (p.k_blocks > 0) ptx::prefetch_tensor_map(p.a);
     if (p.tma_store) ptx::prefetch_tensor_map(p.out);
     ptx::mbarrier_init(C::terms_full(), kTermThreads);
     ptx::mbarrier_init(C::terms_empty(), C::kConsumerThreads);
-  } else if (warp > 0 && warp < 4 && ptx::elect_one()) {
-    const Shared first = warp == 1 ? C::full(0) : warp == 2 ? C::empty(0) : C::scales_full(0);
-    const int arrivals = warp == 1   ? 1
-                         : warp == 2 ? C::kConsumerWarps * (paired ? 2 : 1)
-                                     : kWarpSize;
-#pragma unroll
-    for (int stage = 0; stage < C::kStages; ++stage) {
-      ptx::mbarrier_init(first + stage * C::kBarrierSetBytes, arrivals);
-    }
-    ptx::fence_mbarrier_init();
   }
+  init_ring(1, C::full(0), 1);
+  init_ring(2, C::empty(0), C::kConsumerWarps * (paired ? 2 : 1));
+  if constexpr (C::kBlockScaled) init_ring(3, C::scales_full(0), kWarpSize);
   __syncthreads();
   if (paired) ptx::cluster_sync_relaxed();  // The partner's barriers are ready as well.
 

@@ -171,15 +171,12 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
       __syncthreads();
     };
     const auto previous_stage = [&] { return stage == 0 ? kStages - 1 : stage - 1; };
-    const auto advance = [&] {
-      stage = stage == kStages - 1 ? 0 : stage + 1;
-      ++block;
-    };
+    const auto next_stage = [&] { return stage == kStages - 1 ? 0 : stage + 1; };
 
     // The usual case has a loop with no branch in it, so that the compiler can overlap all its
     // work.
     if (a.is_plain() && b.is_plain() && p.promote && e.scaling != Scaling::block) {
-      for (; block + kStages <= p.a.k / kBlock; advance()) {
+      for (; block + kStages <= p.a.k / kBlock; ++block, stage = next_stage()) {
         await_stage();
         part = {};
         multiply<kA, kB, 0, 2>(part, stage_at(stage), a, true, b, true);
@@ -192,7 +189,7 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
       part = {};
     }
 
-    for (; block < k_blocks; advance()) {
+    for (; block < k_blocks; ++block, stage = next_stage()) {
       await_stage();
       fetch(block + kStages - 1, previous_stage());
       multiply<kA, kB, 0, 4>(part, stage_at(stage), a, p.a.k_contiguous, b, p.b.k_contiguous);
