@@ -16,36 +16,38 @@ constexpr int64_t kBoundBand = 1 << 14;
 
 struct Outside {
   Mismatches elements;
-  int64_t checked;
+  bool stopped_early = false;
 };
 
-/// Elements that `near` explains are inside the bound by its proof, and are not checked again.
 Outside outside_the_bound(const GemmResult& result, const std::optional<Fit>& near) {
   const reference::Type type = result.out.type;
   const int64_t rows = result.out.rows;
   const int64_t cols = result.out.cols;
-  Outside outside{{type, rows, cols, result.batch}, result.elements()};
-  const auto bound_at = [&](int64_t row, int64_t col) {
-    return error_bound(result.item(row / rows).problem, row % rows, col);
-  };
-  const auto check = [&](int64_t row, int64_t col, const Bound& bound) {
-    const uint32_t bits = result.out.bits(row, col);
-    if (bound.contains(decode(type, bits))) return;
-    outside.elements.add({row, col, bits, encode(type, bound.low), encode(type, bound.high)});
+  // What an Arithmetic explains is inside the bound by its proof, so only the rest is in doubt.
+  const bool only_the_rest = near && near->rest.count() == std::ssize(near->rest.kept());
+  const int64_t in_doubt = only_the_rest ? near->rest.count() : result.elements();
+  const auto place = [&](int64_t i) {
+    if (!only_the_rest) return std::pair(i / cols, i % cols);
+    return std::pair(near->rest.kept()[i].row, near->rest.kept()[i].col);
   };
 
-  if (near && near->rest.count() == std::ssize(near->rest.first())) {
-    for (const auto& e : near->rest.first()) check(e.row, e.col, bound_at(e.row, e.col));
-    return outside;
-  }
+  Outside outside{{type, rows, cols, result.batch}};
   std::vector<Bound> bounds(kBoundBand);
-  for (int64_t first = 0; first < result.elements(); first += kBoundBand) {
-    if (outside.elements.count() >= kEnoughOutside) return {outside.elements, first};
-    const int64_t count = std::min(kBoundBand, result.elements() - first);
-#pragma omp parallel for schedule(static, 64)
-    for (int64_t i = 0; i < count; ++i)
-      bounds[i] = bound_at((first + i) / cols, (first + i) % cols);
-    for (int64_t i = 0; i < count; ++i) check((first + i) / cols, (first + i) % cols, bounds[i]);
+  for (int64_t first = 0; first < in_doubt; first += kBoundBand) {
+    if (outside.elements.count() >= kEnoughOutside) return {outside.elements, true};
+    const int64_t count = std::min(kBoundBand, in_doubt - first);
+#pragma omp parallel for schedule(static, 16)
+    for (int64_t i = 0; i < count; ++i) {
+      const auto [row, col] = place(first + i);
+      bounds[i] = error_bound(result.item(row / rows).problem, row % rows, col);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const auto [row, col] = place(first + i);
+      const uint32_t bits = result.out.bits(row, col);
+      if (bounds[i].contains(decode(type, bits))) continue;
+      outside.elements.add(
+          {row, col, bits, encode(type, bounds[i].low), encode(type, bounds[i].high)});
+    }
   }
   return outside;
 }
@@ -78,9 +80,9 @@ Judgement judge_undeclared(const GemmResult& result) {
   }
   judgement.verdict = Verdict::wrong;
   judgement.detail +=
-      fmt::format("{} of {}{} elements are outside the proven bound:\n{}", outside.elements.count(),
-                  outside.checked < result.elements() ? "the first " : "", outside.checked,
-                  outside.elements.describe("out"));
+      fmt::format("{}{} of {} elements are outside the proven bound:\n{}",
+                  outside.stopped_early ? "At least " : "", outside.elements.count(),
+                  result.elements(), outside.elements.describe("out"));
   return judgement;
 }
 

@@ -10,6 +10,7 @@ namespace {
 using reference::ceil_div;
 
 constexpr size_t kListed = 16;
+constexpr size_t kKept = 1 << 20;
 constexpr int64_t kMapRows = 16;
 constexpr int64_t kMapCols = 64;
 
@@ -34,8 +35,12 @@ Mismatches::Mismatches(reference::Type type, int64_t rows, int64_t cols, int64_t
 
 void Mismatches::add(const Element& element) {
   if (count_++ == 0) cells_.resize(kMapRows * kMapCols);
-  if (first_.size() < kListed) first_.push_back(element);
+  if (kept_.size() < kKept) kept_.push_back(element);
   ++cells_[element.row / cell_rows_ * kMapCols + element.col / cell_cols_];
+}
+
+std::span<const Mismatches::Element> Mismatches::first() const {
+  return std::span(kept_).first(std::min(kept_.size(), kListed));
 }
 
 void Mismatches::compare(const reference::MatrixView& expected, const reference::MatrixView& actual,
@@ -57,7 +62,7 @@ void Mismatches::compare(const reference::MatrixView& expected, const reference:
 
 std::string Mismatches::describe(std::string_view tensor) const {
   std::string text;
-  for (const Element& e : first_) {
+  for (const Element& e : first()) {
     const int64_t item_rows = rows_ / batch_;
     const std::string item = batch_ > 1 ? fmt::format("{},", e.row / item_rows) : "";
     const std::string upto =
@@ -66,7 +71,7 @@ std::string Mismatches::describe(std::string_view tensor) const {
         fmt::format("  {}[{}{},{}]: expected {}{}, actual {}\n", tensor, item, e.row % item_rows,
                     e.col, show(type_, e.expected), upto, show(type_, e.actual));
   }
-  if (count_ > std::ssize(first_)) text += fmt::format("  and {} more\n", count_ - first_.size());
+  if (count_ > std::ssize(first())) text += fmt::format("  and {} more\n", count_ - first().size());
   return count_ > 0 && rows_ * cols_ > 1 ? text + draw_map() : text;
 }
 

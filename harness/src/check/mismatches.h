@@ -1,6 +1,7 @@
 // The wrong elements of a tensor: how many, the first few, and a map of where they lie.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,10 @@ class Mismatches {
                int64_t first_row = 0);
 
   [[nodiscard]] int64_t count() const { return count_; }
-  [[nodiscard]] const std::vector<Element>& first() const { return first_; }
+  /// All of them, unless there are over a million.
+  [[nodiscard]] const std::vector<Element>& kept() const { return kept_; }
+  /// Those that `describe` lists.
+  [[nodiscard]] std::span<const Element> first() const;
 
   /// The first elements, as values and bits, and the map.
   [[nodiscard]] std::string describe(std::string_view tensor) const;
@@ -41,7 +45,7 @@ class Mismatches {
   int64_t cell_rows_;
   int64_t cell_cols_;
   int64_t count_ = 0;
-  std::vector<Element> first_;
+  std::vector<Element> kept_;
   std::vector<int64_t> cells_;
 };
 
