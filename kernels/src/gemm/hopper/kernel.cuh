@@ -66,8 +66,8 @@ __global__ void __launch_bounds__(C::kThreads, 1)
     if (p.slices > 1) ptx::cluster_sync();  // The one in gather_slices, which counts every thread.
   }
 
-  // A block must not exit while another may still signal its barriers or read its sums.
-  if (p.cluster > 1) ptx::cluster_sync_relaxed();
+  // A slice must not exit while the first may still be reading its sums.
+  if (p.slices > 1) ptx::cluster_sync_relaxed();
 }
 
 template <class C>

@@ -49,6 +49,12 @@ __device__ __forceinline__ void load_operands(const Work<C>& work) {
       ptx::tma_load(C::a_tile(ring.stage) + a.offset, p.a, a.row, k, full, a.ranks, a.streaming);
     }
   });
+
+  // The partner's consumers signal this block's barriers, so it must stay until the last has come.
+#pragma unroll 1
+  for (int i = 0; i < C::kStages && p.multicast != Multicast::none; ++i, ring.advance()) {
+    ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
+  }
 }
 
 /// By cp.async, which unlike TMA takes scales in any layout and at any alignment.
