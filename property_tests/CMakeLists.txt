@@ -12,6 +12,7 @@ add_executable(fp8check_tests
   harness/program_test.cc
   harness/verify_test.cc
   kernels/arguments_test.cc
+  kernels/delayed_scaling_test.cc
   kernels/faults_test.cc
   kernels/properties_test.cc
   reference/bound_test.cc

@@ -1,0 +1,82 @@
+// Delayed scaling over many steps. The state stays on the device, and must follow the reference's.
+#include <rapidcheck/state.h>
+
+#include <cmath>
+
+#include "check/quantize_trial.h"
+#include "support/generators.h"
+#include "support/on_device.h"
+
+namespace fp8check::harness {
+namespace {
+
+using Model = reference::DelayedScaling;
+
+/// Two blocks' worth, so that the ticket decides which block files the amax.
+constexpr int64_t kLength = 5000;
+
+struct Step : rc::state::Command<Model, QuantizeTrial> {
+  float peak = *rc::gen::element(0.0F, 1e-30F, 0.25F, 1.0F, -3.0F, 448.0F, 1e30F,
+                                 std::numeric_limits<float>::infinity(),
+                                 std::numeric_limits<float>::quiet_NaN());
+  int64_t place = *rc::gen::element<int64_t>(0, 4096, kLength - 1);
+  int margin = *rc::gen::element(0, 1, -2);
+
+  [[nodiscard]] Matrix input() const {
+    Matrix x(Type::f32, 1, kLength);
+    x.set(0, 1, std::isfinite(peak) ? peak / 3 : 2);
+    x.set(0, place, peak);
+    return x;
+  }
+
+  void apply(Model& model) const override { model.step(input(), Type::e4m3, margin); }
+
+  void run(const Model& before, QuantizeTrial& trial) const override {
+    Device& device = trial.device();
+    const Matrix x = input();
+    kernels::QuantizeArgs args = trial.args();
+    const GuardedBuffer buffer(device, "x", Access::input, x, {}, Poison::huge, Fence::end);
+    args.x.data = buffer.data();
+    args.margin = margin;
+    RC_ASSERT(device.kernels().quantize(args, device.stream()).ok());
+    RC_ASSERT(device.finish().value_or("") == "");
+    RC_ASSERT(trial.collect() == "");
+
+    Model model = before;
+    const Matrix out = model.step(x, Type::e4m3, margin);
+    const kernels::DelayedState state{model.scale, model.used_scale, model.amax, model.position,
+                                      model.overflows};
+    const auto holds = [&](const char* output, const void* expected, size_t bytes) {
+      return std::memcmp(trial.output(output).data, expected, bytes) == 0;
+    };
+    RC_ASSERT(holds("out", out.bytes().data(), kLength));
+    RC_ASSERT(holds("state", &state, sizeof state));
+    RC_ASSERT(holds("history", model.history.data(), model.history.size() * sizeof(float)));
+  }
+
+  void show(std::ostream& out) const override {
+    out << "peak " << peak << " at " << place << ", margin " << margin;
+  }
+};
+
+class DelayedScaling : public OnDevice {};
+
+TEST_P(DelayedScaling, FollowsTheReferenceStepByStep) {
+  EXPECT_TRUE(rc::check([&] {
+    Case c = parse_case("quantize x.type=f32 scale=delayed scales=one amax=none");
+    c.cols = kLength;
+    c.history = *rc::gen::element(1, 2, 5, 31, 32, 33, 300);
+    c.position = *rc::gen::element(0, c.history - 1);
+    QuantizeInputs inputs(c);
+    inputs.history = Matrix(Type::f32, 1, c.history);
+    QuantizeTrial trial(c, device(), inputs);
+    trial.reset();
+    const Model start{std::vector<float>(c.history), static_cast<uint32_t>(c.position)};
+    rc::state::check(start, trial, rc::state::gen::execOneOfWithArgs<Step>());
+  }));
+}
+
+FP8CHECK_ON_EVERY_DEVICE(DelayedScaling);
+
+}  // namespace
+}  // namespace fp8check::harness
