@@ -24,9 +24,11 @@ class StopSignals {
   StopSignals()
       : old_interrupt_(std::signal(SIGINT, note)), old_terminate_(std::signal(SIGTERM, note)) {}
   ~StopSignals() {
+    // A signal often comes twice, to the process and to its group. The second must not kill it
+    // while it writes the record.
+    if (std::exchange(stop_requested, 0) != 0) return;
     std::signal(SIGINT, old_interrupt_);
     std::signal(SIGTERM, old_terminate_);
-    stop_requested = 0;
   }
   StopSignals(const StopSignals&) = delete;
   StopSignals& operator=(const StopSignals&) = delete;
