@@ -10,8 +10,6 @@ namespace {
 constexpr std::array<int64_t, 16> kPrimes{2,  3,  5,   7,   13,  17,  31,   37,
                                           61, 67, 127, 131, 257, 521, 1031, 4099};
 
-int64_t round_up(int64_t value, int64_t step) { return reference::ceil_div(value, step) * step; }
-
 int64_t draw_size(Random& random, const std::vector<int64_t>& edges) {
   const int64_t kind = random.between(0, 99);
   if (kind < 2) return 0;
@@ -161,6 +159,8 @@ void draw_quantize(Case& c, Random& random) {
 }
 
 }  // namespace
+
+int64_t round_up(int64_t value, int64_t step) { return reference::ceil_div(value, step) * step; }
 
 Case generate(const Domain& domain, Random random, double max_work) {
   Case c = Case::defaults(domain.operation);

@@ -29,6 +29,9 @@ struct Domain {
   std::function<void(Case&, Random&)> steer = {};
 };
 
+/// The next multiple of `step`, for generators and for a Domain's `steer`.
+int64_t round_up(int64_t value, int64_t step);
+
 /// A sound case whose work_of is about `max_work` at most.
 Case generate(const Domain& domain, Random random, double max_work);
 

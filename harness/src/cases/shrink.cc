@@ -28,17 +28,20 @@ std::vector<int64_t> simpler_values(const Key& key, const Case& c) {
   return values;
 }
 
+/// Appends the sound cases that are simpler than `c` in one key.
+void add_simpler_cases(const Key& key, const Case& c, std::vector<Case>& cases) {
+  for (const int64_t value : simpler_values(key, c)) {
+    Case simpler = c;
+    key.set(simpler, value);
+    if (!objection_to(simpler)) cases.push_back(simpler);
+  }
+}
+
 }  // namespace
 
 std::vector<Case> simpler_cases(const Case& c) {
   std::vector<Case> cases;
-  for (const Key& key : keys_of(c.operation)) {
-    for (const int64_t value : simpler_values(key, c)) {
-      Case simpler = c;
-      key.set(simpler, value);
-      if (!objection_to(simpler)) cases.push_back(simpler);
-    }
-  }
+  for (const Key& key : keys_of(c.operation)) add_simpler_cases(key, c, cases);
   return cases;
 }
 
@@ -47,11 +50,10 @@ Case shrink(const Case& failing, const std::function<bool(const Case&)>& fails) 
   Case best = failing;
   std::set<std::string> tried;
   const auto improve = [&](const Key& key) {
-    for (const int64_t value : simpler_values(key, best)) {
-      Case simpler = best;
-      key.set(simpler, value);
-      if (objection_to(simpler) || !tried.insert(to_text(simpler)).second) continue;
-      if (!fails(simpler)) continue;
+    std::vector<Case> candidates;
+    add_simpler_cases(key, best, candidates);
+    for (const Case& simpler : candidates) {
+      if (!tried.insert(to_text(simpler)).second || !fails(simpler)) continue;
       best = simpler;
       return true;
     }

@@ -4,16 +4,14 @@
 namespace fp8check::harness {
 namespace {
 
-void round_up(int64_t& value, int64_t step) { value += -value & (step - 1); }
-
 /// Moves most cases inside what its documentation allows. The rest show that it declines cleanly.
 void steer(Case& c, Random& random) {
   c.max_blocks = 0;
   c.invariant = false;
   if (random.percent(5)) return;
-  round_up(c.k, 16);
-  round_up(c.n, 16);
-  if (c.scaling == Scaling::block) round_up(c.m, 4);
+  c.k = round_up(c.k, 16);
+  c.n = round_up(c.n, 16);
+  if (c.scaling == Scaling::block) c.m = round_up(c.m, 4);
   for (Tensor* tensor : {&c.a, &c.b, &c.out}) {
     tensor->layout = Layout::row;
     tensor->ld =

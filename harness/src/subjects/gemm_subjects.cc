@@ -85,7 +85,7 @@ void steer_hopper(Case& c, Random& random) {
   if (c.split > 1 && c.k <= reference::kBlock && random.percent(80))
     c.k += c.split * reference::kBlock;
   if (random.percent(25)) {
-    c.n += -c.n & 7;
+    c.n = round_up(c.n, 8);
     c.out = {.type = random.pick({Type::bf16, Type::f16})};
     c.out.ld = random.percent(70) ? 0 : c.n + 8 * random.between(1, 3);
   }
