@@ -79,3 +79,6 @@ add_executable(fp8check
   src/cli/run.cc
   src/cli/verify.cc)
 target_link_libraries(fp8check PRIVATE fp8check_harness CLI11::CLI11)
+
+include(records.cmake)
+include(selftest.cmake)

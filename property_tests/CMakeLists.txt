@@ -56,3 +56,6 @@ if(FP8CHECK_HAS_CUDA)
   set_tests_properties(Build.RefusesAGpuWithoutFp8 PROPERTIES
     LABELS cpu PASS_REGULAR_EXPRESSION "has no FP8 instructions")
 endif()
+
+include(records.cmake)
+include(faults.cmake)

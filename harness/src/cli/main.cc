@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/selftest.h"
 #include "errors.h"
 
 namespace fp8check::harness {
@@ -127,6 +128,22 @@ void add_bench(CLI::App& app, BenchOptions& options, int& code) {
   bench.callback([&] { code = bench_command(options); });
 }
 
+void add_selftest(CLI::App& app, SelftestOptions& options, int& code) {
+  CLI::App& selftest =
+      *app.add_subcommand("selftest", "Plant faults in our kernels, and see that each is caught");
+  add_device(selftest, options.device);
+  selftest.add_option("--fault", options.faults, "The faults to plant")->type_name("GLOB");
+  selftest.add_option("--seed", options.seed, "Of the generated cases")
+      ->check(between(0, 9e18, "0 to 9e18"))
+      ->capture_default_str();
+  selftest.add_option("--cases", options.cases, "Cases after which a fault has survived")
+      ->check(between(1, 1e9, "1 to 1e9"))
+      ->capture_default_str();
+  selftest.add_option("--jobs", options.jobs, "Worker processes")
+      ->check(between(1, 256, "1 to 256"));
+  selftest.callback([&] { code = selftest_command(options); });
+}
+
 int run_program(int argc, char** argv) {
   CLI::App app("Checks FP8 GPU kernels with a tolerance of zero.", "fp8check");
   app.set_version_flag("--version", FP8CHECK_VERSION);
@@ -139,11 +156,13 @@ int run_program(int argc, char** argv) {
   VerifyOptions verify;
   ProbeOptions probe;
   BenchOptions bench;
+  SelftestOptions selftest;
   add_run(app, run, code);
   add_replay(app, replay, code);
   add_verify(app, verify, code);
   add_probe(app, probe, code);
   add_bench(app, bench, code);
+  add_selftest(app, selftest, code);
   app.add_subcommand("list", "Show the kernels, the keys of a case, and the arithmetics")
       ->callback([&] { code = list_command(); });
   try {

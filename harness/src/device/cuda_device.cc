@@ -35,6 +35,7 @@ class CudaDevice : public Device {
     if (error != cudaSuccess) throw NoGpu(cudaGetErrorString(error));
     int driver = 0;
     require_cuda(cudaDriverGetVersion(&driver));
+    use_kernels(cuda::kernel_library());
     info().is_gpu = true;
     info().name = properties.name;
     info().architecture = 10 * properties.major + properties.minor;
@@ -61,7 +62,6 @@ class CudaDevice : public Device {
   CudaDevice(const CudaDevice&) = delete;
   CudaDevice& operator=(const CudaDevice&) = delete;
 
-  [[nodiscard]] const KernelLibrary& kernels() const override { return cuda::kernel_library(); }
   [[nodiscard]] kernels::Stream stream() const override { return stream_; }
 
   Region allocate(size_t bytes) override {

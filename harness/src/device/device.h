@@ -35,7 +35,9 @@ class Device {
 
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
   [[nodiscard]] DeviceInfo& info() { return info_; }
-  [[nodiscard]] virtual const KernelLibrary& kernels() const = 0;
+  [[nodiscard]] const KernelLibrary& kernels() const { return *kernels_; }
+  /// Puts another build of the kernels in their place, such as one with a planted fault.
+  void use_kernels(const KernelLibrary& kernels) { kernels_ = &kernels; }
   [[nodiscard]] virtual kernels::Stream stream() const { return nullptr; }
 
   /// At least `bytes`. Throws InputError if there is no room.
@@ -56,6 +58,7 @@ class Device {
 
  private:
   DeviceInfo info_;
+  const KernelLibrary* kernels_ = nullptr;
 };
 
 struct DeviceChoice {

@@ -11,12 +11,11 @@ namespace {
 class EmulatedDevice : public Device {
  public:
   explicit EmulatedDevice(const emulator::Config& config) : machine_(config) {
+    use_kernels(emulated::kernel_library());
     info().name = "the CPU emulator";
     info().architecture = config.architecture;
     info().multiprocessors = config.multiprocessors;
   }
-
-  [[nodiscard]] const KernelLibrary& kernels() const override { return emulated::kernel_library(); }
 
   /// Pages cost nothing until they are touched, so a huge stride is cheap.
   Region allocate(size_t bytes) override {

@@ -2,6 +2,7 @@
 
 #include "errors.h"
 #include "files/text.h"
+#include "selftest/planted.h"
 #include "subjects/subject.h"
 
 namespace fp8check::harness {
@@ -19,6 +20,7 @@ const Subject& find_subject(std::string_view name) {
     if (subject.name == name) return subject;
     names.push_back(subject.name);
   }
+  if (const Subject* const planted = find_planted_subject(name)) return *planted;
   throw InputError(
       fmt::format("there is no kernel {}; there are {}", in_quotes(name), fmt::join(names, ", ")));
 }

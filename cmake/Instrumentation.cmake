@@ -1,0 +1,1 @@
+# Sanitizer, fuzzer and coverage builds.

@@ -1,0 +1,1 @@
+# Records, and the commands that read them.

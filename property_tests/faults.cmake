@@ -1,0 +1,1 @@
+# Tests of race detection and planted faults.

@@ -1,0 +1,1 @@
+# Tests of records, runners and compute-sanitizer.
