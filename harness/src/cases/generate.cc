@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cases/keys.h"
 #include "fp8check/reference/matrix.h"
 
 namespace fp8check::harness {
@@ -188,6 +189,23 @@ Case generate(const Domain& domain, Random random, double max_work) {
   }
   if (domain.steer) domain.steer(c, random);
   return c;
+}
+
+void spread_lines(Case& c, Random& random) {
+  std::vector<const Key*> strides;
+  for (const Key& key : keys_of(c.operation)) {
+    if (key.name.ends_with(".ld") || key.name.ends_with(".stride")) strides.push_back(&key);
+  }
+  if (strides.empty()) return;
+  const Key& key = *random.pick(strides);
+  const int64_t skew = random.pick({0, 16, 1});
+  Case spread = c;
+  for (int bits = 32; bits >= 20; --bits) {
+    key.set(spread, (int64_t{1} << bits) + skew);
+    if (objection_to(spread)) continue;
+    c = spread;
+    return;
+  }
 }
 
 void make_exact(Case& c) {

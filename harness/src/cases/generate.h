@@ -35,6 +35,9 @@ int64_t round_up(int64_t value, int64_t step);
 /// A sound case whose work_of is about `max_work` at most.
 Case generate(const Domain& domain, Random random, double max_work);
 
+/// Moves the lines of one tensor so far apart that its offsets pass 2^32.
+void spread_lines(Case& c, Random& random);
+
 /// Makes every sum exact and every scale a power of two, so no instruction model is needed.
 void make_exact(Case& c);
 

@@ -24,6 +24,7 @@ class Trial {
 
   [[nodiscard]] const Case& spec() const { return case_; }
   [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] const std::deque<GuardedBuffer>& buffers() const { return buffers_; }
 
   /// Guarded and poisoned memory for a kernel's own use.
   void* add_workspace(size_t bytes, int64_t offset = 0);
