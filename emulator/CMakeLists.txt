@@ -6,9 +6,13 @@ add_library(fp8check_emulator STATIC
   src/cluster.cc
   src/machine.cc
   src/memory.cc
+  src/order.cc
+  src/races.cc
   src/tma.cc
   src/warp.cc
   src/wgmma.cc)
+# GCC vectorises the join of two clocks only at -O3.
+set_source_files_properties(src/order.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_include_directories(fp8check_emulator PUBLIC include)
 target_link_libraries(fp8check_emulator
   PUBLIC fp8check::reference

@@ -1,10 +1,39 @@
-// Barriers of a block and of a cluster, and mbarriers.
+// Barriers of a warp, a block and a cluster, and mbarriers.
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "cluster.h"
+#include "races.h"
 
 namespace fp8check::emulator {
 namespace {
+
+/// The running thread comes last to a barrier. All then know what each of them knew.
+void share_views(const WaitList& arrived) {
+  Cluster& cluster = Cluster::current();
+  const Time now = cluster.launch.tick();
+  Meeting meeting;
+  meeting.add(cluster.thread().view, now);
+  for (const Thread* other : arrived) meeting.add(other->view, now);
+  const auto clock = std::make_shared<const Clock>(meeting.clock());
+  cluster.thread().view.clock = clock;
+  for (Thread* other : arrived) other->view.clock = clock;
+}
+
+struct Arrival {
+  int threads;
+  bool flag;
+};
+
+/// Threads may meet at a named barrier from different lines, but not at __syncthreads.
+void check_agreement(const Thread& first, int id, int threads, Site site) {
+  const int expected = static_cast<const Arrival*>(first.operands)->threads;
+  if (expected == threads && (id != 0 || first.waiting_at.line == site.line)) return;
+  fault(fmt::format("divergent barrier: this one is for {} threads, but thread {} waits at {}, "
+                    "for {}",
+                    threads, first.coordinates.thread.x, describe(first.waiting_at), expected),
+        site);
+}
 
 MBarrier& mbarrier_at(Shared address, Site site) {
   auto& barriers = block_of(address, site).mbarriers;
@@ -17,45 +46,95 @@ void end_phase_if_complete(MBarrier& barrier) {
   if (barrier.pending != 0 || barrier.pending_bytes != 0) return;
   barrier.pending = barrier.arrivals;
   ++barrier.phase;
+  barrier.meeting.add(barrier.copies, Cluster::current().launch.tick());
+  barrier.news = News(barrier.meeting.clock());
   Cluster::current().wake(barrier.waiting);
 }
 
+void count_arrival(MBarrier& barrier, Site site) {
+  if (barrier.pending == 0) fault("more arrivals than the mbarrier's phase expects", site);
+  --barrier.pending;
+  end_phase_if_complete(barrier);
+}
+
 }  // namespace
+
+void warp_barrier(Site site) {
+  bool nothing = false;
+  warp_collective(nothing, site, [](const auto& /*lanes*/) {
+    const Thread& self = Cluster::current().thread();
+    share_views(self.block->warps[self.warp()]);
+  });
+}
 
 bool block_barrier(int id, int threads, bool flag, Site site) {
   Cluster& cluster = Cluster::current();
   Thread& self = cluster.thread();
   WaitList& arrived = self.block->barriers.at(id);
-  self.operands = &flag;
+  if (!arrived.empty()) check_agreement(*arrived.front(), id, threads, site);
+  Arrival mine{threads, flag};
+  self.operands = &mine;
   if (std::ssize(arrived) + 1 < threads) {
     cluster.wait(arrived, "a barrier", site);
-    return flag;
+    return mine.flag;
   }
-  for (const Thread* other : arrived) flag |= *static_cast<bool*>(other->operands);
-  for (const Thread* other : arrived) *static_cast<bool*>(other->operands) = flag;
+  for (const Thread* other : arrived) flag |= static_cast<Arrival*>(other->operands)->flag;
+  for (const Thread* other : arrived) static_cast<Arrival*>(other->operands)->flag = flag;
+  share_views(arrived);
   cluster.wake(arrived);
   return flag;
 }
 
-void cluster_barrier(Site site) {
+void cluster_barrier(bool orders_memory, Site site) {
   Cluster& cluster = Cluster::current();
-  if (cluster.barrier().size() + 1 < cluster.blocks().size() * coordinates().block_size.x) {
-    return cluster.wait(cluster.barrier(), "the cluster", site);
+  WaitList& arrived = cluster.barrier();
+  cluster.thread().operands = &orders_memory;
+  if (arrived.size() + 1 < cluster.blocks().size() * coordinates().block_size.x) {
+    return cluster.wait(arrived, "the cluster", site);
   }
-  cluster.wake(cluster.barrier());
+
+  // Every wait acquires, but only some arrivals release.
+  cluster.met_at = cluster.launch.tick();
+  Meeting meeting;
+  if (orders_memory) meeting.add(cluster.thread().view, cluster.met_at);
+  for (const Thread* other : arrived) {
+    if (*static_cast<bool*>(other->operands)) meeting.add(other->view, cluster.met_at);
+  }
+  News news(meeting.clock());
+  news.tell(cluster.thread().view);
+  for (Thread* other : arrived) news.tell(other->view);
+  cluster.wake(arrived);
 }
 
 void mbarrier_init(Shared barrier, int arrivals, Site site) {
-  std::fill_n(shared_bytes(barrier, 8, 8, site), 8, kPoison);
-  block_of(barrier, site).mbarriers[barrier] = {arrivals, arrivals, 0, 0, {}};
+  Cluster& cluster = Cluster::current();
+  const Thread& self = cluster.thread();
+  std::fill_n(reach_shared(self, access_in_flight(self, Use::mbarrier, site), barrier, 8), 8,
+              kPoison);
+  block_of(barrier, site).mbarriers[barrier] = {.arrivals = arrivals,
+                                                .pending = arrivals,
+                                                .init = access_by(self, Use::mbarrier, site),
+                                                .copies = cluster.add_agent()};
+}
+
+void fence_mbarrier_init() {
+  Cluster::current().thread().mbarrier_fence_at = Cluster::current().launch.tick();
+}
+
+MBarrier& use_mbarrier(Shared address, Site site) {
+  MBarrier& barrier = mbarrier_at(address, site);
+  watch_mbarrier(block_of(address, site), barrier, site);
+  return barrier;
 }
 
 void mbarrier_arrive(Shared barrier, int expected_bytes, Site site) {
-  MBarrier& state = mbarrier_at(barrier, site);
-  if (state.pending == 0) fault("more arrivals than the mbarrier's phase expects", site);
+  Cluster& cluster = Cluster::current();
+  MBarrier& state = use_mbarrier(barrier, site);
+  const Thread& self = cluster.thread();
+  watch_visit(self, access_by(self, Use::mbarrier, site), barrier);
+  state.meeting.add(self.view, cluster.launch.tick());
   state.pending_bytes += expected_bytes;
-  --state.pending;
-  end_phase_if_complete(state);
+  count_arrival(state, site);
 }
 
 void mbarrier_complete_bytes(Shared barrier, int bytes, Site site) {
@@ -66,19 +145,26 @@ void mbarrier_complete_bytes(Shared barrier, int bytes, Site site) {
 
 void mbarrier_arrive_after_cp_async(Shared barrier, Site site) {
   Cluster& cluster = Cluster::current();
+  use_mbarrier(barrier, site);
   cluster.defer([barrier, site, copies = cluster.thread().copies.take_open()] {
-    land(copies);
-    mbarrier_arrive(barrier, 0, site);
+    MBarrier& state = mbarrier_at(barrier, site);
+    land(copies, state.copies);
+    count_arrival(state, site);
   });
 }
 
 bool mbarrier_test(Shared barrier, uint32_t parity, Site site) {
-  return mbarrier_at(barrier, site).phase % 2 != parity;
+  MBarrier& state = use_mbarrier(barrier, site);
+  if (state.phase % 2 == parity) return false;
+  state.news.tell(Cluster::current().thread().view);
+  return true;
 }
 
 void mbarrier_wait(Shared barrier, uint32_t parity, Site site) {
-  MBarrier& state = mbarrier_at(barrier, site);
-  while (state.phase % 2 == parity) Cluster::current().wait(state.waiting, "an mbarrier", site);
+  Cluster& cluster = Cluster::current();
+  MBarrier& state = use_mbarrier(barrier, site);
+  while (state.phase % 2 == parity) cluster.wait(state.waiting, "an mbarrier", site);
+  state.news.tell(cluster.thread().view);
 }
 
 }  // namespace fp8check::emulator

@@ -5,7 +5,13 @@
 
 #include <algorithm>
 #include <boost/context/protected_fixedsize_stack.hpp>
+#include <numeric>
 #include <set>
+
+#include "races.h"
+
+// Defined only under AddressSanitizer.
+extern "C" [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, size_t);
 
 namespace fp8check::emulator {
 namespace {
@@ -13,8 +19,6 @@ namespace {
 namespace context = boost::context;
 
 constexpr size_t kStackBytes = size_t{128} * 1024;
-
-thread_local Cluster* current_cluster = nullptr;
 
 /// Keeps stacks for the next block: mapping one costs far more than most threads do.
 class PooledStack {
@@ -24,6 +28,10 @@ class PooledStack {
     if (stacks.empty()) return context::protected_fixedsize_stack(kStackBytes).allocate();
     const context::stack_context stack = stacks.back();
     stacks.pop_back();
+    // A fiber's first frames never return, and so leave their red zones behind.
+    if (__asan_unpoison_memory_region != nullptr) {
+      __asan_unpoison_memory_region(static_cast<char*>(stack.sp) - kStackBytes, kStackBytes);
+    }
     return stack;
   }
   static void deallocate(context::stack_context& stack) { pool().stacks.push_back(stack); }
@@ -42,10 +50,16 @@ class PooledStack {
   }
 };
 
-std::string describe(Site site) {
-  const std::string_view path = site.file;
-  return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), site.line);
+/// Fisher and Yates. Unlike std::shuffle, it is the same in every standard library.
+template <class T>
+void shuffle(std::vector<T>& items, std::minstd_rand& random) {
+  for (size_t left = items.size(); left > 1; --left) {
+    std::swap(items[left - 1], items[random() % left]);
+  }
 }
+
+/// A generator's first values lie close together for seeds that do.
+std::minstd_rand seeded(uint64_t seed) { return std::minstd_rand(seed * 0x9E3779B97F4A7C15 >> 32); }
 
 void check_launch(const Grid& grid, const Config& config) {
   const int shared_limit =
@@ -62,16 +76,27 @@ void check_launch(const Grid& grid, const Config& config) {
 
 }  // namespace
 
-Cluster::Cluster(const Grid& grid, int first_block, uint64_t seed)
-    : blocks_(grid.cluster), random_(seed + first_block) {
+constinit thread_local Cluster* Cluster::current_ = nullptr;
+
+Cluster::Cluster(Launch& of_launch, const Grid& grid, int first_block, uint64_t seed)
+    : launch(of_launch),
+      blocks_(grid.cluster),
+      random_(seeded(seed + first_block)),
+      copies_early_(random_() % 4 == 0) {
+  launch.shared_history.clear();
+  View view{.since = launch.tick(), .clock = std::make_shared<const Clock>()};
   for (int rank = 0; rank < grid.cluster; ++rank) {
     Block& block = blocks_[rank];
     block.rank = rank;
     block.running = grid.threads;
     block.shared.assign(grid.shared_bytes, kPoison);
+    block.cells.resize((grid.shared_bytes + kCellBytes - 1) / kCellBytes);
     block.warps.resize((grid.threads + kWarpSize - 1) / kWarpSize);
     block.threads = std::vector<Thread>(grid.threads);
     for (uint32_t i = 0; i < block.threads.size(); ++i) {
+      if (i % kWarpSize == 0) view.warp = add_agent();
+      view.thread = add_agent();
+      block.threads[i].view = view;
       block.threads[i].block = &block;
       block.threads[i].coordinates = {{i},
                                       {static_cast<uint32_t>(first_block + rank)},
@@ -80,31 +105,51 @@ Cluster::Cluster(const Grid& grid, int first_block, uint64_t seed)
                                       {static_cast<uint32_t>(grid.cluster)}};
     }
   }
-  current_cluster = this;
+  current_ = this;
 }
 
 Cluster::~Cluster() {
   blocks_.clear();  // Unwinds the fibers that a fault left waiting.
-  current_cluster = nullptr;
+  current_ = nullptr;
 }
 
-Cluster& Cluster::current() { return *current_cluster; }
+Issue Thread::issue() const {
+  Issue now{view, proxy_fence_at};
+  now.view.until = Cluster::current().launch.tick();
+  return now;
+}
+
+void Cluster::finish(Thread& thread) {
+  thread.stores.commit();
+  for (const TmaStore& store : thread.stores.take_all_but(0)) {
+    fault("race: exits while this TMA store may still read shared memory", store.site);
+  }
+  thread.multiplies.commit();
+  for (const IssuedWgmma& issued : thread.multiplies.take_all_but(0)) {
+    fault("race: exits without having waited for this wgmma", issued.instruction.site);
+  }
+  if (--thread.block->running == 0) watch_exit(*thread.block);
+}
 
 void Cluster::start(Thread& thread, const std::function<void()>& kernel) {
   thread.fiber = context::fiber(std::allocator_arg, PooledStack(), [&](context::fiber&& scheduler) {
     scheduler_ = std::move(scheduler);
     try {
       kernel();
-      thread.stores.commit();
-      for (const TmaStore& store : thread.stores.take_all_but(0)) {
-        fault("exits while this TMA store may still read shared memory", store.site);
-      }
+      finish(thread);
     } catch (const std::exception&) {
       failure_ = std::current_exception();
     }
-    --thread.block->running;
     return std::move(scheduler_);
   });
+}
+
+/// Copies may land in any order.
+void Cluster::do_deferred_work() {
+  std::swap(deferred_[random_() % deferred_.size()], deferred_.back());
+  const std::function<void()> work = std::move(deferred_.back());
+  deferred_.pop_back();
+  work();
 }
 
 void Cluster::run(const std::function<void()>& kernel) {
@@ -119,10 +164,8 @@ void Cluster::run(const std::function<void()>& kernel) {
 
   // The thread woken last runs first. A warp thus gets as far ahead of the others as it may.
   while (!ready_.empty() || !deferred_.empty()) {
-    if (ready_.empty()) {
-      const std::function<void()> work = std::move(deferred_.front());
-      deferred_.pop_front();
-      work();
+    if (ready_.empty() || (copies_early_ && !deferred_.empty())) {
+      do_deferred_work();
       continue;
     }
     running_ = ready_.back();
@@ -134,6 +177,7 @@ void Cluster::run(const std::function<void()>& kernel) {
   if (std::ranges::any_of(blocks_, [](const Block& block) { return block.running > 0; })) {
     throw Fault(describe_deadlock());
   }
+  if (!suspicion_.empty()) throw Fault(suspicion_);
 }
 
 void Cluster::wait(WaitList& list, const char* what, Site site) {
@@ -146,7 +190,12 @@ void Cluster::wait(WaitList& list, const char* what, Site site) {
 
 void Cluster::wake(WaitList& list) {
   if (list.empty()) return;
-  std::rotate(list.begin(), list.begin() + static_cast<int>(random_() % list.size()), list.end());
+  // A single warp is woken after each of its collectives, which is too often to shuffle.
+  if (list.size() > kWarpSize) {
+    shuffle(list, random_);
+  } else {
+    std::rotate(list.begin(), list.begin() + static_cast<int>(random_() % list.size()), list.end());
+  }
   ready_.insert(ready_.end(), list.begin(), list.end());
   list.clear();
 }
@@ -167,25 +216,39 @@ std::string Cluster::describe_deadlock() const {
   return text;
 }
 
-void fault(const std::string& what, Site site) {
-  throw Fault(fmt::format("{}: {} (block {}, thread {})", describe(site), what,
-                          coordinates().block.x, coordinates().thread.x));
+std::string describe(Site site) {
+  const std::string_view path = site.file;
+  return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), site.line);
 }
 
-const Coordinates& coordinates() { return current_cluster->thread().coordinates; }
+std::string fault_text(const std::string& what, Site site, uint32_t block, uint32_t thread) {
+  return fmt::format("{} (block {}, thread {}): {}", describe(site), block, thread, what);
+}
+
+void fault(const std::string& what, Site site, uint32_t block, uint32_t thread) {
+  throw Fault(fault_text(what, site, block, thread));
+}
+
+void fault(const std::string& what, Site site) {
+  fault(what, site, coordinates().block.x, coordinates().thread.x);
+}
+
+const Coordinates& coordinates() { return Cluster::current().thread().coordinates; }
 
 void run_grid(const Grid& grid, const std::function<void()>& kernel) {
   Machine& machine = Machine::current();
   if (machine.faulted()) return;
   try {
     check_launch(grid, machine.config());
-    // A GPU promises no order of blocks, so start anywhere, and go either way.
+    if (!machine.config().runs_kernels) return;
+    // A GPU promises no order of blocks.
     const uint64_t seed = machine.schedule_seed();
-    const uint64_t clusters = grid.blocks / grid.cluster;
-    for (uint64_t i = 0; i < clusters; ++i) {
-      const uint64_t index = (seed / 2 % clusters + (seed % 2 == 0 ? i : clusters - i)) % clusters;
-      Cluster(grid, static_cast<int>(index) * grid.cluster, seed).run(kernel);
-    }
+    std::minstd_rand random = seeded(~seed);
+    std::vector<int> clusters(grid.blocks / grid.cluster);
+    std::iota(clusters.begin(), clusters.end(), 0);
+    shuffle(clusters, random);
+    Launch launch{machine.config().detects_races};
+    for (const int index : clusters) Cluster(launch, grid, index * grid.cluster, seed).run(kernel);
   } catch (const Fault& failure) {
     machine.record_fault(failure.what());
   }

@@ -46,21 +46,35 @@ bool Machine::allows(const void* address, size_t bytes, bool write) const {
   });
 }
 
+const Machine::Mapping& Machine::nearest_mapping(uintptr_t address) const {
+  return *std::ranges::min_element(mappings_, {}, [&](const Mapping& m) {
+    return address < m.begin ? m.begin - address : address + 1 - std::min(address + 1, m.end);
+  });
+}
+
+std::string Machine::describe_byte(const void* address) const {
+  const auto at = reinterpret_cast<uintptr_t>(address);
+  const Mapping& nearest = nearest_mapping(at);
+  return fmt::format("byte {} of {}", static_cast<int64_t>(at - nearest.begin), nearest.name);
+}
+
 std::string Machine::objection(const void* address, size_t bytes, bool write) const {
   if (allows(address, bytes, write)) return {};
-  const auto first = reinterpret_cast<uintptr_t>(address);
-  const auto distance = [&](const Mapping& m) {
-    return first < m.begin ? m.begin - first : first - std::min(first, m.end);
-  };
-  const auto nearest = std::ranges::min_element(mappings_, {}, distance);
   const std::string access = fmt::format("{}-byte {}", bytes, write ? "write" : "read");
-  if (nearest == mappings_.end()) return access + " with no memory mapped";
-  const auto offset = static_cast<int64_t>(first - nearest->begin);
+  if (mappings_.empty()) return access + " with no memory mapped";
   if (allows(address, bytes, false)) {
-    return fmt::format("{} at byte {} of {}, which is an input", access, offset, nearest->name);
+    return fmt::format("{} at {}, which is an input", access, describe_byte(address));
   }
-  return fmt::format("out-of-bounds {} at byte {} of {}, which has {}", access, offset,
-                     nearest->name, nearest->end - nearest->begin);
+  const Mapping& nearest = nearest_mapping(reinterpret_cast<uintptr_t>(address));
+  return fmt::format("out-of-bounds {} at {}, which has {}", access, describe_byte(address),
+                     nearest.end - nearest.begin);
+}
+
+bool Machine::admit_to(const void* stream) {
+  if (config_.detects_races && stream != stream_) {
+    record_fault("wrong stream: work went to one that the call was not given");
+  }
+  return !faulted();
 }
 
 void Machine::record_fault(std::string message) {

@@ -2,15 +2,21 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cluster.h"
+#include "races.h"
 
 namespace fp8check::emulator {
 namespace {
 
 constexpr int kBoxRowBytes = 128;
 
-/// Calls `move(shared, global, bytes)` for each 16 bytes of a box; `bytes` of them are in the
-/// matrix.
+/// Sixteen bytes of a box, of which `bytes` are in the matrix.
+struct Chunk {
+  Shared address;
+  std::byte* shared;
+  std::byte* global;
+  size_t bytes;
+};
+
 template <class Move>
 void for_each_chunk(const TensorMap& map, int row, int col, Shared box, Site site, Move move) {
   shared_bytes(box, size_t{kBoxRowBytes} * map.box_rows, kBoxRowBytes, site);
@@ -23,23 +29,29 @@ void for_each_chunk(const TensorMap& map, int row, int col, Shared box, Site sit
       const size_t bytes = std::clamp<int64_t>(left, 0, 16);
       auto* global = static_cast<std::byte*>(const_cast<void*>(map.data));
       if (bytes > 0) global += (line * map.ld + col) * map.element_bytes + first;
-      move(shared_bytes(swizzle(box + r * kBoxRowBytes + first), 16, 16, site), global, bytes);
+      const Shared address = swizzle(box + r * kBoxRowBytes + first);
+      move(Chunk{address, shared_bytes(address, 16, 16, site), global, bytes});
     }
   }
 }
 
 void start_load(Shared target, const TensorMap& map, int row, int col, Shared barrier, Site site) {
-  for_each_chunk(map, row, col, target, site,
-                 [&](std::byte* shared, std::byte* global, size_t bytes) {
-                   if (bytes > 0) check_mapped(global, bytes, false, site);
-                   std::fill_n(shared, 16, kPoison);
-                 });
+  const Thread& self = Cluster::current().thread();
+  const Agent agent = use_mbarrier(barrier, site).copies;
+  const Access read = access_in_flight(self, Use::constant_read, site);
+  const Access write = access_in_flight(self, Use::bulk_copy, site);
+  for_each_chunk(map, row, col, target, site, [&](const Chunk& chunk) {
+    if (chunk.bytes > 0) reach_global(self.view, read, chunk.global, chunk.bytes);
+    watch_shared(self, write, chunk.address, 16);
+    std::fill_n(chunk.shared, 16, kPoison);
+  });
   Cluster::current().defer([=] {
-    for_each_chunk(map, row, col, target, site,
-                   [](std::byte* shared, std::byte* global, size_t bytes) {
-                     std::memset(shared, 0, 16);
-                     std::memcpy(shared, global, bytes);
-                   });
+    const Stamp landed{agent, Cluster::current().launch.now};
+    for_each_chunk(map, row, col, target, site, [&](const Chunk& chunk) {
+      std::memset(chunk.shared, 0, 16);
+      std::memcpy(chunk.shared, chunk.global, chunk.bytes);
+      watch_landing(chunk.address, 16, landed);
+    });
     mbarrier_complete_bytes(barrier, map.box_rows * kBoxRowBytes, site);
   });
 }
@@ -57,19 +69,25 @@ void tma_load(Shared target, const TensorMap& map, int row, int col, Shared barr
 }
 
 void tma_store(const TensorMap& map, int row, int col, Shared source, Site site) {
-  Cluster::current().thread().stores.add({map, row, col, source, site});
+  Thread& self = Cluster::current().thread();
+  self.stores.add({map, row, col, source, site, self.issue()});
 }
 
 void tma_store_commit() { Cluster::current().thread().stores.commit(); }
 
 void tma_store_wait(int pending) {
-  for (const TmaStore& store : Cluster::current().thread().stores.take_all_but(pending)) {
-    for_each_chunk(store.map, store.row, store.col, store.source, store.site,
-                   [&](const std::byte* shared, std::byte* global, size_t bytes) {
-                     if (bytes == 0) return;
-                     check_mapped(global, bytes, true, store.site);
-                     std::memcpy(global, shared, bytes);
-                   });
+  Thread& self = Cluster::current().thread();
+  for (const TmaStore& store : self.stores.take_all_but(pending)) {
+    const LateRead read{store.issue, access_by(self, Use::read, store.site), false};
+    // The wait is for the source to have been read. The write ends only with the launch.
+    const Access write = access_in_flight(self, Use::bulk_copy, store.site);
+    const auto move = [&](const Chunk& chunk) {
+      if (chunk.bytes == 0) return;
+      watch_shared(read, chunk.address, chunk.bytes);
+      reach_global(store.issue.view, write, chunk.global, chunk.bytes);
+      std::memcpy(chunk.global, chunk.shared, chunk.bytes);
+    };
+    for_each_chunk(store.map, store.row, store.col, store.source, store.site, move);
   }
 }
 

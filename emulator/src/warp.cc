@@ -1,8 +1,20 @@
 // Instructions that a warp executes together: shuffles, ldmatrix, stmatrix and mma.sync.
 // In their layouts, lane 4g + t belongs to row (or column) g and has its t-th share.
-#include "cluster.h"
+#include <cstring>
+
+#include "races.h"
 
 namespace fp8check::emulator {
+namespace {
+
+/// A row of ldmatrix or stmatrix counts as accessed by the lane that gave its address.
+std::byte* reach_row(int lane, Shared row, Use use, Site site) {
+  const Thread& self = Cluster::current().thread();
+  const Thread& giver = self.block->threads[self.warp() * kWarpSize + lane];
+  return reach_shared(giver, access_by(giver, use, site), row, 16);
+}
+
+}  // namespace
 
 std::array<uint32_t, 32> warp_gather(uint32_t value, Site site) {
   struct Lane {
@@ -25,7 +37,9 @@ Registers ldmatrix(Shared row, bool transposed, Site site) {
   warp_collective(mine, site, [&](const auto& lanes) {
     for (int matrix = 0; matrix < 4; ++matrix) {
       uint16_t values[8][8];
-      for (int r = 0; r < 8; ++r) read_shared(lanes[8 * matrix + r]->row, values[r], 16, site);
+      for (int lane = 8 * matrix; lane < 8 * matrix + 8; ++lane) {
+        std::memcpy(values[lane % 8], reach_row(lane, lanes[lane]->row, Use::read, site), 16);
+      }
       const auto at = [&](int r, int c) -> uint32_t {
         return transposed ? values[c][r] : values[r][c];
       };
@@ -48,7 +62,8 @@ void stmatrix(Shared row, const Registers& registers, Site site) {
       for (int r = 0; r < 8; ++r) {
         Registers line;
         for (int t = 0; t < 4; ++t) line[t] = lanes[4 * r + t]->registers[matrix];
-        write_shared(lanes[8 * matrix + r]->row, line.data(), 16, site);
+        const int lane = 8 * matrix + r;
+        std::memcpy(reach_row(lane, lanes[lane]->row, Use::write, site), line.data(), 16);
       }
     }
   });

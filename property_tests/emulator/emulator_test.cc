@@ -1,38 +1,11 @@
 // Small kernels, most of them faulty on purpose, show that the emulator objects where a GPU would.
-#include <gmock/gmock.h>
-
 #include <set>
 #include <span>
 
-#include "target/ptx_hopper.cuh"
+#include "emulated_kernel.h"
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace {
-
-using testing::AllOf;
-using testing::HasSubstr;
-
-class EmulatedKernel : public testing::Test {
- protected:
-  EmulatedKernel() {
-    input.fill(7);
-    machine.map("input", input.data(), sizeof input, false);
-    machine.map("output", output.data(), sizeof output, true);
-  }
-
-  /// The fault, or "".
-  std::string run(const emulator::Grid& grid, const std::function<void()>& kernel) {
-    emulator::run_grid(grid, kernel);
-    return machine.take_fault().value_or("");
-  }
-
-  emulator::Machine machine;
-  alignas(16) std::array<uint32_t, 64> input{};
-  alignas(16) std::array<uint32_t, 64> output{};
-};
-
-constexpr emulator::Grid kOneWarp{1, 32, 256, 1};
-constexpr emulator::Grid kTwoWarps{1, 64, 256, 1};
 
 TEST_F(EmulatedKernel, FaultsOnAMisalignedAccess) {
   EXPECT_THAT(run(kOneWarp, [&] { ptx::load<Vec16>(&input[1]); }),
@@ -67,6 +40,9 @@ TEST_F(EmulatedKernel, NamesTheWaitsOfADeadlock) {
 }
 
 TEST_F(EmulatedKernel, SeesPoisonUntilItWaitsForACopy) {
+  emulator::Machine unwatched({.detects_races = false});
+  unwatched.map("input", input.data(), sizeof input, false);
+  unwatched.map("output", output.data(), sizeof output, true);
   EXPECT_EQ(run({1, 1, 16, 1},
                 [&] {
                   ptx::store_shared(ptx::shared_base(), 1U);
@@ -82,6 +58,8 @@ TEST_F(EmulatedKernel, SeesPoisonUntilItWaitsForACopy) {
 }
 
 TEST_F(EmulatedKernel, GetsAWrongResultWithoutItsBarrier) {
+  emulator::Machine unwatched({.detects_races = false});
+  unwatched.map("output", output.data(), sizeof output, true);
   for (const bool barrier : {true, false}) {
     run(kTwoWarps, [&] {
       ptx::store_shared(ptx::shared_base() + 4 * threadIdx.x, 1U);
@@ -101,12 +79,19 @@ TEST_F(EmulatedKernel, MayNotReachABlockThatHasExited) {
   EXPECT_THAT(run({2, 1, 16, 2}, read_the_partner), HasSubstr("has exited"));
 }
 
+TEST_F(EmulatedKernel, ObjectsToWorkOnAnotherStream) {
+  machine.expect_stream(&machine);
+  ASSERT_TRUE(zero_async(output.data(), 4, nullptr).ok());
+  EXPECT_THAT(machine.take_fault().value_or(""), HasSubstr("wrong stream"));
+}
+
 TEST_F(EmulatedKernel, RunsBlocksInAnOrderThatTheSeedDecides) {
   std::set<uint32_t> last_blocks;
-  for (uint64_t seed = 0; seed < 8; ++seed) {
+  for (uint64_t seed = 0; seed < 32; ++seed) {
+    uint32_t last = 0;
     machine.seed_schedule(seed);
-    run({4, 1, 0, 1}, [&] { ptx::store(output.data(), blockIdx.x); });
-    last_blocks.insert(output[0]);
+    run({4, 1, 0, 1}, [&] { last = blockIdx.x; });
+    last_blocks.insert(last);
   }
   EXPECT_EQ(last_blocks.size(), 4U);
 }

@@ -22,14 +22,14 @@
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 
 using emulator::Site;
+using emulator::Use;
 
 inline bool __syncthreads_or(bool flag, Site site = {}) {
   return emulator::block_barrier(0, static_cast<int>(blockDim.x), flag, site);
 }
 inline void __syncthreads(Site site = {}) { __syncthreads_or(false, site); }
-inline void __syncwarp(Site site = {}) { emulator::warp_gather(0, site); }
-/// Blocks run one after another, so memory is always in order.
-inline void __threadfence() {}
+inline void __syncwarp(Site site = {}) { emulator::warp_barrier(site); }
+inline void __threadfence() { emulator::fence(); }
 
 // Only whole warps take part in these, so the mask goes unread.
 
@@ -49,7 +49,7 @@ inline uint32_t __reduce_max_sync(uint32_t /*mask*/, uint32_t value, Site site =
 }
 
 inline uint32_t atomicAdd(uint32_t* address, uint32_t value, Site site = {}) {
-  emulator::check_global(address, sizeof value, true, site);
+  emulator::check_global(address, sizeof value, Use::atomic, site);
   return (*address += value) - value;
 }
 

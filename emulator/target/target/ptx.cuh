@@ -18,7 +18,7 @@ using std::bit_cast;
 
 template <class T>
 T load(const void* address, Site site = {}) {
-  emulator::check_global(address, sizeof(T), false, site);
+  emulator::check_global(address, sizeof(T), Use::constant_read, site);
   T value;
   std::memcpy(&value, address, sizeof value);
   return value;
@@ -26,12 +26,13 @@ T load(const void* address, Site site = {}) {
 
 template <class T>
 T load_coherent(const T* address, Site site = {}) {
-  return load<T>(address, site);
+  emulator::check_global(address, sizeof(T), Use::read, site);
+  return *address;
 }
 
 template <class T>
 void store(void* address, const T& value, Site site = {}) {
-  emulator::check_global(address, sizeof value, true, site);
+  emulator::check_global(address, sizeof value, Use::write, site);
   std::memcpy(address, &value, sizeof value);
 }
 
@@ -87,7 +88,8 @@ float cvt_to_f32(uint32_t bits) {
 inline float max_number(float a, float b) { return std::isnan(a) || b > a ? b : a; }
 
 inline void atomic_max(float* address, float value, Site site = {}) {
-  store(address, std::max(load<int>(address, site), bit_cast<int>(value)), site);
+  emulator::check_global(address, sizeof value, Use::atomic, site);
+  *address = bit_cast<float>(std::max(bit_cast<int>(*address), bit_cast<int>(value)));
 }
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::ptx

@@ -6,7 +6,7 @@
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::ptx {
 
-// These steer registers, caches and the order of memory, which the emulator does not model.
+// These steer registers and caches, which the emulator does not model.
 template <int kRegisters>
 void release_registers() {}
 template <int kRegisters>
@@ -14,9 +14,10 @@ void claim_registers() {}
 template <size_t kCount>
 void pin(std::array<float, kCount>& /*d*/) {}
 inline void prefetch_tensor_map(const TensorMap& /*map*/) {}
-inline void fence_mbarrier_init() {}
-inline void fence_async_proxy() {}
-inline void wgmma_fence() {}
+
+using emulator::fence_async_proxy;
+using emulator::fence_mbarrier_init;
+using emulator::wgmma_fence;
 
 inline int lane_index() { return static_cast<int>(threadIdx.x % kWarpSize); }
 inline bool elect_one() { return lane_index() == 0; }
@@ -34,8 +35,8 @@ inline void named_barrier(int id, int threads, Site site = {}) {
   emulator::block_barrier(id, threads, false, site);
 }
 
-inline void cluster_sync(Site site = {}) { emulator::cluster_barrier(site); }
-inline void cluster_sync_relaxed(Site site = {}) { emulator::cluster_barrier(site); }
+inline void cluster_sync(Site site = {}) { emulator::cluster_barrier(true, site); }
+inline void cluster_sync_relaxed(Site site = {}) { emulator::cluster_barrier(false, site); }
 
 inline Shared in_block(Shared address, int rank, Site site = {}) {
   return emulator::shared_in_block(address, rank, site);

@@ -1,4 +1,4 @@
-// The host side of the emulated target. Work is done at once, whatever the stream.
+// The host side of the emulated target. Work is done at once.
 #pragma once
 
 #include <cstring>
@@ -17,8 +17,9 @@ inline Status query_device(DeviceInfo& device) {
   return {};
 }
 
-inline Status zero_async(void* data, size_t bytes, Stream /*stream*/) {
+inline Status zero_async(void* data, size_t bytes, Stream stream) {
   emulator::Machine& machine = emulator::Machine::current();
+  if (!machine.admit_to(stream) || !machine.config().runs_kernels) return {};
   if (machine.allows(data, bytes, true)) {
     std::memset(data, 0, bytes);
   } else {
@@ -41,8 +42,9 @@ inline Status make_tensor_map(const TensorMapSpec& spec, TensorMap& map) {
 }
 
 template <class Params>
-Status launch(void (*kernel)(Params), const LaunchShape& shape, Stream /*stream*/,
+Status launch(void (*kernel)(Params), const LaunchShape& shape, Stream stream,
               const Params& params) {
+  if (!emulator::Machine::current().admit_to(stream)) return {};
   emulator::run_grid({shape.blocks, shape.threads, shape.shared_bytes, shape.cluster},
                      [&] { kernel(params); });
   return {};

@@ -15,6 +15,12 @@ class EmulatedDevice : public Device {
     info().name = "the CPU emulator";
     info().architecture = config.architecture;
     info().multiprocessors = config.multiprocessors;
+    machine_.expect_stream(&stream_name_);
+  }
+
+  /// Not the default stream, so that a kernel which falls back on that one is caught.
+  [[nodiscard]] kernels::Stream stream() const override {
+    return reinterpret_cast<kernels::Stream>(&stream_name_);
   }
 
   /// Pages cost nothing until they are touched, so a huge stride is cheap.
@@ -50,6 +56,7 @@ class EmulatedDevice : public Device {
 
  private:
   emulator::Machine machine_;
+  mutable char stream_name_ = 0;
   size_t page_ = sysconf(_SC_PAGESIZE);
 };
 

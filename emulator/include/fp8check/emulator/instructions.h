@@ -49,8 +49,20 @@ void run_grid(const Grid& grid, const std::function<void()>& kernel);
 
 // Memory.
 
-/// Faults unless the access is aligned to its size and lies inside a mapping.
-void check_global(const void* address, size_t bytes, bool write, Site site);
+enum class Use : uint8_t {
+  read,
+  constant_read,  ///< Of what nothing writes during the launch.
+  write,
+  atomic,
+  copy,       ///< The write of a cp.async.
+  bulk_copy,  ///< The write of the copy engine.
+  mbarrier,
+};
+
+/// Faults unless the access is aligned to its size, lies inside a mapping, and races with no other.
+void check_global(const void* address, size_t bytes, Use use, Site site);
+void fence();
+void fence_async_proxy();
 Shared shared_base();
 Shared shared_in_block(Shared address, int rank, Site site);
 void read_shared(Shared address, void* value, size_t bytes, Site site);
@@ -64,8 +76,9 @@ void cp_async_wait(int pending);
 
 /// Returns whether any thread gave a true `flag`.
 bool block_barrier(int id, int threads, bool flag, Site site);
-void cluster_barrier(Site site);
-/// Every lane's value.
+void cluster_barrier(bool orders_memory, Site site);
+void warp_barrier(Site site);
+/// Every lane's value. Like a shuffle, it orders no memory.
 std::array<uint32_t, 32> warp_gather(uint32_t value, Site site);
 Registers ldmatrix(Shared row, bool transposed, Site site);
 void stmatrix(Shared row, const Registers& registers, Site site);
@@ -75,6 +88,7 @@ void mma(reference::Type a_type, reference::Type b_type, std::array<float, 4>& c
 // Hopper's asynchronous instructions.
 
 void mbarrier_init(Shared barrier, int arrivals, Site site);
+void fence_mbarrier_init();
 void mbarrier_arrive(Shared barrier, int expected_bytes, Site site);
 void mbarrier_arrive_after_cp_async(Shared barrier, Site site);
 bool mbarrier_test(Shared barrier, uint32_t parity, Site site);
@@ -108,6 +122,7 @@ struct Wgmma {
   Site site;
 };
 
+void wgmma_fence();
 void wgmma(const Wgmma& instruction);
 void wgmma_commit();
 void wgmma_wait(int pending, Site site);

@@ -18,6 +18,10 @@ struct Config {
   int multiprocessors = 132;
   /// What mma.sync computes, if not what the architecture's does.
   std::optional<reference::InstructionRule> mma_rule = {};
+  /// Without it, a race shows only if it changes a value.
+  bool detects_races = true;
+  /// Without it, launches are checked and then dropped, so that any size can be tried.
+  bool runs_kernels = true;
 };
 
 /// While it lives, it is the current device of the thread that made it.
@@ -40,6 +44,13 @@ class Machine {
   /// Empty if the access is allowed; otherwise, what is wrong with it.
   [[nodiscard]] std::string objection(const void* address, size_t bytes, bool write) const;
   [[nodiscard]] bool allows(const void* address, size_t bytes, bool write) const;
+  /// Such as "byte 12 of out".
+  [[nodiscard]] std::string describe_byte(const void* address) const;
+
+  /// Work is done at once, so a stream is only a name. Work for any other than this one is a fault.
+  void expect_stream(const void* stream) { stream_ = stream; }
+  /// Whether the work is to be done.
+  bool admit_to(const void* stream);
 
   /// Decides the order in which blocks and warps run.
   void seed_schedule(uint64_t seed) { schedule_seed_ = seed; }
@@ -58,11 +69,15 @@ class Machine {
     bool writable;
   };
 
+  /// There must be one.
+  [[nodiscard]] const Mapping& nearest_mapping(uintptr_t address) const;
+
   Config config_;
   Machine* previous_;
   std::vector<Mapping> mappings_;
   std::optional<std::string> fault_;
   uint64_t schedule_seed_ = 0;
+  const void* stream_ = nullptr;
 };
 
 }  // namespace fp8check::emulator
