@@ -2,12 +2,18 @@
 set(FP8CHECK_KERNELS_DIR ${CMAKE_CURRENT_LIST_DIR})
 
 set(FP8CHECK_PORTABLE_SOURCES
+  gemm/fused/fused_gemm.cc
+  gemm/fused/tile_128x128.cu
+  gemm/fused/tile_64x128.cu
   gemm/gemm.cc
   gemm/hopper/choose_shape.cc
   gemm/hopper/launch.cc
+  gemm/params.cc
   gemm/portable/plan.cc
   gemm/portable/tile_128x128.cu
   gemm/portable/tile_64x128.cu
+  linear/column_sums.cu
+  linear/linear.cc
   quantize/flat.cu
   quantize/quantize.cc
   quantize/rows.cu

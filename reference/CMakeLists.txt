@@ -9,6 +9,7 @@ add_library(fp8check_reference STATIC
   src/gemm_problem.cc
   src/gemm_scalar.cc
   src/instruction.cc
+  src/linear.cc
   src/matrix.cc
   src/panel_kernel.cc
   src/panels.cc

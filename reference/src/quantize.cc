@@ -11,6 +11,7 @@ namespace {
 
 /// Below this many elements, starting threads costs more than they save.
 constexpr int64_t kParallelSize = 1 << 18;
+constexpr float kMinScale = 1e-12F;
 
 /// Quantizes with one scale for each `group_rows` x `group_cols` elements.
 Matrix quantize_groups(const MatrixView& x, Type fp8, const Matrix& scales, int64_t group_rows,
@@ -29,6 +30,19 @@ Matrix quantize_groups(const MatrixView& x, Type fp8, const Matrix& scales, int6
   return out;
 }
 
+void advance(DelayedScaling& state, float amax, Type fp8, int margin) {
+  state.used_scale = state.scale;
+  state.amax = amax;
+  if (std::isinf(amax)) {
+    ++state.overflows;
+    return;
+  }
+  const size_t slot = state.position % state.history.size();
+  state.history[slot] = amax;
+  state.position = static_cast<uint32_t>((slot + 1) % state.history.size());
+  state.scale = scale_for(std::ranges::max(state.history), fp8, margin);
+}
+
 }  // namespace
 
 float amax(const MatrixView& x) {
@@ -43,7 +57,7 @@ float amax(const MatrixView& x) {
 }
 
 float scale_for(float amax, Type fp8, int margin) {
-  return std::max(std::ldexp(amax / max_of(fp8), margin), 1e-12F);
+  return std::max(std::ldexp(amax / max_of(fp8), margin), kMinScale);
 }
 
 Matrix quantize(const MatrixView& x, Type fp8, float scale) {
@@ -74,17 +88,10 @@ Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularit
 
 Matrix DelayedScaling::step(const MatrixView& x, Type fp8, int margin) {
   if (history.empty()) throw std::invalid_argument("the amax history is empty");
+  const float measured = reference::amax(x);
+  if (warm_start && !(scale > kMinScale)) advance(*this, measured, fp8, margin);
   Matrix values = quantize(x, fp8, scale);
-  used_scale = scale;
-  amax = reference::amax(x);
-  if (std::isinf(amax)) {
-    ++overflows;
-    return values;
-  }
-  const size_t slot = position % history.size();
-  history[slot] = amax;
-  position = static_cast<uint32_t>((slot + 1) % history.size());
-  scale = scale_for(*std::max_element(history.begin(), history.end()), fp8, margin);
+  advance(*this, measured, fp8, margin);
   return values;
 }
 

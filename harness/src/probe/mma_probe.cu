@@ -1,3 +1,4 @@
+#include "common/format_pair.h"
 #include "probe/probe_kernels.h"
 #include "target/ptx.cuh"
 #include "target/runtime.h"
@@ -29,10 +30,9 @@ __global__ void one_mma(const ProbeArgs p) {
 
 Status probe_mma(const ProbeArgs& args, Stream stream) {
   using namespace internal;
-  const std::array kernels{one_mma<Type::e4m3, Type::e4m3>, one_mma<Type::e4m3, Type::e5m2>,
-                           one_mma<Type::e5m2, Type::e4m3>, one_mma<Type::e5m2, Type::e5m2>};
-  return launch(kernels.at(2 * static_cast<int>(args.a_type) + static_cast<int>(args.b_type)),
-                {args.batch, kWarpSize}, stream, args);
+  const auto kernel = for_formats(
+      args.a_type, args.b_type, []<Type kA, Type kB>(Formats<kA, kB>) { return one_mma<kA, kB>; });
+  return launch(kernel, {args.batch, kWarpSize}, stream, args);
 }
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET

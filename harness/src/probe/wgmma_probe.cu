@@ -1,3 +1,4 @@
+#include "common/format_pair.h"
 #include "gemm/hopper/wgmma_tile.cuh"
 #include "probe/probe_kernels.h"
 
@@ -43,10 +44,10 @@ __global__ void one_wgmma(const ProbeArgs p) {
 
 Status probe_wgmma(const ProbeArgs& args, Stream stream) {
   using namespace internal;
-  const std::array kernels{one_wgmma<Type::e4m3, Type::e4m3>, one_wgmma<Type::e4m3, Type::e5m2>,
-                           one_wgmma<Type::e5m2, Type::e4m3>, one_wgmma<Type::e5m2, Type::e5m2>};
-  return launch(kernels.at(2 * static_cast<int>(args.a_type) + static_cast<int>(args.b_type)),
-                {args.batch, kWarpgroupThreads, (kM + kN) * kBlock}, stream, args);
+  const auto kernel = for_formats(args.a_type, args.b_type, []<Type kA, Type kB>(Formats<kA, kB>) {
+    return one_wgmma<kA, kB>;
+  });
+  return launch(kernel, {args.batch, kWarpgroupThreads, (kM + kN) * kBlock}, stream, args);
 }
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET

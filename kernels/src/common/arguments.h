@@ -61,6 +61,10 @@ struct Strided {
   }
 };
 
+/// For an FP8 matrix that we lay out for TMA. Long rows start on a cache line, so that a row of a
+/// box touches one line and not two.
+constexpr int64_t padded_ld(int64_t cols) { return round_up(cols, cols >= 512 ? 128 : 16); }
+
 inline Status check_optional_floats(const float* pointer, const char* argument) {
   return require(is_aligned(pointer, sizeof(float)), argument, "is not aligned to its element");
 }

@@ -27,9 +27,10 @@ __device__ __forceinline__ Vec16 shift_down(const Vec16& low, const Vec16& high,
   return shifted;
 }
 
-__device__ __forceinline__ void zero_from(Vec16& vector, int bytes) {
+template <size_t kWords>
+__device__ __forceinline__ void zero_from(std::array<uint32_t, kWords>& vector, int bytes) {
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < static_cast<int>(kWords); ++i) {
     vector[i] &= __funnelshift_lc(0xFFFFFFFF, 0, larger(8 * bytes - 32 * i, 0));
   }
 }

@@ -1,4 +1,4 @@
-// A GEMM's arguments once they have been checked, as both kernels take them.
+// A GEMM's arguments once they have been checked, as the kernels take them.
 #pragma once
 
 #include "common/scales.h"
@@ -12,7 +12,7 @@ struct Operand {
   Extent extent;
   int64_t rows = 0;
   int64_t k = 0;
-  int64_t ld = 0;
+  int64_t ld = 0;  ///< In bytes.
   Type type = Type::e4m3;
   bool k_contiguous = true;
   bool aligned = false;  ///< Every line starts on a multiple of 16 bytes.
@@ -36,5 +36,8 @@ struct GemmParams {
   Epilogue epilogue;
   bool promote = true;
 };
+
+/// Checks all but the workspace. `wide` operands lie in memory as BF16, whatever their `type`.
+Status read_gemm_arguments(const GemmArgs& args, bool wide, GemmParams& params);
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

@@ -19,6 +19,8 @@ struct FlatParams : QuantizeParams {
 template <Type kType>
 __global__ void __launch_bounds__(kThreads) quantize_flat(const __grid_constant__ FlatParams p) {
   using X = Elements<kType>;
+  // All blocks agree, since the scale changes only once all have taken their tickets.
+  if (p.only_if_cold && ptx::load_coherent(p.scales.data) > kMinScale) return;
   const bool writes = p.out != nullptr;
   const float reciprocal = writes ? __frcp_rn(ptx::load_coherent(p.scales.data)) : 0;
   const int64_t total = p.rows * p.pieces_per_row;

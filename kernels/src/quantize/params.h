@@ -22,11 +22,15 @@ struct QuantizeParams {
 
   ScaleMode mode = ScaleMode::given;
   ScaleGrid<float> scales;
-  float margin_factor = 1;  ///< 2^margin.
-  float* amax = nullptr;    ///< Accumulated into, if not null.
-  DelayedScaling delayed;   ///< Finished by the last block, if its state is not null.
+  float margin_factor = 1;    ///< 2^margin.
+  float* amax = nullptr;      ///< Accumulated into, if not null.
+  DelayedScaling delayed;     ///< Finished by the last block, if its state is not null.
+  bool only_if_cold = false;  ///< Do nothing if the delayed scale is above its floor.
   int max_blocks = 0;
 };
+
+/// Blocks only ever raise the slot, so to overwrite it is to zero it first.
+Status prepare_amax(const AmaxOutput& amax, Stream stream);
 
 /// One scale for all, read from `scales`. Without `out`, amax alone.
 Status launch_flat(const QuantizeParams& params, Stream stream);

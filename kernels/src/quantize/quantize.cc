@@ -69,20 +69,20 @@ Status read_scales(const QuantizeArgs& args, QuantizeParams& p) {
   return Strided(args.scale, Type::f32, rows, blocks).check("scale");
 }
 
-/// Blocks only ever raise the slot, so to overwrite it is to zero it first.
-Status prepare_amax(const AmaxOutput& amax, Stream stream) {
-  if (amax.data == nullptr || amax.accumulate) return {};
-  return zero_async(amax.data, sizeof(float), stream);
-}
-
 QuantizeParams without_outputs(QuantizeParams p, float* amax) {
   p.out = nullptr;
   p.transposed = nullptr;
   p.amax = amax;
+  p.only_if_cold = p.delayed.warm_start;
   return p;
 }
 
 }  // namespace
+
+Status internal::prepare_amax(const AmaxOutput& amax, Stream stream) {
+  if (amax.data == nullptr || amax.accumulate) return {};
+  return zero_async(amax.data, sizeof(float), stream);
+}
 
 Status quantize(const QuantizeArgs& args, Stream stream) {
   QuantizeParams p;
@@ -101,6 +101,8 @@ Status quantize(const QuantizeArgs& args, Stream stream) {
     FP8CHECK_TRY(prepare_amax({args.scale}, stream));
     FP8CHECK_TRY(launch_flat(without_outputs(p, args.scale), stream));
     FP8CHECK_TRY(launch_amax_to_scale(p, stream));
+  } else if (p.delayed.warm_start) {
+    FP8CHECK_TRY(launch_flat(without_outputs(p, nullptr), stream));
   } else if (args.mode == ScaleMode::row) {
     if (p.transposed == nullptr) return launch_rows(p, stream);
     FP8CHECK_TRY(launch_rows(without_outputs(p, nullptr), stream));

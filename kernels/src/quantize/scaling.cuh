@@ -33,7 +33,7 @@ __device__ __forceinline__ float max_across(int threads, float value) {
 
 __device__ __forceinline__ float scale_for(const QuantizeParams& p, float amax) {
   const float fp8_max = p.out_type == Type::e4m3 ? 448.0F : 57344.0F;
-  return ptx::max_number(__fdiv_rn(amax, fp8_max) * p.margin_factor, 1e-12F);
+  return ptx::max_number(__fdiv_rn(amax, fp8_max) * p.margin_factor, kMinScale);
 }
 
 /// The last block's work: files the launch's amax, and publishes the next scale.

@@ -51,11 +51,16 @@ struct DelayedState {
 
 inline constexpr int kMaxHistoryLength = 4096;
 inline constexpr int kMaxMargin = 64;
+inline constexpr float kMinScale = 1e-12F;
 
 struct DelayedScaling {
   DelayedState* state = nullptr;
   float* history = nullptr;
   int history_length = 0;  ///< 1 to kMaxHistoryLength.
+  /// While `state->scale` is at most kMinScale, the history says nothing. With this, such a call
+  /// first takes a step that only measures, and so quantizes with its own input's scale. Start
+  /// the state at that scale. Later calls pay for one launch that does nothing.
+  bool warm_start = false;
 };
 
 struct QuantizeArgs {

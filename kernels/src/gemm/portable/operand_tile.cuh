@@ -11,7 +11,8 @@
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 
-template <int kRows, int kThreads>
+/// An operand of `kWidth` bytes an element. If that is 2, a fetch lands aside, to be quantized.
+template <int kRows, int kThreads, int kWidth = 1>
 class OperandTile {
  public:
   static constexpr int kBytes = kRows * kBlock;
@@ -24,16 +25,16 @@ class OperandTile {
     const int odd = thread / 8 % 2;
     const int half = thread / 16 % 2;
     if (operand.k_contiguous) {
-      line_ = thread / kChunksAlongK;
-      byte_ = thread % kChunksAlongK * 16;
-      source_ = operand.data + (row0 + line_) * operand.ld + byte_;
-      write_at_ = offset_along_k(line_, byte_ / 16);
+      line_ = thread / kPiecesAlongK;
+      first_ = thread % kPiecesAlongK * kPerPiece;
+      source_ = operand.data + (row0 + line_) * operand.ld + first_ * kWidth;
+      write_at_ = offset_along_k(line_, first_ / 16) + first_ % 16;
       read_at_ = offset_along_k(warp_row + 2 * line + odd, half);
     } else {
-      line_ = thread / kChunksAlongRows;
-      byte_ = thread % kChunksAlongRows * 16;
-      source_ = operand.data + line_ * operand.ld + row0 + byte_;
-      write_at_ = offset_along_rows(line_, byte_ / 16);
+      line_ = thread / kPiecesAlongRows;
+      first_ = thread % kPiecesAlongRows * kPerPiece;
+      source_ = operand.data + line_ * operand.ld + (row0 + first_) * kWidth;
+      write_at_ = offset_along_rows(line_, first_ / 16) + first_ % 16;
       // Lane t of a quad needs k = 4t to 4t + 3: two of them from each of a pair of matrices.
       read_at_ = offset_along_rows(16 * half + 4 * (line / 2) + 2 * odd + line % 2, warp_row / 16);
     }
@@ -45,40 +46,39 @@ class OperandTile {
   }
 
   /// As fetch_next, for a plain operand with 128 values of K left.
-  __device__ __forceinline__ void fetch_whole(Shared tile) {
+  __device__ __forceinline__ void fetch_whole(Shared stage) {
 #pragma unroll
     for (int i = 0; i < kPasses; ++i) {
-      ptx::cp_async<16>(target(tile, i), source_ + i * (kThreads / kChunksAlongK) * operand_.ld,
+      ptx::cp_async<16>(landing(stage, i), source_ + i * (kThreads / kPiecesAlongK) * operand_.ld,
                         16);
     }
-    source_ += kBlock;
+    source_ += kBlock * kWidth;
   }
 
-  /// Starts to fill `tile` with the next `k` values of K, at most 128, and with zeros past them.
-  __device__ __forceinline__ void fetch_next(Shared tile, int k) {
-    const bool along_k = operand_.k_contiguous;
-    const int lines_per_pass = along_k ? kThreads / kChunksAlongK : kThreads / kChunksAlongRows;
+  /// Starts to fill `stage` with the next `k` values of K, at most 128, and with zeros past them.
+  __device__ __forceinline__ void fetch_next(Shared stage, int k) {
     const uint8_t* const source = source_;
-    const int64_t pass_bytes = lines_per_pass * operand_.ld;
-    source_ += along_k ? kBlock : kBlock * operand_.ld;
+    const int64_t pass_bytes = lines_per_pass() * operand_.ld;
+    source_ += operand_.k_contiguous ? kBlock * kWidth : kBlock * operand_.ld;
 
-    const int lines = (along_k ? rows_ : k) - line_;
-    const int bytes = larger(smaller((along_k ? k : rows_) - byte_, 16), 0);
-    std::array<Piece, kPasses> pieces;
+    // In groups, since an operand that is not aligned passes through registers.
+    constexpr int kGroup = kPasses / kWidth;
 #pragma unroll
-    for (int i = 0; i < kPasses; ++i) {
-      pieces[i] = {source + i * pass_bytes, i * lines_per_pass < lines ? bytes : 0};
-    }
-    if (operand_.aligned) {
+    for (int first = 0; first < kPasses; first += kGroup) {
+      std::array<Piece, kGroup> pieces;
 #pragma unroll
-      for (int i = 0; i < kPasses; ++i) {
-        ptx::cp_async<16>(target(tile, i), pieces[i].address, pieces[i].bytes);
+      for (int i = 0; i < kGroup; ++i) {
+        pieces[i] = {source + (first + i) * pass_bytes, elements(first + i, k) * kWidth};
       }
-    } else {
-      const auto vectors = load_pieces(pieces, operand_.extent);
+      if (operand_.aligned) {
 #pragma unroll
-      for (int i = 0; i < kPasses; ++i) {
-        ptx::store_shared(target(tile, i), vectors[i]);
+        for (int i = 0; i < kGroup; ++i) {
+          ptx::cp_async<16>(landing(stage, first + i), pieces[i].address, pieces[i].bytes);
+        }
+      } else {
+        const auto vectors = load_pieces(pieces, operand_.extent);
+#pragma unroll
+        for (int i = 0; i < kGroup; ++i) ptx::store_shared(landing(stage, first + i), vectors[i]);
       }
     }
   }
@@ -105,14 +105,34 @@ class OperandTile {
     return result;
   }
 
- private:
-  static constexpr int kChunksAlongK = kBlock / 16;
-  static constexpr int kChunksAlongRows = kRows / 16;
-  static constexpr int kPasses = kBytes / 16 / kThreads;
+ protected:
+  static constexpr int kPerPiece = 16 / kWidth;
+  static constexpr int kPasses = kBytes / kPerPiece / kThreads;
 
-  /// A pass covers whole periods of the swizzle, so a thread's chunks lie evenly apart.
+  /// How many elements of this thread's piece lie inside the operand.
+  [[nodiscard]] __device__ int elements(int pass, int k) const {
+    const bool along_k = operand_.k_contiguous;
+    const int in_line = larger(smaller((along_k ? k : rows_) - first_, kPerPiece), 0);
+    return pass * lines_per_pass() < (along_k ? rows_ : k) - line_ ? in_line : 0;
+  }
+
+  /// Where the piece's FP8 bytes belong. A pass covers whole periods of the swizzle, so a thread's
+  /// pieces lie evenly apart.
   [[nodiscard]] __device__ Shared target(Shared tile, int pass) const {
-    return tile + write_at_ + pass * kThreads * 16;
+    return tile + write_at_ + pass * kThreads * kPerPiece;
+  }
+
+  /// Where a fetch puts the piece.
+  [[nodiscard]] __device__ Shared landing(Shared stage, int pass) const {
+    return kWidth == 1 ? target(stage, pass) : stage + 16 * (pass * kThreads + threadIdx.x);
+  }
+
+ private:
+  static constexpr int kPiecesAlongK = kBlock / kPerPiece;
+  static constexpr int kPiecesAlongRows = kRows / kPerPiece;
+
+  [[nodiscard]] __device__ int lines_per_pass() const {
+    return operand_.k_contiguous ? kThreads / kPiecesAlongK : kThreads / kPiecesAlongRows;
   }
 
   // Each XOR sends the eight lines of one ldmatrix to eight different groups of banks.
@@ -120,15 +140,14 @@ class OperandTile {
     return row * kBlock + 16 * (chunk ^ (row >> 1 & 7));
   }
   static constexpr int offset_along_rows(int k, int chunk) {
-    return k * kRows + 16 * ((chunk ^ (k >> 2 & 3) ^ (k & 1) << 2) & (kChunksAlongRows - 1));
+    return k * kRows + 16 * ((chunk ^ (k >> 2 & 3) ^ (k & 1) << 2) & (kRows / 16 - 1));
   }
 
   const Operand& operand_;
   int rows_;
-  // This thread's first chunk of a fetch: where it lies in the tile, in memory, and in shared
-  // memory.
+  // This thread's first piece of a fetch: its line and element, and its two addresses.
   int line_;
-  int byte_;
+  int first_;
   const uint8_t* source_;
   int write_at_;
   int read_at_;  ///< Its line of the warp's first ldmatrix. The others differ by an XOR and a sum.

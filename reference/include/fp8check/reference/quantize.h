@@ -36,6 +36,8 @@ struct DelayedScaling {
   float used_scale = 1;        ///< What the last step quantized with.
   float amax = 0;              ///< The last step's, finite or not.
   uint32_t overflows = 0;      ///< Steps whose amax was Inf. They leave the ring and `scale` alone.
+  /// A step that finds `scale` at its floor, or below, first takes one that only measures.
+  bool warm_start = false;
 
   Matrix step(const MatrixView& x, Type fp8, int margin = 0);
 };
