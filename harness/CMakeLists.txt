@@ -32,6 +32,8 @@ add_library(fp8check_harness STATIC
   src/check/check.cc
   src/check/gemm_trial.cc
   src/check/judge_gemm.cc
+  src/check/judge_tensor.cc
+  src/check/linear_trial.cc
   src/check/mismatches.cc
   src/check/quantize_trial.cc
   src/check/search.cc
@@ -51,6 +53,7 @@ add_library(fp8check_harness STATIC
   src/run/workers.cc
   src/subjects/cublaslt_subject.cc
   src/subjects/gemm_subjects.cc
+  src/subjects/linear_subjects.cc
   src/subjects/quantize_subjects.cc
   src/subjects/registry.cc)
 target_include_directories(fp8check_harness PUBLIC src ${FP8CHECK_KERNELS_DIR}/include)
@@ -62,8 +65,9 @@ target_link_libraries(fp8check_harness
 
 if(FP8CHECK_HAS_CUDA)
   target_sources(fp8check_harness PRIVATE
-    src/bench/timer.cc src/device/cuda_device.cc src/subjects/cublaslt.cc)
-  set_source_files_properties(src/subjects/cublaslt.cc PROPERTIES
+    src/bench/bf16_linear.cc src/bench/timer.cc src/device/cuda_device.cc
+    src/subjects/cublaslt.cc src/subjects/cublaslt_library.cc)
+  set_source_files_properties(src/subjects/cublaslt_library.cc PROPERTIES
     COMPILE_DEFINITIONS FP8CHECK_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
   target_link_libraries(fp8check_harness PRIVATE
     fp8check_cuda_library CUDA::cudart_static ${CMAKE_DL_LIBS})

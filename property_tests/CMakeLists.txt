@@ -14,6 +14,7 @@ add_executable(fp8check_tests
   kernels/arguments_test.cc
   kernels/delayed_scaling_test.cc
   kernels/faults_test.cc
+  kernels/linear_test.cc
   kernels/properties_test.cc
   reference/bound_test.cc
   reference/formats_test.cc

@@ -1,4 +1,5 @@
 // Takes the place of every file that needs the CUDA Toolkit, in a build that has none.
+#include "bench/bf16_linear.h"
 #include "bench/timer.h"
 #include "errors.h"
 #include "subjects/cublaslt.h"
@@ -12,6 +13,7 @@ namespace {
 
 std::unique_ptr<Device> open_gpu() { no_toolkit(); }
 Prepared prepare_cublaslt(Trial& /*trial*/) { no_toolkit(); }
+std::vector<Bf16Product> bf16_products(LinearTrial& /*trial*/) { no_toolkit(); }
 Launch device_copy(Device& /*device*/, size_t /*bytes*/) { no_toolkit(); }
 std::vector<Timing> time_interleaved(Device& /*device*/, const std::vector<Launch>& /*launches*/,
                                      int /*rounds*/) {

@@ -15,12 +15,20 @@ using Model = reference::DelayedScaling;
 /// Two blocks' worth, so that the ticket decides which block files the amax.
 constexpr int64_t kLength = 5000;
 
-struct Step : rc::state::Command<Model, QuantizeTrial> {
+/// One call, whose input is replaced before each step.
+struct Quantizer {
+  QuantizeTrial& trial;
+  /// On a GPU, captured once with a margin of 0. The emulator has no graphs, and launches anew.
+  Launch graph;
+};
+
+struct Step : rc::state::Command<Model, Quantizer> {
   float peak = *rc::gen::element(0.0F, 1e-30F, 0.25F, 1.0F, -3.0F, 448.0F, 1e30F,
                                  std::numeric_limits<float>::infinity(),
                                  std::numeric_limits<float>::quiet_NaN());
   int64_t place = *rc::gen::element<int64_t>(0, 4096, kLength - 1);
-  int margin = *rc::gen::element(0, 1, -2);
+  bool replays = *rc::gen::arbitrary<bool>();
+  int margin = replays ? 0 : *rc::gen::element(0, 1, -2);
 
   [[nodiscard]] Matrix input() const {
     Matrix x(Type::f32, 1, kLength);
@@ -31,14 +39,15 @@ struct Step : rc::state::Command<Model, QuantizeTrial> {
 
   void apply(Model& model) const override { model.step(input(), Type::e4m3, margin); }
 
-  void run(const Model& before, QuantizeTrial& trial) const override {
+  void run(const Model& before, Quantizer& quantizer) const override {
+    QuantizeTrial& trial = quantizer.trial;
     Device& device = trial.device();
     const Matrix x = input();
     kernels::QuantizeArgs args = trial.args();
-    const GuardedBuffer buffer(device, "x", Access::input, x, {}, Poison::huge, Fence::end);
-    args.x.data = buffer.data();
     args.margin = margin;
-    RC_ASSERT(device.kernels().quantize(args, device.stream()).ok());
+    trial.refill("x", x);
+    RC_ASSERT(
+        (replays ? quantizer.graph() : device.kernels().quantize(args, device.stream())).ok());
     RC_ASSERT(device.finish().value_or("") == "");
     RC_ASSERT(trial.collect() == "");
 
@@ -55,7 +64,8 @@ struct Step : rc::state::Command<Model, QuantizeTrial> {
   }
 
   void show(std::ostream& out) const override {
-    out << "peak " << peak << " at " << place << ", margin " << margin;
+    out << "peak " << peak << " at " << place << ", margin " << margin
+        << (replays ? ", replayed" : "");
   }
 };
 
@@ -67,12 +77,18 @@ TEST_P(DelayedScaling, FollowsTheReferenceStepByStep) {
     c.cols = kLength;
     c.history = *rc::gen::element(1, 2, 5, 31, 32, 33, 300);
     c.position = *rc::gen::element(0, c.history - 1);
+    c.warm_start = *rc::gen::element(WarmStart::no, WarmStart::needed);
     QuantizeInputs inputs(c);
     inputs.history = Matrix(Type::f32, 1, c.history);
     QuantizeTrial trial(c, device(), inputs);
     trial.reset();
-    const Model start{std::vector<float>(c.history), static_cast<uint32_t>(c.position)};
-    rc::state::check(start, trial, rc::state::gen::execOneOfWithArgs<Step>());
+    const Model start{.history = std::vector<float>(c.history),
+                      .position = static_cast<uint32_t>(c.position),
+                      .scale = inputs.scale,
+                      .warm_start = c.warm_start != WarmStart::no};
+    Quantizer quantizer{trial,
+                        device().capture(find_subject("quantize").prepare(trial).launches.front())};
+    rc::state::check(start, quantizer, rc::state::gen::execOneOfWithArgs<Step>());
   }));
 }
 

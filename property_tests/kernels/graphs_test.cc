@@ -2,6 +2,7 @@
 #include <cuda_runtime.h>
 
 #include "check/gemm_trial.h"
+#include "check/linear_trial.h"
 #include "check/quantize_trial.h"
 #include "support/on_device.h"
 
@@ -69,6 +70,22 @@ TEST_P(Graphs, ReplayAQuantizeOnNewInput) {
     replay_on_new_input(trial, device().kernels().quantize, trial.args(), trial.args().x.data,
                         60000);
     EXPECT_TRUE(is_exact(trial.judge({}))) << mode;
+  }
+}
+
+TEST_P(Graphs, ReplayALinearLayerOnNewInput) {
+  for (const std::string line :
+       {"fused_gemm bias=bf16", "linear_forward", "linear_forward route=fused", "linear_backward",
+        "linear_backward route=fused", "linear_backward route=saved"}) {
+    LinearTrial trial(parse_case(line + " m=70 n=50 k=300"), device());
+    const Prepared prepared = find_subject(name_of(trial.spec().operation)).prepare(trial);
+    const Matrix x = Matrix::copy_of(trial.input(Role::a).values);
+    const char* const name = line.starts_with("fused") ? "a" : "x";
+    trial.refill(name, Matrix(Type::bf16, x.rows(), x.cols()));
+    const Launch graph = device().capture(prepared.launches.front());
+    trial.refill(name, x);
+    ASSERT_TRUE(is_exact(execute(trial, graph))) << line;
+    EXPECT_TRUE(is_exact(trial.judge({}))) << line;
   }
 }
 

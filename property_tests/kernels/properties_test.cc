@@ -12,7 +12,7 @@ constexpr double kWork = 1e7;
 class Kernels : public OnDevice {};
 
 TEST_P(Kernels, AreExactOnGeneratedCases) {
-  for (const Operation operation : {Operation::gemm, Operation::quantize, Operation::amax}) {
+  for (const Operation operation : kOperations) {
     for (const Subject* subject : subjects(operation)) {
       EXPECT_TRUE(rc::check(subject->name, [&] {
         const Outcome outcome = check(*subject, *cases_in(subject->domain, kWork), device());
@@ -23,11 +23,15 @@ TEST_P(Kernels, AreExactOnGeneratedCases) {
 }
 
 TEST_P(Kernels, GiveTheSameBitsInAnyLayout) {
-  for (const Subject* subject : subjects(Operation::gemm)) {
+  for (const Subject& each : all_subjects()) {
+    const Subject* const subject = &each;
+    if (each.is_peer || !multiplies(each.domain.operation) || !each.runs_on(device().info()))
+      continue;
     EXPECT_TRUE(rc::check(subject->name, [&] {
       const Case awkward = *cases_in(subject->domain, kWork);
       Case plain = awkward;
-      for (Tensor* tensor : {&plain.a, &plain.b, &plain.out, &plain.scale_a, &plain.scale_b}) {
+      for (Tensor* tensor : {&plain.a, &plain.b, &plain.out, &plain.scale_a, &plain.scale_b,
+                             &plain.g, &plain.grad_x, &plain.grad_w}) {
         *tensor = {tensor->type};
       }
       plain.bias_stride = 1;
@@ -91,7 +95,7 @@ TEST_P(Emulator, GivesTheGpusBits) {
   const DeviceInfo& gpu = device().info();
   const auto emulated = open_emulator({gpu.architecture, gpu.multiprocessors});
   identify_instructions(*emulated);
-  for (const Operation operation : {Operation::gemm, Operation::quantize, Operation::amax}) {
+  for (const Operation operation : kOperations) {
     for (const Subject* subject : subjects(operation)) {
       EXPECT_TRUE(rc::check(subject->name, [&] {
         const Case c = *cases_in(subject->domain, kWork);

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "bench/bf16_linear.h"
 #include "check/check.h"
 #include "check/gemm_trial.h"
-#include "check/judge_gemm.h"
 
 namespace fp8check::harness {
 namespace {
@@ -27,11 +28,8 @@ Judgement check_once(Trial& trial, const Launch& launch,
   Outcome outcome = execute(trial, launch);
   if (outcome.device_lost) throw std::runtime_error(to_text(trial.spec()) + ": " + outcome.detail);
   if (outcome.verdict != Verdict::exact) return {outcome.verdict, "", outcome.detail};
-  if (trial.spec().operation != Operation::gemm) return trial.judge(declared);
-  const GemmResult whole = static_cast<GemmTrial&>(trial).result();
-  const int64_t step = whole.out.rows > 128 ? kRowStep : 1;
-  const GemmResult sample = whole.select_rows(0, reference::ceil_div(whole.out.rows, step), step);
-  return declared ? judge_declared(sample, *declared) : judge_undeclared(sample);
+  trial.sample_rows(kRowStep);
+  return trial.judge(declared);
 }
 
 bool is_right(const Judgement& judgement) {
@@ -50,6 +48,45 @@ Launch fastest_of(Device& device, std::vector<Launch> launches) {
   if (launches.empty()) return first;
   const std::vector<Timing> timings = time_interleaved(device, launches, kSelectionRounds);
   return launches[std::ranges::min_element(timings, {}, &Timing::median_us) - timings.begin()];
+}
+
+/// BF16 has no model here, so this only shows that the peer does the same job: a diagonal of each
+/// output is within its rounding of the product.
+Judgement check_bf16(Trial& trial, const Launch& launch, const std::vector<Bf16Product>& products) {
+  const Outcome outcome = execute(trial, launch);
+  if (outcome.verdict != Verdict::exact) return {outcome.verdict, "", outcome.detail};
+  for (const Bf16Product& product : products) {
+    const MatrixView out = trial.output(product.output);
+    for (int64_t i = 0; i < std::max(out.rows, out.cols); i += kRowStep) {
+      double sum = 0;
+      double mass = 0;
+      for (int64_t k = 0; k < product.a.cols; ++k) {
+        const double term = double{product.a(i % out.rows, k)} * product.b(i % out.cols, k);
+        sum += term;
+        mass += std::abs(term);
+      }
+      if (std::abs(out(i % out.rows, i % out.cols) - sum) <=
+          0x1p-7 * std::abs(sum) + 0x1p-14 * mass) {
+        continue;
+      }
+      return {Verdict::wrong, "", product.output + " is not the BF16 product\n"};
+    }
+  }
+  return {Verdict::bounded};
+}
+
+/// Each product with the fastest of its algorithms, one after another.
+Launch bf16_linear(Device& device, const std::vector<Bf16Product>& products) {
+  std::vector<Launch> steps(products.size());
+  std::ranges::transform(products, steps.begin(), [&](const Bf16Product& product) {
+    return fastest_of(device, product.algorithms);
+  });
+  return [steps] {
+    for (const Launch& step : steps) {
+      if (const kernels::Status status = step(); !status.ok()) return status;
+    }
+    return kernels::Status{};
+  };
 }
 
 /// Each way to divide a GEMM that is worth a try. A split pays only if tiles are scarce.
@@ -88,18 +125,23 @@ std::vector<RaceResult> run_race(Device& device, const Race& race, int rounds, b
     Trial& theirs = own_trial ? *own_trial : *trial;
     launches.push_back(fastest_of(device, find_subject("cublaslt").prepare(theirs).launches));
     peer.judgement = check_once(theirs, launches.front(), std::nullopt);
+  } else if (multiplies(race.ours.operation)) {
+    const std::vector<Bf16Product> products = bf16_products(static_cast<LinearTrial&>(*trial));
+    launches.push_back(bf16_linear(device, products));
+    peer = {"cuBLASLt in BF16", check_bf16(*trial, launches.front(), products)};
   } else {
     launches.push_back(device_copy(device, static_cast<size_t>(bytes_moved(race.ours) / 2)));
   }
 
   std::vector<Case> entrants{race.ours};
-  if (sweep)
+  const bool is_gemm = race.ours.operation == Operation::gemm;
+  if (sweep && is_gemm)
     std::ranges::copy(variants_of(race.ours, subject.domain, device.info()),
                       back_inserter(entrants));
   std::vector<RaceResult> results;
   bool all_right = is_right(peer.judgement);
   for (const Case& entrant : entrants) {
-    if (race.peer) static_cast<GemmTrial&>(*trial).retune(entrant);
+    if (is_gemm) static_cast<GemmTrial&>(*trial).retune(entrant);
     const Prepared prepared = subject.prepare(*trial);
     if (!results.empty() && !prepared.launches.front()().ok()) continue;  // No such variant.
     launches.push_back(prepared.launches.front());

@@ -18,7 +18,9 @@ int64_t nearest_multiple_of_16(int64_t size) { return std::max<int64_t>((size + 
 }  // namespace
 
 Race race_for(std::string suite, Case ours) {
-  if (ours.operation != Operation::gemm) return {std::move(suite), std::move(ours), {}};
+  if (ours.operation != Operation::gemm && ours.operation != Operation::fused_gemm) {
+    return {std::move(suite), std::move(ours), {}};
+  }
   Case peer;
   peer.m = ours.m % 4 == 0 || ours.m < 16 ? ours.m : nearest_multiple_of_16(ours.m);
   peer.n = nearest_multiple_of_16(ours.n);
@@ -61,6 +63,13 @@ std::vector<Race> standard_races() {
   }
   add("quantize", "amax", kQuantizeShape, "");
   add("transpose", "quantize", kQuantizeShape, "transpose=also");
+
+  for (const char* shape : kStandardShapes) add("fused_gemm", "fused_gemm", shape, "");
+  add("fused_gemm", "fused_gemm", kRaggedShape, "");
+  // The route `saved` runs both passes. Without a bias, the peer has only its three GEMMs to do.
+  for (const char* shape : {kStandardShapes[3], kStandardShapes[0]}) {
+    add("linear", "linear_backward", shape, "route=saved grad_bias=no");
+  }
   return races;
 }
 

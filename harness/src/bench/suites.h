@@ -10,7 +10,8 @@ namespace fp8check::harness {
 struct Race {
   std::string suite;
   Case ours;
-  /// The GEMM that cuBLASLt runs. Without one, the peer is a device copy that moves as many bytes.
+  /// The GEMM that cuBLASLt runs. Without one, the peer of a linear layer is its products in
+  /// BF16, and that of anything else a device copy that moves as many bytes.
   std::optional<Case> peer;
 };
 

@@ -42,6 +42,20 @@ Objection check_gemm(const Case& c) {
   return check_lines("out", c.out, c.out.type, c.m, c.n);
 }
 
+Objection check_linear(const Case& c) {
+  const bool fused = c.operation == Operation::fused_gemm;
+  if (real(c.n) * real(c.bias_stride) * 4 > kMaxSpan) return "bias spans more than 2^36 bytes";
+  if (auto objection = check_lines(fused ? "a" : "x", c.a, Type::bf16, c.m, c.k)) return objection;
+  if (auto objection = check_lines(fused ? "b" : "w", c.b, Type::bf16, c.n, c.k)) return objection;
+  if (c.operation != Operation::linear_backward) {
+    return check_lines("out", c.out, c.out.type, c.m, c.n);
+  }
+  if (is_fp8(c.out.type)) return "grad.type must be bf16, f16 or f32";
+  if (auto objection = check_lines("g", c.g, Type::bf16, c.m, c.n)) return objection;
+  if (auto objection = check_lines("grad_x", c.grad_x, c.out.type, c.m, c.k)) return objection;
+  return check_lines("grad_w", c.grad_w, c.out.type, c.n, c.k);
+}
+
 Objection check_quantize(const Case& c) {
   if (is_fp8(c.x.type)) return "x.type must be bf16, f16 or f32";
   if (auto objection = check_lines("x", c.x, c.x.type, c.rows, c.cols)) return objection;
@@ -61,34 +75,46 @@ Objection check_quantize(const Case& c) {
 Case Case::defaults(Operation operation) {
   Case c;
   c.operation = operation;
-  if (operation != Operation::gemm) c.out.type = Type::e4m3;
+  if (!multiplies(operation)) c.out.type = Type::e4m3;
   return c;
 }
 
 std::string_view name_of(Operation operation) {
-  constexpr std::array<std::string_view, 3> kNames{"gemm", "quantize", "amax"};
+  constexpr std::array<std::string_view, kOperations.size()> kNames{
+      "gemm", "quantize", "amax", "fused_gemm", "linear_forward", "linear_backward"};
   return kNames.at(static_cast<size_t>(operation));
 }
 
 double work_of(const Case& c) {
-  if (c.operation == Operation::gemm) return padded(c.m, 64) * padded(c.n, 64) * padded(c.k, 128);
+  const auto product = [](int64_t m, int64_t n, int64_t k) {
+    return padded(m, 64) * padded(n, 64) * padded(k, 128);
+  };
+  if (c.operation == Operation::linear_backward) {
+    return product(c.m, c.k, c.n) + product(c.n, c.k, c.m);
+  }
+  if (multiplies(c.operation)) return product(c.m, c.n, c.k);
   // An element costs about as much to make, move and check as this many multiplications.
   constexpr double kPerElement = 128;
   return padded(c.rows, 1) * padded(c.cols, 32) * kPerElement;
 }
 
 double bytes_of(const Case& c) {
-  if (c.operation != Operation::gemm) {
+  if (!multiplies(c.operation)) {
     return real(c.rows) * (real(c.cols) * (reference::bytes_of(c.x.type) + 1) + sizeof(float));
   }
-  return (real(c.m) + real(c.n)) * (real(c.k) + sizeof(float)) +
-         real(c.m) * real(c.n) * reference::bytes_of(c.out.type);
+  const int out = reference::bytes_of(c.out.type);
+  // BF16 operands have FP8 copies, and in a backward pass gradients too.
+  const bool backward = c.operation == Operation::linear_backward;
+  const int operand = c.operation == Operation::gemm ? 1 : backward ? 4 + out : 3;
+  return (real(c.m) + real(c.n)) * (real(c.k) * operand + sizeof(float)) +
+         real(c.m) * real(c.n) * (backward ? 4 + out : out);
 }
 
 std::optional<std::string> objection_to(const Case& c) {
   if (bytes_of(c) > kMaxBytes) return "its tensors pass the limit of 2^35 bytes";
   if (work_of(c) > kMaxWork) return "it passes the limit of 2^42 multiplications";
-  return c.operation == Operation::gemm ? check_gemm(c) : check_quantize(c);
+  if (!multiplies(c.operation)) return check_quantize(c);
+  return c.operation == Operation::gemm ? check_gemm(c) : check_linear(c);
 }
 
 }  // namespace fp8check::harness

@@ -2,6 +2,7 @@
 // docs/cases.md describes its text form.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,7 +19,23 @@ using kernels::Multicast;
 using kernels::Scaling;
 using reference::Type;
 
-enum class Operation : uint8_t { gemm, quantize, amax };
+enum class Operation : uint8_t {
+  gemm,
+  quantize,
+  amax,
+  fused_gemm,
+  linear_forward,
+  linear_backward
+};
+inline constexpr std::array kOperations{Operation::gemm,           Operation::quantize,
+                                        Operation::amax,           Operation::fused_gemm,
+                                        Operation::linear_forward, Operation::linear_backward};
+
+/// Whether its sizes are m, n and k, and not rows and cols.
+constexpr bool multiplies(Operation operation) {
+  return operation != Operation::quantize && operation != Operation::amax;
+}
+
 enum class Values : uint8_t {
   normal,
   wide,
@@ -36,8 +53,12 @@ enum class Poison : uint8_t { nan, huge };
 enum class Fence : uint8_t { none, end, start };
 enum class Bias : uint8_t { none, e4m3, e5m2, bf16, f16, f32 };
 enum class ScaleSource : uint8_t { given, current, delayed };
+/// `needed` finds the delayed scale at its floor, and `idle` does not.
+enum class WarmStart : uint8_t { no, idle, needed };
 enum class Transpose : uint8_t { none, also, only };
 enum class AmaxSlot : uint8_t { overwrite, accumulate, none };
+/// What a linear call is given. With `saved`, a backward case runs the forward pass first.
+enum class Route : uint8_t { workspace, fused, saved };
 
 struct Tensor {
   Type type = Type::e4m3;
@@ -52,7 +73,7 @@ struct Case {
   Operation operation = Operation::gemm;
   std::string kernel;  ///< Empty means each of ours that does the operation.
 
-  // GEMM.
+  // Products. Where `a` and `b` are BF16, as a linear layer's x and w, `type` is what they become.
   int64_t m = 16;
   int64_t n = 16;
   int64_t k = 32;
@@ -73,6 +94,15 @@ struct Case {
   int split = 0;
   Multicast multicast = Multicast::automatic;
 
+  // Linear.
+  Route route = Route::workspace;
+  Tensor g;
+  Tensor grad_x;  ///< Of the type of `out`, as are the other gradients.
+  Tensor grad_w;
+  bool wants_grad_x = true;
+  bool wants_grad_w = true;
+  bool wants_grad_bias = true;
+
   // Quantize and amax.
   int64_t rows = 1;
   int64_t cols = 32;
@@ -85,6 +115,7 @@ struct Case {
   int margin = 0;
   int history = 16;
   int64_t position = 0;
+  WarmStart warm_start = WarmStart::no;
   AmaxSlot amax = AmaxSlot::overwrite;
   int64_t amax_offset = 0;
 

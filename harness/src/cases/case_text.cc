@@ -50,11 +50,13 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 Operation parse_operation(const std::string& word) {
-  for (const Operation operation : {Operation::gemm, Operation::quantize, Operation::amax}) {
+  std::vector<std::string_view> names;
+  for (const Operation operation : kOperations) {
     if (word == name_of(operation)) return operation;
+    names.push_back(name_of(operation));
   }
-  throw InputError(fmt::format("unknown operation {}; a case starts with gemm, quantize or amax",
-                               in_quotes(word)));
+  throw InputError(fmt::format("unknown operation {}; a case starts with one of {}",
+                               in_quotes(word), fmt::join(names, ", ")));
 }
 
 const Key& find_key(Operation operation, std::string_view name) {

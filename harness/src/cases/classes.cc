@@ -74,7 +74,14 @@ std::vector<CaseClass> classes_for(const Domain& domain) {
       add_lone_offset(classes, key, domain.operation);
     }
   }
-  if (domain.operation == Operation::gemm) {
+  if (domain.operation == Operation::linear_backward) {
+    for (int mask = 0; mask < 8; ++mask) {
+      classes.push_back({"x, w, bias", fmt::format("{:03b}", mask), [mask](const Case& c) {
+                           return 4 * c.wants_grad_x + 2 * c.wants_grad_w + c.wants_grad_bias ==
+                                  mask;
+                         }});
+    }
+  } else if (multiplies(domain.operation)) {
     classes.push_back({"bias.stride", "above 1", [](const Case& c) { return c.bias_stride > 1; }});
   } else if (domain.operation == Operation::quantize) {
     const auto delayed = [](const Case& c) { return c.source == ScaleSource::delayed; };

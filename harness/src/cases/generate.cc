@@ -26,7 +26,7 @@ int64_t draw_size(Random& random, const std::vector<int64_t>& edges) {
 /// Draws until the work fits, so that no size is cut to a value that means nothing to the kernel.
 void draw_shape(Case& c, const Domain& domain, Random& random, double max_work) {
   // The longest rows and the deepest K fit only beside small sizes, and would else be rare.
-  const bool gemm = c.operation == Operation::gemm;
+  const bool gemm = multiplies(c.operation);
   const int64_t at_least =
       random.percent(10) ? (gemm ? domain.k_edges : domain.col_edges).back() : 0;
   for (int attempt = 0; attempt < 1000; ++attempt) {
@@ -97,23 +97,30 @@ void draw_forced_path(Case& c, const Domain& domain, Random& random) {
   }
 }
 
-void draw_gemm(Case& c, const Domain& domain, Random& random) {
+void draw_operands(Case& c, Random& random) {
   c.a.type = draw_fp8(random);
   c.b.type = draw_fp8(random);
   c.a.layout = draw_layout(random);
   c.b.layout = draw_layout(random);
   c.out.type = random.pick({Type::bf16, Type::bf16, Type::bf16, Type::f16, Type::f16, Type::f32,
                             Type::f32, Type::f32, Type::e4m3, Type::e5m2});
+}
+
+void draw_bias(Case& c, Random& random) {
+  if (!random.percent(50)) return;
+  c.bias = random.pick({Bias::bf16, Bias::bf16, Bias::f16, Bias::f32, Bias::e4m3, Bias::e5m2});
+  c.bias_stride = random.pick({1, 1, 1, 2, 7});
+}
+
+void draw_gemm(Case& c, const Domain& domain, Random& random) {
+  draw_operands(c, random);
   if (c.scaling == Scaling::block) {
     c.scale_a.layout = draw_layout(random);
     c.scale_b.layout = draw_layout(random);
   } else if (random.percent(40)) {
     c.accumulation = Accumulation::fast;
   }
-  if (random.percent(50)) {
-    c.bias = random.pick({Bias::bf16, Bias::bf16, Bias::f16, Bias::f32, Bias::e4m3, Bias::e5m2});
-    c.bias_stride = random.pick({1, 1, 1, 2, 7});
-  }
+  draw_bias(c, random);
   c.invariant = random.percent(10);
   draw_forced_path(c, domain, random);
 
@@ -124,6 +131,45 @@ void draw_gemm(Case& c, const Domain& domain, Random& random) {
   for (int64_t* offset : {&c.scale_a.offset, &c.scale_b.offset, &c.bias_offset,
                           &c.bias_scale_offset, &c.out_scale_offset, &c.workspace_offset}) {
     placer.place(*offset);
+  }
+}
+
+void draw_gradients(Case& c, Random& random, Placer& placer) {
+  c.g.type = draw_fp8(random);
+  c.g.layout = draw_layout(random);
+  c.out.type = random.pick({Type::bf16, Type::bf16, Type::f16, Type::f32, Type::f32});
+  for (bool* wanted : {&c.wants_grad_x, &c.wants_grad_w, &c.wants_grad_bias}) {
+    *wanted = random.percent(70);
+  }
+  placer.place(c.g, line_length(c.g, c.m, c.n));
+  placer.place(c.grad_x, c.k);
+  placer.place(c.grad_w, c.k);
+}
+
+/// The fused GEMM, and both passes of a linear layer.
+void draw_linear(Case& c, const Domain& domain, Random& random) {
+  draw_operands(c, random);
+  draw_forced_path(c, domain, random);
+  c.amax =
+      random.pick({AmaxSlot::overwrite, AmaxSlot::overwrite, AmaxSlot::accumulate, AmaxSlot::none});
+  Placer placer(random, 9);
+  placer.place(c.a, line_length(c.a, c.m, c.k));
+  placer.place(c.b, line_length(c.b, c.n, c.k));
+  for (int64_t* offset : {&c.scale.offset, &c.amax_offset, &c.bias_offset}) placer.place(*offset);
+  if (c.operation == Operation::linear_backward) {
+    draw_gradients(c, random, placer);
+  } else {
+    draw_bias(c, random);
+    placer.place(c.out, c.n);
+    placer.place(c.bias_scale_offset);
+    placer.place(c.out_scale_offset);
+  }
+  if (c.operation == Operation::fused_gemm) {
+    if (random.percent(30)) c.accumulation = Accumulation::fast;
+  } else {
+    c.route = random.pick({Route::workspace, Route::fused, Route::saved});
+    c.invariant = random.percent(10);
+    placer.place(c.workspace_offset);
   }
 }
 
@@ -150,6 +196,9 @@ void draw_quantize(Case& c, Random& random) {
     c.history = random.pick({1, 2, 4, 16, 31, 32, 33, 255, 256, 257, 1024, 4096});
     c.position = random.pick({int64_t{0}, c.history - int64_t{1}, random.between(0, c.history),
                               c.history + int64_t{2}, int64_t{0xFFFFFFFF}});
+    // From a stream of its own, which leaves the rest of a seed's case as it is.
+    c.warm_start =
+        random.fork(0).pick({WarmStart::no, WarmStart::no, WarmStart::idle, WarmStart::needed});
   }
   placer.place(c.out, c.cols);
   placer.place(c.scale.offset);
@@ -178,14 +227,20 @@ Case generate(const Domain& domain, Random random, double max_work) {
     Placer placer(random, 2);
     draw_input(c, random, placer);
   } else {
-    c.scaling = random.pick({Scaling::tensor, Scaling::tensor, Scaling::row, Scaling::block});
+    if (c.operation == Operation::gemm || c.operation == Operation::quantize) {
+      c.scaling = random.pick({Scaling::tensor, Scaling::tensor, Scaling::row, Scaling::block});
+    }
     c.scales = random.pick({ScaleValues::random, ScaleValues::random, ScaleValues::random,
                             ScaleValues::random, ScaleValues::pow2, ScaleValues::extreme});
     // Any other scale moves ties and exact sums off their marks.
     if ((c.values == Values::ties || c.values == Values::exact) && random.percent(80)) {
       c.scales = random.pick({ScaleValues::pow2, ScaleValues::one});
     }
-    c.operation == Operation::gemm ? draw_gemm(c, domain, random) : draw_quantize(c, random);
+    if (c.operation == Operation::quantize) {
+      draw_quantize(c, random);
+    } else {
+      (c.operation == Operation::gemm ? draw_gemm : draw_linear)(c, domain, random);
+    }
   }
   if (domain.steer) domain.steer(c, random);
   return c;

@@ -176,6 +176,22 @@ Matrix input_values(const Case& c, float scale) {
   return x;
 }
 
+Matrix bf16_operand_values(const Case& c, Role role, float scale) {
+  Case input = c;
+  input.rows = role == Role::b ? c.n : c.m;
+  input.cols = role == Role::g ? c.n : c.k;
+  // These patterns are about the sum, and the others about the cast.
+  if (c.values == Values::exact || c.values == Values::cancelling || c.values == Values::special) {
+    return fill(
+        Type::bf16, input.rows, input.cols, stream_for(c, role),
+        [&](const Random& row, int64_t k) { return operand_element(c, role, Type::bf16, row, k); });
+  }
+  input.x.type = Type::bf16;
+  input.out.type = role == Role::a ? c.a.type : role == Role::b ? c.b.type : c.g.type;
+  input.seed = static_cast<int64_t>(stream_for(c, role).next() >> 1);
+  return input_values(input, scale);
+}
+
 Matrix history_values(const Case& c, int64_t length, float input_amax) {
   const Random stream = stream_for(c, Role::history);
   const float centre = std::isnormal(input_amax) ? std::min(input_amax, 1e30F) : 1.0F;

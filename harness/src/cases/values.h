@@ -20,7 +20,9 @@ enum class Role : uint8_t {
   out_scale,
   x,
   scale,
-  history
+  history,
+  g,
+  scale_g,
 };
 
 /// Operand `a` or `b` of a GEMM.
@@ -29,6 +31,8 @@ Matrix scale_values(const Case& c, Role role, int64_t rows, int64_t cols);
 Matrix bias_values(const Case& c);
 /// The input of quantize or amax, with its ties and limits placed for `scale`.
 Matrix input_values(const Case& c, float scale);
+/// Operand `a`, `b` or `g` of a product that quantizes it with `scale`.
+Matrix bf16_operand_values(const Case& c, Role role, float scale);
 /// Earlier amax values, on either side of the input's.
 Matrix history_values(const Case& c, int64_t length, float input_amax);
 

@@ -1,7 +1,5 @@
 #include "check/gemm_trial.h"
 
-#include "check/judge_gemm.h"
-
 namespace fp8check::harness {
 namespace {
 
@@ -48,21 +46,12 @@ GemmTrial::GemmTrial(const Case& c, Device& device, GemmInputs inputs)
             .k = c.k,
             .scaling = c.scaling,
             .accumulation = c.accumulation,
-            .batch_invariant = c.invariant},
-      out_(&add_output("out", c.out.type, c.m, c.n, c.out)) {
+            .batch_invariant = c.invariant} {
   retune(c);
   args_.a = add_operand("a", inputs_.a, c.a, inputs_.scale_a, c.scale_a);
   args_.b = add_operand("b", inputs_.b, c.b, inputs_.scale_b, c.scale_b);
-  args_.out = {out_->data(), to_kernels(c.out.type), c.out.ld};
-  if (is_fp8(c.out.type))
-    args_.out.scale = add_scalar("out_scale", inputs_.out_scale, c.out_scale_offset);
-  if (const auto type = c.bias_type()) {
-    args_.bias = {
-        add_input("bias", inputs_.bias, {.ld = c.bias_stride, .offset = c.bias_offset}).data(),
-        to_kernels(*type), c.bias_stride};
-    if (is_fp8(*type))
-      args_.bias.scale = add_scalar("bias_scale", inputs_.bias_scale, c.bias_scale_offset);
-  }
+  args_.out = add_product_output(inputs_.out_scale);
+  args_.bias = add_bias(inputs_.bias, inputs_.bias_scale);
 }
 
 kernels::GemmOperand GemmTrial::add_operand(const std::string& name, const Matrix& values,
@@ -76,14 +65,10 @@ kernels::GemmOperand GemmTrial::add_operand(const std::string& name, const Matri
           scales_place.layout};
 }
 
-const float* GemmTrial::add_scalar(const std::string& name, float value, int64_t offset) {
-  return add_input(name, Matrix::scalar(value), {.offset = offset}).data<float>();
-}
-
-GemmResult GemmTrial::result() const { return {inputs_.problem(spec()), out_->received()}; }
+GemmResult GemmTrial::result() const { return {inputs_.problem(spec()), output("out")}; }
 
 Judgement GemmTrial::judge(const std::optional<Arithmetic>& declared) const {
-  return declared ? judge_declared(result(), *declared) : judge_undeclared(result());
+  return judge_product(result(), declared);
 }
 
 }  // namespace fp8check::harness

@@ -42,11 +42,9 @@ class GemmTrial : public Trial {
   kernels::GemmOperand add_operand(const std::string& name, const Matrix& values,
                                    const Tensor& place, const Matrix& scales,
                                    const Tensor& scales_place);
-  const float* add_scalar(const std::string& name, float value, int64_t offset);
 
   GemmInputs inputs_;
   kernels::GemmArgs args_;
-  const GuardedBuffer* out_;
 };
 
 }  // namespace fp8check::harness

@@ -1,8 +1,6 @@
 #include "check/quantize_trial.h"
 
-#include <fmt/core.h>
-
-#include "check/mismatches.h"
+#include "check/judge_tensor.h"
 
 namespace fp8check::harness {
 namespace {
@@ -41,6 +39,9 @@ QuantizeInputs::QuantizeInputs(const Case& c)
   if (c.source != ScaleSource::delayed && c.amax != AmaxSlot::accumulate) return;
   history = history_values(c, c.history, reference::amax(x));
   old_amax = history(0, 0);
+  if (c.source == ScaleSource::delayed && c.warm_start == WarmStart::needed) {
+    scale = kernels::kMinScale;
+  }
 }
 
 QuantizeTrial::QuantizeTrial(const Case& c, Device& device, QuantizeInputs inputs)
@@ -78,7 +79,8 @@ void QuantizeTrial::add_scales() {
     const DelayedState state{.scale = inputs_.scale, .position = static_cast<uint32_t>(c.position)};
     args_.delayed = {
         track<DelayedState>(add_state("state", words_of(state), {.offset = c.scale.offset})),
-        track<float>(add_state("history", inputs_.history, {.offset = c.scale.offset})), c.history};
+        track<float>(add_state("history", inputs_.history, {.offset = c.scale.offset})), c.history,
+        c.warm_start != WarmStart::no};
   } else {
     const int64_t rows = args_.mode == ScaleMode::tensor          ? 1
                          : args_.mode == ScaleMode::block_128x128 ? ceil_div(c.rows, kBlock)
@@ -99,6 +101,7 @@ std::map<std::string, Matrix> QuantizeTrial::expected_outputs() const {
     expected["out"] = reference::quantize(inputs_.x, c.out.type, inputs_.scale);
   } else if (args_.mode == ScaleMode::delayed) {
     reference::DelayedScaling model{{}, static_cast<uint32_t>(c.position), inputs_.scale};
+    model.warm_start = c.warm_start != WarmStart::no;
     for (int i = 0; i < c.history; ++i) model.history.push_back(inputs_.history(0, i));
     expected["out"] = model.step(inputs_.x, c.out.type, c.margin);
     expected["history"] = Matrix::copy_of({Type::f32, model.history.data(), 1, c.history});
@@ -118,13 +121,7 @@ Judgement QuantizeTrial::judge(const std::optional<reference::Arithmetic>& /*dec
   for (const auto& [name, buffer] : outputs_) {
     const MatrixView wanted =
         name == "transposed" ? expected.at("out").view().transposed() : expected.at(name).view();
-    Mismatches wrong(wanted.type, wanted.rows, wanted.cols);
-    wrong.compare(wanted, buffer->received());
-    if (wrong.count() == 0) continue;
-    judgement.verdict = Verdict::wrong;
-    judgement.detail +=
-        fmt::format("{} of {} elements of {} differ from the reference:\n{}", wrong.count(),
-                    wanted.rows * wanted.cols, name, wrong.describe(name));
+    combine(judgement, judge_tensor(name, wanted, buffer->received()));
   }
   return judgement;
 }

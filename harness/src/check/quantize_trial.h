@@ -25,10 +25,6 @@ class QuantizeTrial : public Trial {
   QuantizeTrial(const Case& c, Device& device, QuantizeInputs inputs);
 
   [[nodiscard]] const kernels::QuantizeArgs& args() const { return args_; }
-  /// A collected output: "out", "transposed", "scale", "amax", "history" or "state".
-  [[nodiscard]] MatrixView output(const std::string& name) const {
-    return outputs_.at(name)->received();
-  }
 
   [[nodiscard]] Judgement judge(
       const std::optional<reference::Arithmetic>& declared) const override;

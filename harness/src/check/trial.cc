@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "check/gemm_trial.h"
+#include "check/judge_gemm.h"
+#include "check/linear_trial.h"
 #include "check/quantize_trial.h"
 #include "errors.h"
 
@@ -27,6 +31,7 @@ std::unique_ptr<Trial> Trial::make(const Case& c, Device& device) {
                     needed / 1e9, memory / 1e9));
   }
   if (c.operation == Operation::gemm) return std::make_unique<GemmTrial>(c, device);
+  if (multiplies(c.operation)) return std::make_unique<LinearTrial>(c, device);
   return std::make_unique<QuantizeTrial>(c, device);
 }
 
@@ -54,6 +59,46 @@ void* Trial::add_workspace(size_t bytes, int64_t offset) {
   return add("workspace", Access::scratch, {Type::e4m3, nullptr, 1, static_cast<int64_t>(bytes)},
              {.offset = offset})
       .data();
+}
+
+const float* Trial::add_scalar(const std::string& name, float value, int64_t offset) {
+  return add_input(name, Matrix::scalar(value), {.offset = offset}).data<float>();
+}
+
+kernels::GemmBias Trial::add_bias(const Matrix& values, float scale) {
+  const Case& c = case_;
+  const auto type = c.bias_type();
+  if (!type) return {};
+  return {add_input("bias", values, {.ld = c.bias_stride, .offset = c.bias_offset}).data(),
+          to_kernels(*type), c.bias_stride,
+          is_fp8(*type) ? add_scalar("bias_scale", scale, c.bias_scale_offset) : nullptr};
+}
+
+kernels::GemmOutput Trial::add_product_output(float scale) {
+  const Case& c = case_;
+  return {add_output("out", c.out.type, c.m, c.n, c.out).data(), to_kernels(c.out.type), c.out.ld,
+          is_fp8(c.out.type) ? add_scalar("out_scale", scale, c.out_scale_offset) : nullptr};
+}
+
+const GuardedBuffer* Trial::find(std::string_view name) const {
+  const auto found = std::ranges::find(buffers_, name, &GuardedBuffer::name);
+  return found == buffers_.end() ? nullptr : &*found;
+}
+
+void Trial::refill(std::string_view name, const MatrixView& values) {
+  std::ranges::find(buffers_, name, &GuardedBuffer::name)->refill(values);
+}
+
+MatrixView Trial::output(std::string_view name) const {
+  if (const GuardedBuffer* const buffer = find(name)) return buffer->received();
+  throw std::logic_error(fmt::format("there is no buffer {}", name));
+}
+
+Judgement Trial::judge_product(const GemmResult& result,
+                               const std::optional<Arithmetic>& declared) const {
+  const int64_t step = result.out.rows > 128 ? row_step_ : 1;
+  const GemmResult sample = result.select_rows(0, reference::ceil_div(result.out.rows, step), step);
+  return declared ? judge_declared(sample, *declared) : judge_undeclared(sample);
 }
 
 void Trial::reset() {

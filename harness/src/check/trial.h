@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cases/values.h"
+#include "check/gemm_result.h"
 #include "check/verdict.h"
 #include "device/guarded_buffer.h"
 #include "fp8check/reference/arithmetic.h"
@@ -19,7 +20,7 @@ class Trial {
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
 
-  /// A GemmTrial or a QuantizeTrial.
+  /// A GemmTrial, a QuantizeTrial or a LinearTrial.
   static std::unique_ptr<Trial> make(const Case& c, Device& device);
 
   [[nodiscard]] const Case& spec() const { return case_; }
@@ -31,10 +32,17 @@ class Trial {
   /// Lays `values` out as `place` says, and returns the buffer.
   GuardedBuffer& add_input(const std::string& name, const MatrixView& values, const Tensor& place);
 
+  /// The first of that name, or null.
+  [[nodiscard]] const GuardedBuffer* find(std::string_view name) const;
+  /// Gives an input other values on the device. The trial still judges by its own.
+  void refill(std::string_view name, const MatrixView& values);
+
   /// Returns all that a kernel may write to its first state.
   void reset();
   /// Reads every buffer back. Returns a line for each that changed where it should not have.
   std::string collect(bool outputs_may_change = true);
+  /// The collected elements of a buffer.
+  [[nodiscard]] MatrixView output(std::string_view name) const;
   /// A hash of the collected outputs, in which all NaNs are alike.
   [[nodiscard]] uint64_t digest() const;
 
@@ -43,7 +51,17 @@ class Trial {
   [[nodiscard]] virtual Judgement judge(
       const std::optional<reference::Arithmetic>& declared) const = 0;
 
+  /// From now on, a product of many rows is judged on one row in `step`.
+  void sample_rows(int64_t step) { row_step_ = step; }
+
  protected:
+  /// Exact under `declared` or, without it, under whatever is found.
+  [[nodiscard]] Judgement judge_product(const GemmResult& result,
+                                        const std::optional<Arithmetic>& declared) const;
+  const float* add_scalar(const std::string& name, float value, int64_t offset);
+  /// The case's bias, which may be none, and its output.
+  kernels::GemmBias add_bias(const Matrix& values, float scale);
+  kernels::GemmOutput add_product_output(float scale);
   Trial(Case c, Device& device) : case_(std::move(c)), device_(device) {}
 
   /// An output that starts as poison.
@@ -59,6 +77,7 @@ class Trial {
   Case case_;
   Device& device_;
   std::deque<GuardedBuffer> buffers_;
+  int64_t row_step_ = 1;
 };
 
 }  // namespace fp8check::harness

@@ -18,7 +18,7 @@ int list_command() {
     std::cout << fmt::format("  {:<20}{}\n", subject.name, subject.summary);
   }
 
-  for (const Operation operation : {Operation::gemm, Operation::quantize, Operation::amax}) {
+  for (const Operation operation : kOperations) {
     std::cout << fmt::format("\nKeys of a{} {} case, with their defaults and values\n",
                              operation == Operation::amax ? "n" : "", name_of(operation));
     for (const Key& key : keys_of(operation)) {

@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <fmt/core.h>
 
+#include <future>
 #include <map>
 
 #include "device/cuda_error.h"
@@ -13,6 +14,7 @@ namespace {
 
 /// Mapping takes far longer than a small case does, so regions up to this size are kept.
 constexpr size_t kLargestKept = size_t{16} << 20;
+constexpr std::chrono::milliseconds kLongestHold{50};
 
 /// Looked up at run time, so that the program starts on a machine with no driver.
 template <class Function>
@@ -95,10 +97,57 @@ class CudaDevice : public Device {
   }
 
   std::optional<std::string> finish() override {
-    const cudaError_t waited = cudaStreamSynchronize(stream_);
+    // All streams, so that a kernel on the wrong one cannot fault during a later case.
+    const cudaError_t waited = cudaDeviceSynchronize();
     const cudaError_t pending = cudaGetLastError();
     if (waited == cudaSuccess && pending == cudaSuccess) return std::nullopt;
     return cudaGetErrorString(waited != cudaSuccess ? waited : pending);
+  }
+
+  Launch capture(const Launch& launch) override {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    require_cuda(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
+    kernels::Status status = launch();
+    cudaError_t error = cudaStreamEndCapture(stream_, &graph);
+    if (error == cudaSuccess) error = cudaGraphInstantiate(&executable, graph);
+    if (graph != nullptr) cudaGraphDestroy(graph);
+    cudaGetLastError();
+    if (error != cudaSuccess) {
+      status = {kernels::Status::Code::cuda_error,
+                "capturing it in a graph:", cudaGetErrorString(error)};
+    }
+    const auto destroy = [](cudaGraphExec_t made) {
+      return made != nullptr && cudaGraphExecDestroy(made);
+    };
+    return [this, status, owned = std::shared_ptr<CUgraphExec_st>(executable, destroy)] {
+      if (status.ok()) require_cuda(cudaGraphLaunch(owned.get(), stream_));
+      return status;
+    };
+  }
+
+  kernels::Status launch_behind(const Launch& launch, void* input, size_t bytes) override {
+    const Region aside = allocate(bytes + 1);
+    copy(aside.data, input, bytes);
+    require_cuda(cudaMemsetAsync(input, 0, bytes, stream_));
+    require_cuda(cudaStreamSynchronize(stream_));
+
+    // The stream stands still until the default one has drained. It gives up after a while, since
+    // a kernel may rightly wait for it.
+    std::promise<void> opened;
+    auto gate = std::make_unique<std::future<void>>(opened.get_future());
+    const auto wait = [](void* data) {
+      const std::unique_ptr<std::future<void>> mine(static_cast<std::future<void>*>(data));
+      mine->wait_for(kLongestHold);
+    };
+    require_cuda(cudaLaunchHostFunc(stream_, wait, gate.release()));
+    require_cuda(cudaMemcpyAsync(input, aside.data, bytes, cudaMemcpyDefault, stream_));
+    const kernels::Status status = launch();
+    cudaStreamSynchronize(cudaStreamLegacy);  // A fault is for `finish` to report.
+    opened.set_value();
+    cudaStreamSynchronize(stream_);
+    release(aside);
+    return status;
   }
 
  private:

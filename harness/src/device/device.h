@@ -1,6 +1,7 @@
 // Where kernels run: a GPU, or the emulator.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,9 @@ struct Region {
   size_t bytes = 0;
 };
 
+/// Enqueues a kernel on the device's stream. Any status but ok or cuda_error is a refusal.
+using Launch = std::function<kernels::Status()>;
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -49,6 +53,15 @@ class Device {
 
   /// Waits for the stream, and returns the fault if there was one.
   virtual std::optional<std::string> finish() = 0;
+
+  // Only a GPU has streams and graphs.
+  /// Records `launch` in a graph, and returns what replays it, or what says why that failed.
+  virtual Launch capture(const Launch& launch) { return launch; }
+  /// Launches while `bytes` at `input` hold other values, which only earlier work on the stream
+  /// puts right. A kernel on another stream does not wait for that.
+  virtual kernels::Status launch_behind(const Launch& launch, void* /*input*/, size_t /*bytes*/) {
+    return launch();
+  }
 
   // Only the emulator can be told a tensor's exact bytes, or in what order to run threads.
   virtual void expose(const std::string& /*name*/, const void* /*data*/, size_t /*bytes*/,

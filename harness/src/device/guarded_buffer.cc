@@ -56,7 +56,6 @@ GuardedBuffer::GuardedBuffer(Device& device, std::string name, Access access,
       host_pitch_(std::min(device_pitch_, line_bytes_ + 2 * kGuardBytes)) {
   const bool empty = lines_ == 0 || line_bytes_ == 0;
   if (empty) device_pitch_ = host_pitch_ = 0;
-  const auto span = [&](int64_t pitch) { return empty ? 0 : (lines_ - 1) * pitch + line_bytes_; };
 
   const int64_t offset = place.offset * bytes_of(type_);
   before_ = fence == Fence::start ? offset % kAlignment : kGuardBytes + offset;
@@ -67,16 +66,24 @@ GuardedBuffer::GuardedBuffer(Device& device, std::string name, Access access,
   device.expose(name_, first_element_, span(device_pitch_), access != Access::input);
 
   sent_ = poisoned(before_ + span(host_pitch_) + after_, type_, poison);
-  if (values.data != nullptr && !empty) {
-    write_lines(layout_ == Layout::row ? values : values.transposed(), &sent_[before_],
-                host_pitch_);
-  }
-  if (access == Access::input) send();
+  refill(values);
 }
 
 GuardedBuffer::~GuardedBuffer() {
   device_.hide(first_element_);
   device_.release(region_);
+}
+
+int64_t GuardedBuffer::span(int64_t pitch) const {
+  return lines_ == 0 || line_bytes_ == 0 ? 0 : (lines_ - 1) * pitch + line_bytes_;
+}
+
+void GuardedBuffer::refill(const MatrixView& values) {
+  if (values.data != nullptr && span_bytes() > 0) {
+    write_lines(layout_ == Layout::row ? values : values.transposed(), &sent_[before_],
+                host_pitch_);
+  }
+  if (access_ == Access::input) send();
 }
 
 /// Calls `copy(device_address, host_offset, bytes)` for each run that is contiguous on both sides.
@@ -139,10 +146,11 @@ std::string GuardedBuffer::describe_change(int64_t at) const {
                      static_cast<int>(sent_[at]), static_cast<int>(received_[at]));
 }
 
-MatrixView GuardedBuffer::received() const {
+MatrixView GuardedBuffer::received() const { return view(received_.data() + before_, host_pitch_); }
+
+MatrixView GuardedBuffer::view(const std::byte* first, int64_t pitch) const {
   const int width = bytes_of(type_);
-  const MatrixView lines{type_, received_.data() + before_, lines_, line_bytes_ / width,
-                         host_pitch_ / width};
+  const MatrixView lines{type_, first, lines_, line_bytes_ / width, pitch / width};
   return layout_ == Layout::row ? lines : lines.transposed();
 }
 

@@ -31,6 +31,15 @@ class GuardedBuffer {
     return reinterpret_cast<T*>(first_element_);
   }
 
+  /// From the first element to the end of the last.
+  [[nodiscard]] int64_t span_bytes() const { return span(device_pitch_); }
+  /// The elements, at their addresses on the device.
+  [[nodiscard]] reference::MatrixView on_device() const {
+    return view(first_element_, device_pitch_);
+  }
+
+  /// Makes `values` the elements of its first state.
+  void refill(const reference::MatrixView& values);
   /// Puts the buffer on the device in its first state.
   void send();
   /// Reads it back. Returns a line on the first byte that should not have changed, if any has.
@@ -39,6 +48,8 @@ class GuardedBuffer {
   [[nodiscard]] reference::MatrixView received() const;
 
  private:
+  [[nodiscard]] int64_t span(int64_t pitch) const;
+  [[nodiscard]] reference::MatrixView view(const std::byte* first, int64_t pitch) const;
   template <class Copy>
   void for_each_span(Copy copy) const;
   [[nodiscard]] std::string describe_change(int64_t at) const;

@@ -4,9 +4,18 @@
 namespace fp8check::harness::FP8CHECK_TARGET {
 
 const KernelLibrary& kernel_library() {
-  static constexpr KernelLibrary kLibrary{kernels::plan_gemm, kernels::gemm,
-                                          kernels::quantize,  kernels::amax,
-                                          kernels::probe_mma, kernels::probe_wgmma};
+  static constexpr KernelLibrary kLibrary{kernels::plan_gemm,
+                                          kernels::gemm,
+                                          kernels::quantize,
+                                          kernels::amax,
+                                          kernels::probe_mma,
+                                          kernels::probe_wgmma,
+                                          kernels::plan_fused_gemm,
+                                          kernels::fused_gemm,
+                                          kernels::plan_linear_forward,
+                                          kernels::linear_forward,
+                                          kernels::plan_linear_backward,
+                                          kernels::linear_backward};
   return kLibrary;
 }
 

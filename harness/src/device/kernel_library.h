@@ -1,8 +1,7 @@
 // The kernels as built for one target. A program holds both, and a Device hands out its own.
 #pragma once
 
-#include "fp8check/kernels/gemm.h"
-#include "fp8check/kernels/quantize.h"
+#include "fp8check/kernels/linear.h"
 #include "probe/probe_kernels.h"
 
 namespace fp8check::harness {
@@ -14,6 +13,12 @@ struct KernelLibrary {
   kernels::Status (*amax)(const kernels::AmaxArgs&, kernels::Stream);
   kernels::Status (*probe_mma)(const kernels::ProbeArgs&, kernels::Stream);
   kernels::Status (*probe_wgmma)(const kernels::ProbeArgs&, kernels::Stream);
+  kernels::Status (*plan_fused_gemm)(const kernels::FusedGemmArgs&, kernels::GemmPlan&);
+  kernels::Status (*fused_gemm)(const kernels::FusedGemmArgs&, kernels::Stream);
+  kernels::Status (*plan_linear_forward)(const kernels::LinearForwardArgs&, kernels::LinearPlan&);
+  kernels::Status (*linear_forward)(const kernels::LinearForwardArgs&, kernels::Stream);
+  kernels::Status (*plan_linear_backward)(const kernels::LinearBackwardArgs&, kernels::LinearPlan&);
+  kernels::Status (*linear_backward)(const kernels::LinearBackwardArgs&, kernels::Stream);
 };
 
 namespace cuda {

@@ -8,9 +8,10 @@
 namespace fp8check::harness {
 
 const std::vector<Subject>& all_subjects() {
-  static const std::vector<Subject> subjects{portable_gemm_subject(), hopper_gemm_subject(),
-                                             quantize_subject(), amax_subject(),
-                                             cublaslt_subject()};
+  static const std::vector<Subject> subjects{portable_gemm_subject(),   hopper_gemm_subject(),
+                                             quantize_subject(),        amax_subject(),
+                                             fused_gemm_subject(),      linear_forward_subject(),
+                                             linear_backward_subject(), cublaslt_subject()};
   return subjects;
 }
 

@@ -11,9 +11,6 @@
 
 namespace fp8check::harness {
 
-/// Enqueues the kernel on the device's stream. Any status but ok or cuda_error is a refusal.
-using Launch = std::function<kernels::Status()>;
-
 struct Prepared {
   /// A check runs the first. A library may offer other algorithms, which a benchmark races too.
   std::vector<Launch> launches;
@@ -43,6 +40,9 @@ Subject portable_gemm_subject();
 Subject hopper_gemm_subject();
 Subject quantize_subject();
 Subject amax_subject();
+Subject fused_gemm_subject();
+Subject linear_forward_subject();
+Subject linear_backward_subject();
 Subject cublaslt_subject();
 
 const std::vector<Subject>& all_subjects();
