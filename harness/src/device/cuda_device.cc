@@ -2,8 +2,9 @@
 #include <cuda.h>
 #include <fmt/core.h>
 
-#include <future>
+#include <atomic>
 #include <map>
+#include <thread>
 
 #include "device/cuda_error.h"
 #include "device/device.h"
@@ -14,7 +15,7 @@ namespace {
 
 /// Mapping takes far longer than a small case does, so regions up to this size are kept.
 constexpr size_t kLargestKept = size_t{16} << 20;
-constexpr std::chrono::milliseconds kLongestHold{50};
+constexpr int kLongestHoldMs = 50;
 
 /// Looked up at run time, so that the program starts on a machine with no driver.
 template <class Function>
@@ -134,17 +135,18 @@ class CudaDevice : public Device {
 
     // The stream stands still until the default one has drained. It gives up after a while, since
     // a kernel may rightly wait for it.
-    std::promise<void> opened;
-    auto gate = std::make_unique<std::future<void>>(opened.get_future());
-    const auto wait = [](void* data) {
-      const std::unique_ptr<std::future<void>> mine(static_cast<std::future<void>*>(data));
-      mine->wait_for(kLongestHold);
+    opened_ = false;
+    const auto wait = [](void* opened) {
+      for (int step = 0; step < kLongestHoldMs && !*static_cast<std::atomic<bool>*>(opened);
+           ++step) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
     };
-    require_cuda(cudaLaunchHostFunc(stream_, wait, gate.release()));
+    require_cuda(cudaLaunchHostFunc(stream_, wait, &opened_));
     require_cuda(cudaMemcpyAsync(input, aside.data, bytes, cudaMemcpyDefault, stream_));
     const kernels::Status status = launch();
     cudaStreamSynchronize(cudaStreamLegacy);  // A fault is for `finish` to report.
-    opened.set_value();
+    opened_ = true;
     cudaStreamSynchronize(stream_);
     release(aside);
     return status;
@@ -163,6 +165,7 @@ class CudaDevice : public Device {
   }
 
   cudaStream_t stream_ = nullptr;
+  std::atomic<bool> opened_ = false;
   CUmemAllocationProp memory_{};
   size_t page_ = 0;
   std::multimap<size_t, std::byte*> kept_;

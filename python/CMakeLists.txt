@@ -1,0 +1,36 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+  OPTIONAL_COMPONENTS Development.SABIModule)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind REQUIRED CONFIG)
+
+# Our warnings are for our code, and not for the sources that nanobind adds to the build.
+get_directory_property(our_options COMPILE_OPTIONS)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS
+  src/module.cc src/operators.cc src/tensor.cc)
+target_compile_options(_core PRIVATE ${our_options})
+target_link_libraries(_core PRIVATE fp8check_harness)
+target_compile_definitions(_core PRIVATE FP8CHECK_HAS_CUDA=$<BOOL:${FP8CHECK_HAS_CUDA}>)
+# PyTorch brings a CUDA runtime of its own, and neither may bind to the other's symbols.
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+install(TARGETS _core LIBRARY DESTINATION fp8check COMPONENT python EXCLUDE_FROM_ALL)
+
+# With PYTHONPATH set to this folder's build directory, the package runs without being installed.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/fp8check)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS fp8check/*.py)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(FP8CHECK_BUILD_TESTS)
+  set(pytest ${Python_EXECUTABLE} -m pytest -p no:cacheprovider)
+  add_test(NAME Python COMMAND ${pytest} -m "not gpu" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME Gpu.Python COMMAND ${pytest} -m gpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(Python Gpu.Python PROPERTIES
+    ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} LABELS cpu)
+  set_tests_properties(Gpu.Python PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+endif()

@@ -1,0 +1,37 @@
+"""What the shapes of a GEMM's operands and scales mean. It needs no array library."""
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+
+BLOCK = 128
+
+
+class Scaling(IntEnum):
+    """As kernels::Scaling."""
+
+    TENSOR = 0
+    ROW = 1
+    BLOCK = 2
+
+
+def blocks(size: int) -> int:
+    return (size + BLOCK - 1) // BLOCK
+
+
+def scaling_of(m: int, n: int, k: int, scale_a: Sequence[int], scale_b: Sequence[int]) -> Scaling:
+    """Reads the scaling off the shapes of the scales. One scalar may stand beside row scales."""
+    scale_a, scale_b = tuple(scale_a), tuple(scale_b)
+    if math.prod(scale_a) == 1 and math.prod(scale_b) == 1:
+        return Scaling.TENSOR
+    of_blocks = (m, blocks(k)), (blocks(n), blocks(k))
+    # With one block of K and one column, the shapes agree, and rows are the simpler reading.
+    if (scale_a, scale_b) == of_blocks and (blocks(k), n) != (1, 1):
+        return Scaling.BLOCK
+    for name, shape, rows in (("scale_a", scale_a, m), ("scale_b", scale_b, n)):
+        if math.prod(shape) != 1 and shape not in ((rows,), (rows, 1), (1, rows)):
+            raise ValueError(
+                f"{name} has shape {list(shape)} but must be a scalar or [{rows}, 1], unless "
+                f"scale_a is {list(of_blocks[0])} and scale_b is {list(of_blocks[1])}"
+            )
+    return Scaling.ROW

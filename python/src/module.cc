@@ -1,0 +1,7 @@
+// fp8check._core. It is internal: the Python modules beside it check arguments and allocate.
+#include "bindings.h"
+
+NB_MODULE(_core, module) {
+  module.attr("version") = FP8CHECK_VERSION;
+  fp8check::python::bind_operators(module);
+}

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import torch
+
+E4M3, E5M2, BF16 = torch.float8_e4m3fn, torch.float8_e5m2, torch.bfloat16
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def bits(tensor):
+    return tensor.detach().cpu().flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8)
+
+
+def assert_same_bits(actual, expected):
+    if not isinstance(actual, torch.Tensor):
+        for pair in zip(actual, expected, strict=True):
+            assert_same_bits(*pair)
+        return
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    assert torch.equal(bits(actual), bits(expected))
+
+
+def normal(*shape, device="cpu", dtype=BF16):
+    return torch.randn(shape).to(device=device, dtype=dtype)
+
+
+def whole(*shape, device="cpu", dtype=BF16):
+    """Small integers, whose sums are exact in any arithmetic."""
+    return torch.randint(-2, 3, shape).to(device=device, dtype=dtype)
+
+
+def scalar(value, device="cpu"):
+    return torch.tensor([value], dtype=torch.float32, device=device)
