@@ -57,9 +57,11 @@ Outside outside_the_bound(const GemmResult& result, const std::optional<Fit>& ne
 Judgement judge_declared(const GemmResult& result, const Arithmetic& declared) {
   const Mismatches rest = mismatches_under(result, declared);
   if (rest.count() == 0) return {Verdict::exact, name_of(declared)};
-  return {Verdict::wrong, name_of(declared),
+  return {Verdict::wrong,
+          name_of(declared),
           fmt::format("{} of {} elements differ from {}:\n{}", rest.count(), result.elements(),
-                      name_of(declared), rest.describe("out"))};
+                      name_of(declared), rest.describe("out")),
+          {rest.map("out")}};
 }
 
 Judgement judge_undeclared(const GemmResult& result) {
@@ -72,6 +74,7 @@ Judgement judge_undeclared(const GemmResult& result) {
     judgement.detail =
         fmt::format("{} explains all but {} of {} elements:\n{}", judgement.arithmetic,
                     fit->rest.count(), result.elements(), fit->rest.describe("out"));
+    judgement.maps = {fit->rest.map("out")};
   }
   const Outside outside = outside_the_bound(result, fit);
   if (outside.elements.count() == 0) {
@@ -79,6 +82,7 @@ Judgement judge_undeclared(const GemmResult& result) {
     return judgement;
   }
   judgement.verdict = Verdict::wrong;
+  if (!fit) judgement.maps = {outside.elements.map("out")};
   judgement.detail +=
       fmt::format("{}{} of {} elements are outside the proven bound:\n{}",
                   outside.stopped_early ? "At least " : "", outside.elements.count(),

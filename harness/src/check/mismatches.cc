@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cmath>
 
 namespace fp8check::harness {
 namespace {
@@ -11,8 +12,8 @@ using reference::ceil_div;
 
 constexpr size_t kListed = 16;
 constexpr size_t kKept = 1 << 20;
-constexpr int64_t kMapRows = 16;
-constexpr int64_t kMapCols = 64;
+constexpr int64_t kCells = ErrorMap::kMaxCells;
+constexpr int64_t kTerminalRows = 16;
 
 /// A power of two, so that cells line up with a kernel's tiles.
 int64_t cell_side(int64_t length, int64_t cells) {
@@ -30,13 +31,13 @@ Mismatches::Mismatches(reference::Type type, int64_t rows, int64_t cols, int64_t
       rows_(rows * batch),
       cols_(cols),
       batch_(batch),
-      cell_rows_(cell_side(rows_, kMapRows)),
-      cell_cols_(cell_side(cols_, kMapCols)) {}
+      cell_rows_(cell_side(rows_, kCells)),
+      cell_cols_(cell_side(cols_, kCells)) {}
 
 void Mismatches::add(const Element& element) {
-  if (count_++ == 0) cells_.resize(kMapRows * kMapCols);
+  if (count_++ == 0) cells_.resize(kCells * kCells);
   if (kept_.size() < kKept) kept_.push_back(element);
-  ++cells_[element.row / cell_rows_ * kMapCols + element.col / cell_cols_];
+  ++cells_[element.row / cell_rows_ * kCells + element.col / cell_cols_];
 }
 
 std::span<const Mismatches::Element> Mismatches::first() const {
@@ -75,16 +76,37 @@ std::string Mismatches::describe(std::string_view tensor) const {
   return count_ > 0 && rows_ * cols_ > 1 ? text + draw_map() : text;
 }
 
+double Mismatches::wrong_share(int64_t row, int64_t col, int64_t height) const {
+  const int64_t end = std::min(row + height, rows_);
+  int64_t wrong = 0;
+  for (int64_t top = row; top < end && count_ > 0; top += cell_rows_)
+    wrong += cells_[top / cell_rows_ * kCells + col / cell_cols_];
+  return static_cast<double>(wrong) /
+         static_cast<double>((end - row) * std::min(cell_cols_, cols_ - col));
+}
+
+ErrorMap Mismatches::map(std::string_view tensor) const {
+  ErrorMap map{std::string(tensor), rows_, cols_, cell_rows_, cell_cols_};
+  for (int64_t row = 0; row < rows_; row += cell_rows_) {
+    std::string& line = map.cells.emplace_back();
+    for (int64_t col = 0; col < cols_; col += cell_cols_) {
+      const double share = wrong_share(row, col, cell_rows_);
+      line += share == 1 ? '9' : static_cast<char>('0' + std::ceil(8 * share));
+    }
+  }
+  return map;
+}
+
 std::string Mismatches::draw_map() const {
+  const int64_t height = cell_side(rows_, kTerminalRows);
   std::string text =
       fmt::format("  map of {} x {}, a character for each {} x {}: # all, x some, . none\n", rows_,
-                  cols_, cell_rows_, cell_cols_);
-  for (int64_t row = 0; row < rows_; row += cell_rows_) {
+                  cols_, height, cell_cols_);
+  for (int64_t row = 0; row < rows_; row += height) {
     text += fmt::format("  {:>8} ", row);
     for (int64_t col = 0; col < cols_; col += cell_cols_) {
-      const int64_t size = std::min(cell_rows_, rows_ - row) * std::min(cell_cols_, cols_ - col);
-      const int64_t wrong = cells_[row / cell_rows_ * kMapCols + col / cell_cols_];
-      text += wrong == 0 ? '.' : wrong == size ? '#' : 'x';
+      const double share = wrong_share(row, col, height);
+      text += share == 0 ? '.' : share == 1 ? '#' : 'x';
     }
     text += '\n';
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "check/verdict.h"
 #include "fp8check/reference/matrix.h"
 
 namespace fp8check::harness {
@@ -34,8 +35,12 @@ class Mismatches {
 
   /// The first elements, as values and bits, and the map.
   [[nodiscard]] std::string describe(std::string_view tensor) const;
+  /// For `Judgement::maps`, from which reports draw.
+  [[nodiscard]] ErrorMap map(std::string_view tensor) const;
 
  private:
+  /// The share that is wrong of the `height` rows of one column of cells, from (row, col) on.
+  [[nodiscard]] double wrong_share(int64_t row, int64_t col, int64_t height) const;
   [[nodiscard]] std::string draw_map() const;
 
   reference::Type type_;

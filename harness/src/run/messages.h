@@ -11,7 +11,10 @@ namespace fp8check::harness {
 
 using Json = nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, paths, digest, device_lost)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorMap, tensor, rows, cols, cell_rows, cell_cols, cells,
+                                   tile_rows, tile_cols)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, maps, diagnosis, paths,
+                                   digest, device_lost)
 
 inline void send_json(const Channel& channel, const Json& message) {
   channel.send(message.dump(-1, ' ', false, Json::error_handler_t::replace));
