@@ -5,13 +5,15 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 #include "check/gemm_trial.h"
 #include "check/judge_gemm.h"
 #include "files/result_file.h"
+#include "files/scratch.h"
+#include "record/json.h"
 #include "run/record.h"
 #include "support/on_device.h"
-#include "support/scratch.h"
 
 namespace fp8check::harness {
 namespace {
@@ -140,12 +142,25 @@ TEST(Campaign, ShowsWhatItNeverHit) {
   EXPECT_THAT(run(find_subject("amax")).result.tally.describe_coverage(), HasSubstr("NEVER HIT"));
 }
 
-TEST(Campaign, KeepsMessagesAsTextInJunit) {
-  const DeviceInfo device{.name = "<b>\"GPU\"", .driver = "", .mma = {}, .wgmma = {}};
-  const CampaignResult result{Tally({}), {{0, "k", "gemm", {Verdict::wrong, "", "]]><x>&\x01"}}}};
-  const std::string xml = to_junit({device, result});
-  EXPECT_THAT(xml, HasSubstr("on &#60;b&#62;&#34;GPU&#34;\""));
-  EXPECT_THAT(xml, HasSubstr(">]]&#62;&#60;x&#62;&#38;?</failure>"));
+TEST(Campaign, RecordsAFailuresMapWithItsTile) {
+  const Subject subject = sabotaged([](auto& args, Device&) { flip(args.out.data, 2 * 139 + 1); });
+  std::optional<Job> job = Job{0, &subject, parse_case("gemm m=2 n=140 k=128 tile.m=64")};
+  std::ostringstream out;
+  const CampaignResult result = run_campaign(
+      Target::inspect({DeviceChoice::Kind::cpu}), {&subject},
+      [&] { return std::exchange(job, std::nullopt); }, {.shrink = false}, out, out);
+  const Record record = parse_record(to_json(record_of({}, result)));
+  const ErrorMap& map = record.cases.at(0).judgement.maps.at(0);
+  EXPECT_EQ(std::tuple(map.rows, map.cols, map.cell_cols, map.tile_rows, map.tile_cols),
+            std::tuple(2, 140, 4, 64, 128));
+  EXPECT_THAT(map.cells, testing::ElementsAre(std::string(34, '0') + "2", std::string(35, '0')));
+}
+
+TEST(Campaign, DoesNotShrinkAKnownFailure) {
+  const Report report = run(sabotaged([](auto& args, Device&) { flip(args.out.data, 0); }),
+                            {.workers = 2, .is_known = [](const Entry&) { return true; }});
+  EXPECT_GT(report.result.tally.count(Verdict::wrong), 0);
+  EXPECT_THAT(report.text, testing::Not(HasSubstr("Shrunk")));
 }
 
 std::string damage_of(const Sabotage& sabotage, const std::string& keys = "") {

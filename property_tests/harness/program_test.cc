@@ -2,10 +2,11 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "errors.h"
-#include "support/scratch.h"
+#include "files/scratch.h"
 
 namespace fp8check::harness {
 namespace {
@@ -54,14 +55,49 @@ TEST_F(Program, RunsOnTheEmulatorAndSaysSo) {
 }
 
 TEST_F(Program, HasShardsThatTogetherAreTheRun) {
-  std::map<int, Json> cases;
-  for (const std::string shard : {"1/3", "2/3", "3/3"}) {
-    const Json record = record_of("--cases 20 --shard " + shard);
-    for (const Json& entry : record["cases"]) cases[entry["index"]] = entry;
+  std::string shards;
+  for (const std::string number : {"3", "1", "2"}) {
+    record_of("--cases 20 --shard " + number + "/3");
+    shards += " " + scratch.file(number, contents("run.json"));
+    EXPECT_EQ(run("report --check --json " + scratch.path("merged") + shards),
+              number == "2" ? 0 : 1);
   }
+  const Json merged = Json::parse(contents("merged"));
   const Json whole = record_of("--cases 20 --jobs 1");
-  ASSERT_EQ(cases.size(), 20U);
-  for (const Json& entry : whole["cases"]) EXPECT_EQ(entry, cases[entry["index"]]);
+  for (const char* key : {"seed", "shard", "summary", "coverage", "cases"})
+    EXPECT_EQ(merged.at(key), whole.at(key)) << key;
+}
+
+TEST_F(Program, ComparesTwoRunsAndCatchesAPlantedBit) {
+  record_of("--cases 8");
+  const std::string compare =
+      "compare " + scratch.file("base", contents("run.json")) + " " + scratch.path("run.json");
+  Json next = record_of("--cases 8");
+  EXPECT_EQ(run(compare), kExitExact) << output;
+  const std::string digest = next["cases"][5]["digest"];
+  next["cases"][5]["digest"] = digest.substr(0, 15) + (digest.back() == '0' ? "1" : "0");
+  write_file(scratch.path("run.json"), next.dump());
+  EXPECT_EQ(run(compare), kExitWrong);
+  EXPECT_THAT(output, HasSubstr("regression: bit drift (1)"));
+  EXPECT_EQ(run(compare + " --allow drift,missing"), kExitExact);
+  EXPECT_EQ(run(compare + " --markdown " + scratch.path("base")), kExitUsage);
+}
+
+TEST_F(Program, ComparesAndReportsAMillionCasesInTwoGigabytes) {
+  std::ofstream file(scratch.path("million"));
+  file << R"({"format_version":1,"cases":[)";
+  for (int i = 0; i < 1'000'000; ++i) {
+    file << (i > 0 ? "," : "") << R"({"case":"gemm seed=)" << i << R"(","verdict":")"
+         << (i % 10 == 0 ? "wrong" : "exact") << R"("})";
+  }
+  file << "]}" << std::flush;
+  const std::string million = " " + scratch.path("million");
+  const std::string limited = "prlimit --data=2000000000";
+  EXPECT_EQ(run("compare" + million + million, limited), kExitExact) << output;
+  EXPECT_THAT(output, HasSubstr("still failing: 100000"));
+  EXPECT_EQ(run("report --html " + scratch.path("page") + million, limited), kExitExact) << output;
+  EXPECT_THAT(contents("page"), HasSubstr("wrong: 100000 of 1000000 cases"));
+  EXPECT_LT(contents("page").size(), 1U << 20);
 }
 
 TEST_F(Program, ReplaysTheCasesOfARun) {
@@ -82,6 +118,21 @@ TEST_F(Program, LeavesARecordWhenInterrupted) {
   EXPECT_EQ(record["summary"]["cases"], record["cases"].size());
 }
 
+TEST_F(Program, LeavesARecordAndTheOlderOneWhenKilled) {
+  const std::string path = scratch.file("run.json", "older");
+  run("run --time 100 --max-work 1e6 --json " + path + " & timeout 60 sh -c 'while grep -q older " +
+      path + "; do sleep 0.1; done'; kill -KILL $!");
+  const Json record = Json::parse(contents("run.json"));
+  EXPECT_EQ(record["interrupted"], true);
+  EXPECT_EQ(record["summary"]["cases"], record["cases"].size());
+  EXPECT_EQ(contents("run.json.old"), "older");
+}
+
+TEST_F(Program, FlagsAKnownFailureThatPasses) {
+  EXPECT_EQ(run("replay amax --known-failures " + scratch.file("known", "amax *")), kExitExact);
+  EXPECT_THAT(output, HasSubstr("unexpected pass of a known failure: amax *"));
+}
+
 TEST_F(Program, FailsIfNothingWasChecked) {
   EXPECT_EQ(run("run --cases 0"), kExitWrong);
   EXPECT_EQ(run("replay gemm tile.m=7"), kExitWrong);
@@ -89,19 +140,34 @@ TEST_F(Program, FailsIfNothingWasChecked) {
 }
 
 TEST_F(Program, ExitsWith77WithoutTheGpuItWasAskedFor) {
-  for (const char* arguments :
-       {"run --device cuda", "replay --device cuda amax", "bench", "run --kernel cublaslt"}) {
+  for (const char* arguments : {"run --device cuda", "replay --device cuda amax", "bench",
+                                "run --kernel cublaslt", "sanitize amax"}) {
     EXPECT_EQ(run(arguments), kExitNoGpu) << arguments;
   }
 }
 
 TEST_F(Program, ExitsWith2OnBadUsage) {
-  for (const char* arguments :
-       {"", "frobnicate", "run --cases -1", "run --cases 5 --time 5", "run --time nan",
-        "run --seed 1 --shard 0/2", "run --shard 1/2", "run --kernel nothing", "run --device tpu",
-        "run --json /absent/run.json", "replay 'gemm m=x'", "replay 'amax kernel=quantize'",
-        "replay absent.txt", "verify absent.safetensors", "verify README.md", "verify examples",
-        "bench --suite nothing"}) {
+  for (const char* arguments : {"",
+                                "frobnicate",
+                                "run --cases -1",
+                                "run --cases 5 --time 5",
+                                "run --time nan",
+                                "run --seed 1 --shard 0/2",
+                                "run --shard 1/2",
+                                "run --kernel nothing",
+                                "run --device tpu",
+                                "run --json /absent/run.json",
+                                "replay 'gemm m=x'",
+                                "replay 'amax kernel=quantize'",
+                                "replay absent.txt",
+                                "verify absent.safetensors",
+                                "verify README.md",
+                                "verify examples",
+                                "bench --suite nothing",
+                                "compare README.md README.md",
+                                "report absent.json",
+                                "sanitize --tool lint amax",
+                                "run --known-failures README.md"}) {
     EXPECT_EQ(run(arguments), kExitUsage) << arguments << "\n" << output;
   }
 }

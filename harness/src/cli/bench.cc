@@ -10,7 +10,8 @@
 #include "errors.h"
 #include "files/case_file.h"
 #include "files/text.h"
-#include "run/record_header.h"
+#include "record/origin.h"
+#include "record/recorder.h"
 #include "run/target.h"
 
 namespace fp8check::harness {
@@ -55,19 +56,13 @@ void print(const RaceResult& result) {
   std::cout.flush();
 }
 
-OrderedJson to_json(const RaceResult& result) {
-  const auto side = [](const Contestant& c, const char* label) {
-    return OrderedJson{{label, c.name},
-                       {"verdict", name_of(c.judgement.verdict)},
-                       {"arithmetic", c.judgement.arithmetic},
-                       {"median_us", c.timing.median_us},
-                       {"spread", c.timing.spread}};
+Timed record_of(const RaceResult& result) {
+  const auto side = [](const Contestant& c) {
+    return Timed::Side{c.name, c.judgement.verdict, c.judgement.arithmetic, c.timing.median_us,
+                       c.timing.spread};
   };
-  return {{"suite", result.race.suite},
-          {"case", to_text(result.race.ours)},
-          {"ratio", result.timed() ? OrderedJson(result.ratio()) : OrderedJson()},
-          {"ours", side(result.ours, "path")},
-          {"peer", side(result.peer, "name")}};
+  return {result.race.suite, to_text(result.race.ours), result.timed() ? result.ratio() : 0,
+          side(result.ours), side(result.peer)};
 }
 
 void print_summary(const std::map<std::string, std::vector<double>>& ratios) {
@@ -85,27 +80,31 @@ void print_summary(const std::map<std::string, std::vector<double>>& ratios) {
 
 int bench_command(const BenchOptions& options) {
   const std::vector<Race> races = chosen_races(options);
-  if (!options.json.empty()) check_writable(options.json);
+  Recorder recorder(options.json, "", "");
   const Target target = Target::inspect({DeviceChoice::Kind::cuda});
   const std::unique_ptr<Device> device = target.open();
   std::cout << target.describe()
             << fmt::format("\n{:<14}{:>9} {:>6}{:>9} {:>6}{:>7}  case\n", "suite", "ours, us",
                            "IQR", "peer, us", "IQR", "ratio");
 
-  OrderedJson record = record_header("bench", target.info);
+  Record record = begin_record(target.info);
+  record.interrupted = true;  // Until the last race.
   std::map<std::string, std::vector<double>> ratios;
   bool wrong = false;
   for (const Race& race : races) {
     const std::vector<RaceResult> results = run_race(*device, race, options.rounds, options.sweep);
     for (const RaceResult& result : results) {
       print(result);
-      record["results"].push_back(to_json(result));
+      record.results.push_back(record_of(result));
+      record.results.back().rounds = options.rounds;
       wrong |= result.ours.judgement.verdict == Verdict::wrong ||
                result.peer.judgement.verdict == Verdict::wrong;
     }
     if (results.front().timed()) ratios[race.suite].push_back(results.front().ratio());
-    if (!options.json.empty()) write_file(options.json, record_text(record));
+    if (recorder.takes_checkpoints()) recorder.save(record);
   }
+  record.interrupted = false;
+  recorder.save(record);
   print_summary(ratios);
   return wrong || ratios.empty() ? kExitWrong : kExitExact;
 }

@@ -17,6 +17,7 @@ struct CheckOptions {
   bool accept_bounded = false;
   std::string json;
   std::string junit;
+  std::string known_failures;
   std::string save = "fp8check-failures";
 };
 
@@ -32,6 +33,38 @@ struct RunOptions : CheckOptions {
 struct ReplayOptions : CheckOptions {
   std::vector<std::string> words;  ///< A file's name, or a case, quoted or not.
   bool shrink = false;
+  bool bare_workspace = false;
+};
+
+struct SanitizeOptions {
+  std::string cases;               ///< A file's name, or a case.
+  std::vector<std::string> tools;  ///< Empty means all four.
+  std::string suppressions;
+  int jobs = 0;  ///< Zero chooses.
+  std::string json;
+  std::string junit;
+  std::string known_failures;
+  std::vector<std::string> replay_arguments;  ///< Handed on to each `replay`.
+};
+
+struct CompareOptions {
+  std::string base;
+  std::string next;
+  std::string known_failures;
+  double slowdown_percent = 5;
+  std::vector<std::string> allowed;
+  bool strict = false;
+  std::string markdown;
+};
+
+struct ReportOptions {
+  std::vector<std::string> records;
+  std::string known_failures;
+  bool check = false;
+  std::string json;
+  std::string junit;
+  std::string markdown;
+  std::string html;
 };
 
 struct VerifyOptions {
@@ -59,6 +92,9 @@ int replay_command(const ReplayOptions& options);
 int verify_command(const VerifyOptions& options);
 int probe_command(const ProbeOptions& options);
 int bench_command(const BenchOptions& options);
+int sanitize_command(const SanitizeOptions& options);
+int compare_command(const CompareOptions& options);
+int report_command(const ReportOptions& options);
 int list_command();
 
 }  // namespace fp8check::harness

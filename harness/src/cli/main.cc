@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/selftest.h"
 #include "errors.h"
+#include "run/ctest_gpu.h"
 
 namespace fp8check::harness {
 namespace {
@@ -48,6 +49,18 @@ void add_accept(CLI::App& command, bool& accept_bounded) {
       ->check(CLI::IsMember({"bounded"}));
 }
 
+void add_known_failures(CLI::App& command, std::string& path) {
+  command.add_option("--known-failures", path, "Cases that are expected to fail")
+      ->type_name("FILE");
+}
+
+template <class Options>
+void add_record_options(CLI::App& command, Options& options) {
+  add_known_failures(command, options.known_failures);
+  command.add_option("--json", options.json, "Write a run record")->type_name("FILE");
+  command.add_option("--junit", options.junit, "Write JUnit XML")->type_name("FILE");
+}
+
 void add_check_options(CLI::App& command, CheckOptions& options) {
   add_device(command, options.device);
   add_accept(command, options.accept_bounded);
@@ -59,8 +72,7 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
       .add_option("--timeout", options.timeout,
                   "Seconds until a small case counts as hung; 20 by default")
       ->check(between(0.001, 1e6, "0.001 to 1e6"));
-  command.add_option("--json", options.json, "Write a run record")->type_name("FILE");
-  command.add_option("--junit", options.junit, "Write JUnit XML")->type_name("FILE");
+  add_record_options(command, options);
   command.add_option("--save", options.save, "Where failed GEMMs are saved; '' for nowhere")
       ->type_name("DIR")
       ->capture_default_str();
@@ -91,7 +103,55 @@ void add_replay(CLI::App& app, ReplayOptions& options, int& code) {
   replay.add_option("case", options.words, "A case such as 'gemm m=2 n=3 k=32', or a file")
       ->required();
   replay.add_flag("--shrink", options.shrink, "Shrink what fails");
+  // For `sanitize` alone, so the help leaves it out.
+  replay.add_flag("--bare-workspace", options.bare_workspace)->group("");
   replay.callback([&] { code = replay_command(options); });
+}
+
+void add_sanitize(CLI::App& app, SanitizeOptions& options, int& code) {
+  CLI::App& sanitize = *app.add_subcommand("sanitize", "Replay cases under compute-sanitizer");
+  sanitize.add_option("cases", options.cases, "A file of cases, or one case in quotes")->required();
+  sanitize.add_option("replay-options", options.replay_arguments, "After --, options for replay");
+  sanitize.add_option("--tool", options.tools, "All four by default")
+      ->check(CLI::IsMember({"memcheck", "racecheck", "initcheck", "synccheck"}))
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  sanitize
+      .add_option("--suppressions", options.suppressions, "Findings that are known to be false")
+      ->type_name("FILE");
+  sanitize.add_option("--jobs", options.jobs, "Sanitizers that run at once")
+      ->check(between(1, 256, "1 to 256"));
+  add_record_options(sanitize, options);
+  sanitize.callback([&] { code = sanitize_command(options); });
+}
+
+void add_compare(CLI::App& app, CompareOptions& options, int& code) {
+  CLI::App& compare = *app.add_subcommand("compare", "Compare two records; exit 1 on a regression");
+  compare.add_option("base", options.base, "The record to compare with")->required();
+  compare.add_option("new", options.next, "The record to judge")->required();
+  add_known_failures(compare, options.known_failures);
+  compare.add_option("--slowdown", options.slowdown_percent, "The percentage that is tolerated")
+      ->check(between(0, 1000, "0 to 1000"))
+      ->capture_default_str();
+  compare.add_option("--allow", options.allowed, "Changes that were made on purpose")
+      ->check(CLI::IsMember({"missing", "refused", "drift", "slower"}))
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  compare.add_flag("--strict", options.strict, "Also fail if a known failure passes");
+  compare.add_option("--markdown", options.markdown, "Write it as Markdown too")->type_name("FILE");
+  compare.callback([&] { code = compare_command(options); });
+}
+
+void add_report(CLI::App& app, ReportOptions& options, int& code) {
+  CLI::App& report = *app.add_subcommand("report", "Merge records, and write reports of them");
+  report.add_option("records", options.records, "Shards, benches, and earlier runs for trends")
+      ->required();
+  add_record_options(report, options);
+  report.add_option("--markdown", options.markdown, "Write a summary for a pull request")
+      ->type_name("FILE");
+  report.add_option("--html", options.html, "Write one self-contained page")->type_name("FILE");
+  report.add_flag("--check", options.check, "Exit with the verdict's code, and not with 0");
+  report.callback([&] { code = report_command(options); });
 }
 
 void add_verify(CLI::App& app, VerifyOptions& options, int& code) {
@@ -153,6 +213,9 @@ int run_program(int argc, char** argv) {
   int code = kExitExact;
   RunOptions run;
   ReplayOptions replay;
+  SanitizeOptions sanitize;
+  CompareOptions compare;
+  ReportOptions report;
   VerifyOptions verify;
   ProbeOptions probe;
   BenchOptions bench;
@@ -162,6 +225,9 @@ int run_program(int argc, char** argv) {
   add_verify(app, verify, code);
   add_probe(app, probe, code);
   add_bench(app, bench, code);
+  add_sanitize(app, sanitize, code);
+  add_compare(app, compare, code);
+  add_report(app, report, code);
   add_selftest(app, selftest, code);
   app.add_subcommand("list", "Show the kernels, the keys of a case, and the arithmetics")
       ->callback([&] { code = list_command(); });
@@ -180,6 +246,7 @@ int run_program(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace fp8check::harness;
+  use_the_gpu_from_ctest();
   try {
     return run_program(argc, argv);
   } catch (const NoGpu& error) {

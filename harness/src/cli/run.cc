@@ -4,7 +4,6 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <charconv>
 #include <iostream>
 #include <random>
 #include <span>
@@ -14,6 +13,8 @@
 #include "errors.h"
 #include "files/case_file.h"
 #include "files/text.h"
+#include "record/origin.h"
+#include "record/recorder.h"
 #include "run/record.h"
 
 namespace fp8check::harness {
@@ -48,31 +49,12 @@ Subjects runnable(Subjects subjects, const Target& target) {
                           target.info.architecture));
 }
 
-struct Shard {
-  int64_t number = 0;
-  int64_t count = 0;
-};
-
-Shard parse_shard(std::string_view text) {
-  Shard shard;
-  const auto read = [](std::string_view part, int64_t& value) {
-    const auto [stop, error] = std::from_chars(part.begin(), part.end(), value);
-    return error == std::errc() && stop == part.end();
-  };
-  const size_t slash = text.find('/');
-  if (slash == std::string_view::npos || !read(text.substr(0, slash), shard.number) ||
-      !read(text.substr(slash + 1), shard.count) || shard.number < 1 ||
-      shard.number > shard.count || shard.count > 1'000'000) {
-    throw InputError(
-        fmt::format("--shard {} is not I/N with 1 <= I <= N <= 1000000", in_quotes(text)));
-  }
-  return shard;
+NotRun unsupported(const Subject& subject, const Target& target) {
+  return {subject.name,
+          fmt::format("it does not run on {} (sm_{})", target.info.name, target.info.architecture)};
 }
 
 Target start(const CheckOptions& options) {
-  for (const std::string& path : {options.json, options.junit}) {
-    if (!path.empty()) check_writable(path);
-  }
   Target target = Target::inspect(options.device);
   std::cout << target.describe();
   return target;
@@ -84,34 +66,25 @@ CampaignOptions campaign_options(const CheckOptions& options, int default_worker
           .save_directory = options.save};
 }
 
-int conclude(const CheckOptions& options, RunRecord record) {
-  const CampaignResult& result = record.result;
-  const int64_t wrong = result.tally.count(Verdict::wrong);
-  const int64_t bounded = result.tally.count(Verdict::bounded);
-  const int64_t checked = result.tally.cases() - result.tally.count(Verdict::refused);
+Recorder recorder_for(const CheckOptions& options) {
+  return {options.json, options.junit, options.known_failures};
+}
 
-  int code = kExitWrong;
-  std::string verdict;
-  if (wrong > 0) {
-    verdict = fmt::format("wrong: {} of {} cases", wrong, checked);
-  } else if (result.interrupted) {
-    verdict = fmt::format("interrupted after {} cases", checked);
-  } else if (checked == 0) {
-    verdict = "failed: nothing was checked";
-  } else if (bounded > 0) {
-    verdict = fmt::format("bounded: {} of {} cases fit no known arithmetic", bounded, checked);
-    code = options.accept_bounded ? kExitExact : kExitBounded;
-  } else {
-    verdict = fmt::format("exact: {} case{}", checked, checked == 1 ? "" : "s");
-    code = kExitExact;
-  }
-  std::cout << fmt::format("{}\n{} on {}, in {:.1f} s\n", result.tally.describe_verdicts(), verdict,
-                           record.device.name, result.elapsed.count());
-
-  record.accepts_bounded = options.accept_bounded;
-  if (!options.json.empty()) write_file(options.json, to_json(record));
-  if (!options.junit.empty()) write_file(options.junit, to_junit(record));
-  return code;
+/// Runs a campaign, keeps its record, prints the verdict, and returns the exit code.
+int conduct(const CheckOptions& options, Recorder& recorder, const Target& target,
+            const Subjects& subjects, const JobSource& next_job, CampaignOptions campaign,
+            const Record& heading) {
+  const auto record = [&](const CampaignResult& result) {
+    return record_of(heading, result, options.accept_bounded);
+  };
+  campaign.is_known = [&](const Entry& entry) { return recorder.known().covers(entry); };
+  if (recorder.takes_checkpoints())
+    campaign.checkpoint = [&](const CampaignResult& result) { recorder.save(record(result)); };
+  const CampaignResult result =
+      run_campaign(target, subjects, next_job, campaign, std::cout, std::cerr);
+  std::cout << (campaign.list_every_case ? "\n" : result.tally.describe_coverage())
+            << result.tally.describe_verdicts() << "\n";
+  return recorder.conclude(record(result), std::cout);
 }
 
 }  // namespace
@@ -124,12 +97,16 @@ int run_command(const RunOptions& options) {
   const int64_t seed = options.seed.value_or(std::random_device()() % 1'000'000'000);
   std::cout << "seed    " << seed << std::endl;
 
+  Recorder recorder = recorder_for(options);
   const Target target = start(options);
   const Subjects subjects = runnable(wanted, target);
+  Record heading = begin_record(target.info);
   for (const Subject* subject : wanted) {
-    if (!subject->runs_on(target.info))
-      std::cout << "skipped " << subject->name << ", which does not run here\n";
+    if (subject->runs_on(target.info)) continue;
+    std::cout << "skipped " << subject->name << ", which does not run here\n";
+    heading.not_run.push_back(unsupported(*subject, target));
   }
+  if (!target.why_no_gpu.empty()) heading.not_run.push_back({"the GPU", target.why_no_gpu});
   std::cout << std::endl;
 
   const double max_work = options.max_work.value_or(target.info.is_gpu ? kGpuWork : kEmulatorWork);
@@ -145,10 +122,9 @@ int run_command(const RunOptions& options) {
   const int workers = std::min(omp_get_max_threads(), target.info.is_gpu ? kMaxGpuWorkers : 256);
   CampaignOptions campaign = campaign_options(options, workers);
   campaign.shrink = !options.no_shrink;
-  const CampaignResult result =
-      run_campaign(target, subjects, next_job, campaign, std::cout, std::cerr);
-  std::cout << result.tally.describe_coverage();
-  return conclude(options, {target.info, result, seed, options.shard});
+  heading.parts = {{.seed = seed, .shards = {shard}, .max_work = max_work}};
+  if (!options.time) heading.parts[0].planned = options.cases.value_or(kDefaultCases);
+  return conduct(options, recorder, target, subjects, next_job, campaign, heading);
 }
 
 int replay_command(const ReplayOptions& options) {
@@ -168,17 +144,28 @@ int replay_command(const ReplayOptions& options) {
     wanted.push_back(subjects);
   }
 
-  const Target target = start(options);
+  Recorder recorder = recorder_for(options);
+  Target target = start(options);
+  target.bare_workspace = options.bare_workspace;
   std::cout << std::endl;
+  Record heading = begin_record(target.info);
   std::vector<Job> jobs;
   Subjects used;
   for (size_t i = 0; i < cases.size(); ++i) {
-    for (const Subject* subject : runnable(wanted[i], target)) {
+    for (const Subject* subject : wanted[i]) {
+      if (!subject->runs_on(target.info)) {
+        heading.add_not_run(unsupported(*subject, target));
+        continue;
+      }
       jobs.push_back({std::ssize(jobs), subject, cases[i]});
       jobs.back().spec.kernel = subject->name;
       if (std::ranges::find(used, subject) == used.end()) used.push_back(subject);
     }
   }
+
+  if (jobs.empty()) runnable(wanted.front(), target);  // Throws, with the reason.
+  for (const NotRun& skipped : heading.not_run)
+    std::cout << "skipped " << skipped.what << ", which does not run here\n";
 
   // One worker by default: given cases may be huge, and then the reference wants every core.
   CampaignOptions campaign = campaign_options(options, 1);
@@ -188,10 +175,8 @@ int replay_command(const ReplayOptions& options) {
   const auto next_job = [&] {
     return next < jobs.size() ? std::optional(jobs[next++]) : std::nullopt;
   };
-  const CampaignResult result =
-      run_campaign(target, used, next_job, campaign, std::cout, std::cerr);
-  std::cout << "\n";
-  return conclude(options, {target.info, result});
+  heading.parts = {{.source = argument, .planned = std::ssize(jobs)}};
+  return conduct(options, recorder, target, used, next_job, campaign, heading);
 }
 
 }  // namespace fp8check::harness

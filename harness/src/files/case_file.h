@@ -8,7 +8,6 @@
 
 namespace fp8check::harness {
 
-/// Blank lines and # comments are skipped. Any line ending, a byte-order mark and UTF-16 are fine.
 /// Throws InputError, naming the first line at fault.
 std::vector<Case> read_case_file(const std::filesystem::path& path);
 

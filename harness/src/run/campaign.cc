@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
+#include <cinttypes>
 #include <utility>
 
 #include "cases/shrink.h"
+#include "record/origin.h"
+#include "record/replay_line.h"
+#include "run/stop_signals.h"
 
 namespace fp8check::harness {
 namespace {
@@ -16,29 +19,23 @@ constexpr int kShrunkPerKernel = 2;
 constexpr int kListedPerKernel = 10;
 constexpr Seconds kShrinkTime{120};
 constexpr Seconds kProgressEvery{5};
+constexpr Seconds kCheckpointEvery{2};
+/// A checkpoint grows with the run, so they thin out, to take a twentieth of the time at most.
+constexpr int kRestAfterCheckpoint = 20;
 
-volatile std::sig_atomic_t stop_requested = 0;
-
-class StopSignals {
- public:
-  StopSignals()
-      : old_interrupt_(std::signal(SIGINT, note)), old_terminate_(std::signal(SIGTERM, note)) {}
-  ~StopSignals() {
-    // A signal often comes twice, to the process and to its group. The second must not kill it
-    // while it writes the record.
-    if (std::exchange(stop_requested, 0) != 0) return;
-    std::signal(SIGINT, old_interrupt_);
-    std::signal(SIGTERM, old_terminate_);
+/// Gives the kernel's tile to the maps that name none.
+void add_tile(std::vector<ErrorMap>& maps, const std::vector<std::string>& paths) {
+  for (ErrorMap& map : maps) {
+    for (const std::string& path : paths) {
+      if (map.tile_rows == 0)
+        std::sscanf(path.c_str(), "tile: %" SCNd64 "x%" SCNd64, &map.tile_rows, &map.tile_cols);
+    }
   }
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
+}
 
- private:
-  static void note(int /*signal*/) { stop_requested = 1; }
-
-  void (*old_interrupt_)(int);
-  void (*old_terminate_)(int);
-};
+std::string explain(const Judgement& judgement) {
+  return judgement.detail + (judgement.diagnosis.empty() ? "" : judgement.diagnosis + "\n");
+}
 
 class Campaign {
  public:
@@ -53,7 +50,21 @@ class Campaign {
 
   CampaignResult run(const JobSource& next_job) {
     const StopSignals signals;
-    for (bool more = true; stop_requested == 0;) {
+    try {
+      run_jobs(next_job);
+    } catch (const std::exception&) {
+      if (!result_.entries.empty()) checkpoint();
+      throw;
+    }
+    std::ranges::sort(result_.entries, {}, &Entry::index);
+    result_.elapsed = Clock::now() - start_;
+    result_.interrupted = StopSignals::came();
+    return std::move(result_);
+  }
+
+ private:
+  void run_jobs(const JobSource& next_job) {
+    for (bool more = true; !StopSignals::came();) {
       // Shrinking wants the pool to itself, so a failure lets it run dry first.
       while (more && to_shrink_.empty() && pool_.has_room()) {
         std::optional<Job> job = next_job();
@@ -70,30 +81,29 @@ class Campaign {
       }
       show_progress();
     }
-    std::ranges::sort(result_.entries, {}, &Entry::index);
-    result_.elapsed = Clock::now() - start_;
-    result_.interrupted = stop_requested != 0;
-    return std::move(result_);
   }
 
- private:
   void record(const Finished& finished) {
-    const auto& [job, outcome] = finished;
-    result_.tally.add(*job.subject, job.spec, outcome);
-    const Entry& entry = result_.entries.emplace_back(
+    const auto& [job, outcome, took] = finished;
+    result_.tally.add(*job.subject, job.spec, outcome, took.count());
+    Entry& entry = result_.entries.emplace_back(
         Entry{job.index, job.subject->name, to_text(job.spec), outcome, outcome.digest});
+    if (entry.is_off()) entry.paths = outcome.paths;
+    add_tile(entry.judgement.maps, outcome.paths);
 
     // Without a model for the instruction, bounded is the expected verdict.
-    const bool failed = outcome.verdict == Verdict::wrong || (outcome.verdict == Verdict::bounded &&
-                                                              job.subject->has_model(target_.info));
+    const bool expected =
+        (outcome.verdict == Verdict::bounded && !job.subject->has_model(target_.info)) ||
+        (entry.is_off() && options_.is_known && options_.is_known(entry));
+    const bool failed = entry.is_off() && !expected;
     const int failures = failed ? ++failures_[job.subject] : 0;
     const std::string headline =
         fmt::format("{:<8}{}{}\n", name_of(outcome.verdict), entry.line,
                     outcome.arithmetic.empty() ? "" : "  # " + outcome.arithmetic);
     if (options_.list_every_case) {
-      out_ << headline << outcome.detail;
+      out_ << headline << explain(outcome);
     } else if (failed && failures <= kListedPerKernel) {
-      out_ << headline << (options_.shrink ? "" : outcome.detail);
+      out_ << headline << (options_.shrink ? "" : explain(outcome));
     }
     out_.flush();
     if (failed && options_.shrink && failures <= kShrunkPerKernel)
@@ -104,7 +114,7 @@ class Campaign {
     const auto deadline = Clock::now() + kShrinkTime;
     bool cut_short = false;
     job.spec = shrink(job.spec, [&](const Case& simpler) {
-      cut_short = stop_requested != 0 || Clock::now() > deadline;
+      cut_short = StopSignals::came() || Clock::now() > deadline;
       show_progress("shrinking a failure, ");
       return !cut_short &&
              pool_.run({job.index, job.subject, simpler}).verdict == entry.judgement.verdict;
@@ -117,14 +127,12 @@ class Campaign {
         repeats ? again.detail
                 : "It fails on some runs only. As first found:\n" + entry.judgement.detail;
 
-    const std::string device = target_.info.is_gpu ? "cuda"
-                               : target_.info.architecture == emulator::Config().architecture
-                                   ? "cpu"
-                                   : fmt::format("cpu --arch sm_{}", target_.info.architecture);
-    out_ << fmt::format("\nCase {} is {}. {}:\n  fp8check replay --device {} '{}'\n{}\n", job.index,
-                        name_of(entry.judgement.verdict),
-                        cut_short ? "Shrunk as far as time allowed" : "Shrunk to a minimal case",
-                        device, entry.shrunk_line, entry.shrunk_detail)
+    const std::string& diagnosis = entry.judgement.diagnosis;
+    out_ << fmt::format(
+                "\nCase {} is {}. {}:\n  {}\n{}{}\n", job.index, name_of(entry.judgement.verdict),
+                cut_short ? "Shrunk as far as time allowed" : "Shrunk to a minimal case",
+                replay_line(machine_of(target_.info), entry.shrunk_line), entry.shrunk_detail,
+                diagnosis.empty() ? "" : "As first found: " + diagnosis + "\n")
          << std::flush;
   }
 
@@ -134,8 +142,19 @@ class Campaign {
     return options_.save_directory / fmt::format("{}-{:08x}.safetensors", job.subject->name, hash);
   }
 
+  void checkpoint() {
+    if (!options_.checkpoint) return;
+    const Clock::time_point began = Clock::now();
+    result_.elapsed = began - start_;
+    result_.interrupted = true;
+    options_.checkpoint(result_);
+    const Seconds took = Clock::now() - began;
+    next_checkpoint_ = result_.elapsed + std::max(kCheckpointEvery, kRestAfterCheckpoint * took);
+  }
+
   void show_progress(std::string_view activity = "") {
     const Clock::time_point now = Clock::now();
+    if (now - start_ >= next_checkpoint_) checkpoint();
     if (now - last_progress_ < kProgressEvery) return;
     last_progress_ = now;
     progress_ << fmt::format("... {}{} cases in {:.0f} s, {} wrong\n", activity,
@@ -154,6 +173,7 @@ class Campaign {
   std::vector<std::pair<size_t, Job>> to_shrink_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_progress_ = start_;
+  Seconds next_checkpoint_ = kCheckpointEvery;
 };
 
 }  // namespace
@@ -168,6 +188,9 @@ Job generate_job(const std::vector<const Subject*>& subjects, const DeviceInfo& 
   for (const char letter : subject->name) random = random.fork(letter);
   Case c = generate(subject->domain, random, max_work);
   c.kernel = subject->name;
+  // The gaps between lines cost the emulator only addresses, but a GPU tens of gigabytes.
+  if (Random rare = random.fork(-1); !device.is_gpu && !subject->is_peer && rare.percent(8))
+    spread_lines(c, rare);
   if (!subject->has_model(device) && round % 2 == 0) make_exact(c);
   return {index, subject, c};
 }

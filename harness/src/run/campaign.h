@@ -8,30 +8,24 @@
 
 namespace fp8check::harness {
 
+struct CampaignResult {
+  Tally tally;
+  std::vector<Entry> entries = {};  ///< In the order of their indices.
+  Seconds elapsed{0};
+  bool interrupted = false;
+};
+
 struct CampaignOptions {
   int workers = 1;
   Seconds timeout{20};
   bool shrink = true;
   bool list_every_case = false;
   std::filesystem::path save_directory = {};  ///< For shrunk GEMM failures; empty for none.
-};
-
-/// One case's line in a run record.
-struct Entry {
-  int64_t index = 0;
-  std::string kernel;
-  std::string line;
-  Judgement judgement;
-  uint64_t digest = 0;
-  std::string shrunk_line = {};  ///< If it failed and was shrunk.
-  std::string shrunk_detail = {};
-};
-
-struct CampaignResult {
-  Tally tally;
-  std::vector<Entry> entries = {};  ///< In the order of their indices.
-  Seconds elapsed{0};
-  bool interrupted = false;
+  /// Gets what has finished, marked as interrupted, every few seconds and when an error ends the
+  /// campaign. Its entries are not yet in order.
+  std::function<void(const CampaignResult&)> checkpoint = {};
+  /// Picks out failures that are expected, and so are not shrunk.
+  std::function<bool(const Entry&)> is_known = {};
 };
 
 /// Gives the next job, and nothing when there are no more.
@@ -41,7 +35,7 @@ using JobSource = std::function<std::optional<Job>()>;
 Job generate_job(const std::vector<const Subject*>& subjects, const DeviceInfo& device,
                  int64_t seed, int64_t index, double max_work);
 
-/// SIGINT or SIGTERM ends it early, with what has finished.
+/// SIGINT, SIGTERM or SIGHUP ends it early, with what has finished.
 CampaignResult run_campaign(const Target& target, const std::vector<const Subject*>& subjects,
                             const JobSource& next_job, const CampaignOptions& options,
                             std::ostream& out, std::ostream& progress);

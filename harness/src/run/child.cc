@@ -40,6 +40,7 @@ int wait_for(pid_t child) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung kernel must not outlive the run.
   std::signal(SIGINT, SIG_IGN);      // Ctrl-C is the parent's to handle.
   std::signal(SIGTERM, SIG_IGN);
+  std::signal(SIGHUP, SIG_IGN);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   // OpenMP's threads do not survive a fork, but a new thread gets a team of its own.

@@ -1,19 +1,11 @@
-// A finished run as JSON, and as JUnit XML. docs/formats.md describes them.
+// A campaign's result as a record.
 #pragma once
 
 #include "run/campaign.h"
 
 namespace fp8check::harness {
 
-struct RunRecord {
-  const DeviceInfo& device;
-  const CampaignResult& result;
-  std::optional<int64_t> seed = {};  ///< Nothing for a replay.
-  std::string shard = "1/1";
-  bool accepts_bounded = false;
-};
-
-std::string to_json(const RunRecord& record);
-std::string to_junit(const RunRecord& record);
+/// `heading` comes from begin_record. Its one part, if it has one, says how the cases were chosen.
+Record record_of(Record heading, const CampaignResult& result, bool accept_bounded = false);
 
 }  // namespace fp8check::harness

@@ -43,8 +43,9 @@ Tally::Tally(const std::vector<const Subject*>& subjects) {
   }
 }
 
-void Tally::add(const Subject& subject, const Case& c, const Outcome& outcome) {
+void Tally::add(const Subject& subject, const Case& c, const Outcome& outcome, double seconds) {
   Kernel& kernel = *std::ranges::find(kernels_, &subject, &Kernel::subject);
+  kernel.seconds += seconds;
   ++kernel.verdicts.at(static_cast<size_t>(outcome.verdict));
   if (outcome.verdict == Verdict::refused) {
     ++kernel.refusals[outcome.detail];

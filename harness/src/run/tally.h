@@ -5,16 +5,13 @@
 
 #include "cases/classes.h"
 #include "check/check.h"
+#include "record/record.h"
 
 namespace fp8check::harness {
 
 class Tally {
  public:
-  struct Count {
-    std::string group;
-    std::string name;
-    int64_t cases = 0;
-  };
+  using Count = ClassCount;
 
   struct Kernel {
     const Subject* subject;
@@ -24,11 +21,12 @@ class Tally {
     std::map<std::string, int64_t> arithmetics = {};
     std::map<std::string, int64_t> refusals = {};
     std::vector<CaseClass> classes = {};
+    double seconds = 0;
   };
 
   explicit Tally(const std::vector<const Subject*>& subjects);
 
-  void add(const Subject& subject, const Case& c, const Outcome& outcome);
+  void add(const Subject& subject, const Case& c, const Outcome& outcome, double seconds = 0);
 
   [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
   [[nodiscard]] int64_t count(Verdict verdict) const;

@@ -4,6 +4,7 @@
 
 #include "probe/probe.h"
 #include "run/messages.h"
+#include "sanitizer/bare_workspace.h"
 
 namespace fp8check::harness {
 namespace {
@@ -59,7 +60,7 @@ Target Target::inspect(const DeviceChoice& choice) {
 std::unique_ptr<Device> Target::open() const {
   std::unique_ptr<Device> device = info.is_gpu ? open_gpu() : open_emulator(emulator);
   device->info() = info;
-  return device;
+  return bare_workspace ? with_bare_workspace(std::move(device)) : std::move(device);
 }
 
 std::string Target::describe() const {

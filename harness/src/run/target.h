@@ -8,7 +8,8 @@ namespace fp8check::harness {
 struct Target {
   DeviceInfo info;
   emulator::Config emulator;
-  std::string why_no_gpu;  ///< If a GPU was looked for and the emulator stands in.
+  std::string why_no_gpu;       ///< If a GPU was looked for and the emulator stands in.
+  bool bare_workspace = false;  ///< See sanitizer/bare_workspace.h.
 
   /// Opens and probes the device in a child, so that this process stays free to fork. Throws NoGpu.
   static Target inspect(const DeviceChoice& choice);

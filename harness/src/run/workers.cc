@@ -63,6 +63,7 @@ void WorkerPool::serve(const Channel& parent) const {
 
 void WorkerPool::submit(Job job) {
   Worker& worker = *std::ranges::find_if(workers_, [](const Worker& w) { return !w.job; });
+  worker.started = Clock::now();
   worker.deadline = after(worker.process ? limit_for(job.spec) : kStartUp);
   if (!worker.process)
     worker.process = std::make_unique<Child>([this](const Channel& parent) { serve(parent); });
@@ -74,7 +75,7 @@ void WorkerPool::submit(Job job) {
 
 Finished WorkerPool::finish(Worker& worker, const Outcome& outcome) {
   if (outcome.device_lost) worker.process.reset();
-  return {*std::exchange(worker.job, std::nullopt), outcome};
+  return {*std::exchange(worker.job, std::nullopt), outcome, Clock::now() - worker.started};
 }
 
 std::optional<Finished> WorkerPool::read_from(Worker& worker) {
@@ -84,6 +85,7 @@ std::optional<Finished> WorkerPool::read_from(Worker& worker) {
                   lost("the process crashed with " + worker.process->cause_of_death() + "\n"));
   const Json message = parse_message(*text);
   if (!message.contains("ready")) return finish(worker, message.get<Outcome>());
+  worker.started = Clock::now();
   worker.deadline = after(limit_for(worker.job->spec));
   return std::nullopt;
 }

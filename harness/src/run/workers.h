@@ -23,6 +23,7 @@ struct Job {
 struct Finished {
   Job job;
   Outcome outcome;
+  Seconds took{0};
 };
 
 class WorkerPool {
@@ -42,6 +43,7 @@ class WorkerPool {
   struct Worker {
     std::unique_ptr<Child> process;
     std::optional<Job> job;
+    Clock::time_point started;
     Clock::time_point deadline;
   };
 

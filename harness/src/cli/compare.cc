@@ -1,0 +1,34 @@
+// `fp8check compare`.
+#include "compare/compare.h"
+
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "cli/commands.h"
+#include "compare/describe.h"
+#include "errors.h"
+#include "files/text.h"
+#include "record/json.h"
+
+namespace fp8check::harness {
+
+int compare_command(const CompareOptions& options) {
+  check_outputs({options.markdown}, {options.base, options.next, options.known_failures});
+  const KnownFailures known(options.known_failures);
+  const Record base = read_record(options.base);
+  const Record next = read_record(options.next);
+  if (base.parts.empty() != next.parts.empty() &&
+      (base.parts.empty() ? next : base).results.empty()) {
+    throw InputError(fmt::format("of {} and {}, one is a run record and the other a bench record",
+                                 options.base, options.next));
+  }
+
+  const Comparison comparison =
+      compare(base, next, known, {options.slowdown_percent / 100, options.allowed, options.strict});
+  std::cout << to_text(comparison, base, next) << std::flush;
+  if (!options.markdown.empty()) write_file(options.markdown, to_markdown(comparison, base, next));
+  return comparison.has_regression() ? kExitWrong : kExitExact;
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,111 @@
+#include "record/merge.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "record/standing.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// Whether two parts give the same case for the same index.
+bool same_cases(const Part& a, const Part& b) {
+  const bool same_work = a.max_work == b.max_work || a.max_work == 0 || b.max_work == 0;
+  return a.seed == b.seed && a.kernels == b.kernels && a.source == b.source && same_work;
+}
+
+bool overlap(const Part& a, const Part& b) {
+  return same_cases(a, b) && std::ranges::any_of(a.shards, [&](const Shard& one) {
+           return std::ranges::any_of(b.shards, [&](const Shard& other) {
+             return (one.number - other.number) % std::gcd(one.count, other.count) == 0;
+           });
+         });
+}
+
+bool belongs_to(const Record& run, const Record& record) {
+  if (run.commit != record.commit || run.machine.is_gpu != record.machine.is_gpu ||
+      run.machine.architecture != record.machine.architecture) {
+    return false;
+  }
+  for (const Part& part : record.parts) {
+    if (std::ranges::any_of(run.parts, [&](const Part& held) { return overlap(held, part); }))
+      return false;
+  }
+  std::set<std::pair<std::string_view, std::string_view>> races;
+  for (const Timed& race : record.results) races.emplace(race.suite, race.line);
+  return std::ranges::none_of(run.results, [&](const Timed& race) {
+    return races.contains({race.suite, race.line});
+  });
+}
+
+/// Returns the place that `part` now has.
+int add_part(std::vector<Part>& parts, const Part& part) {
+  const auto held = std::ranges::find_if(
+      parts, [&](const Part& other) { return same_cases(other, part) && !overlap(other, part); });
+  if (held == parts.end()) {
+    parts.push_back(part);
+    return static_cast<int>(parts.size()) - 1;
+  }
+  held->planned = std::max(held->planned, part.planned);
+  held->shards.insert(held->shards.end(), part.shards.begin(), part.shards.end());
+  std::ranges::sort(held->shards, {}, &Shard::number);
+  if (missing_shards(*held).empty()) held->shards = {Shard{}};
+  return static_cast<int>(held - parts.begin());
+}
+
+/// Leaves the cases out of order.
+void absorb(Record& into, Record other) {
+  if (into.machine.name.find(other.machine.name) == std::string::npos)
+    into.machine.name += " and " + other.machine.name;
+  into.interrupted |= other.interrupted;
+  into.seconds += other.seconds;
+  for (const NotRun& item : other.not_run) into.add_not_run(item);
+  for (const KernelTotals& kernel : other.kernels) add_totals(into.kernels, kernel);
+  std::vector<int> places(other.parts.size());
+  std::ranges::transform(other.parts, places.begin(),
+                         [&](const Part& part) { return add_part(into.parts, part); });
+  for (Entry& entry : other.cases) {
+    entry.part = places.at(entry.part);
+    into.cases.push_back(std::move(entry));
+  }
+  std::ranges::move(other.results, back_inserter(into.results));
+}
+
+void sort_cases(Record& record) {
+  const auto place = [](const Entry& entry) { return std::pair(entry.part, entry.index); };
+  if (!std::ranges::is_sorted(record.cases, {}, place)) std::ranges::sort(record.cases, {}, place);
+}
+
+}  // namespace
+
+void add_totals(std::vector<KernelTotals>& kernels, const KernelTotals& kernel) {
+  auto held = std::ranges::find(kernels, kernel.name, &KernelTotals::name);
+  if (held == kernels.end()) held = kernels.insert(held, {kernel.name});
+  held->seconds += kernel.seconds;
+  std::map<std::pair<std::string, std::string>, size_t> places;
+  for (const ClassCount& count : held->coverage)
+    places.emplace(std::pair(count.group, count.name), places.size());
+  for (const ClassCount& count : kernel.coverage) {
+    if (const auto place = places.find({count.group, count.name}); place != places.end()) {
+      held->coverage[place->second].cases += count.cases;
+    } else {
+      held->coverage.push_back(count);
+    }
+  }
+}
+
+std::vector<Record> gather_runs(std::vector<Record> records) {
+  std::ranges::stable_sort(records, {}, &Record::started);
+  std::vector<Record> runs;
+  for (Record& record : records) {
+    const auto run = std::find_if(runs.rbegin(), runs.rend(),
+                                  [&](const Record& held) { return belongs_to(held, record); });
+    run == runs.rend() ? runs.push_back(std::move(record)) : absorb(*run, std::move(record));
+  }
+  for (Record& run : runs) sort_cases(run);
+  return runs;
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,41 @@
+#include "record/record.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "errors.h"
+#include "files/text.h"
+
+namespace fp8check::harness {
+
+Shard parse_shard(std::string_view text) {
+  Shard shard;
+  const auto read = [](std::string_view part, int64_t& value) {
+    const auto [stop, error] = std::from_chars(part.begin(), part.end(), value);
+    return error == std::errc() && stop == part.end();
+  };
+  const size_t slash = text.find('/');
+  if (slash == std::string_view::npos || !read(text.substr(0, slash), shard.number) ||
+      !read(text.substr(slash + 1), shard.count) || shard.number < 1 ||
+      shard.number > shard.count || shard.count > 1'000'000) {
+    throw InputError(
+        fmt::format("shard {} is not I/N with 1 <= I <= N <= 1000000", in_quotes(text)));
+  }
+  return shard;
+}
+
+std::string to_text(const Shard& shard) { return fmt::format("{}/{}", shard.number, shard.count); }
+
+std::string Entry::title() const {
+  std::string text = line;
+  if (line.find(" kernel=") == std::string::npos) text += " kernel=" + kernel;
+  return sanitizer.empty() ? text : text + " sanitizer=" + sanitizer;
+}
+
+void Record::add_not_run(const NotRun& item) {
+  if (std::ranges::find(not_run, item) == not_run.end()) not_run.push_back(item);
+}
+
+}  // namespace fp8check::harness

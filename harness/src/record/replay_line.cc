@@ -1,0 +1,34 @@
+#include "record/replay_line.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "files/text.h"
+#include "fp8check/emulator/machine.h"
+
+namespace fp8check::harness {
+namespace {
+
+std::string shell_word(std::string_view text) {
+  const auto is_letter = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+  if (!text.empty() && std::ranges::all_of(text, is_letter)) return std::string(text);
+  std::string word = "'";
+  for (const char letter : printable(text))
+    word += letter == '\'' ? R"('\'')" : std::string(1, letter == '\n' ? ' ' : letter);
+  return word + "'";
+}
+
+}  // namespace
+
+std::string replay_line(const Machine& machine, std::string_view line, std::string_view sanitizer) {
+  if (!sanitizer.empty())
+    return fmt::format("fp8check sanitize --tool {} {}", shell_word(sanitizer), shell_word(line));
+  const std::string device = machine.is_gpu ? "cuda"
+                             : machine.architecture == emulator::Config().architecture
+                                 ? "cpu"
+                                 : fmt::format("cpu --arch sm_{}", machine.architecture);
+  return fmt::format("fp8check replay --device {} {}", device, shell_word(line));
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,280 @@
+#include "report/html.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "compare/speed.h"
+#include "files/text.h"
+#include "record/replay_line.h"
+#include "report/charts.h"
+#include "report/coverage_matrix.h"
+#include "report/escape.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// Limits that keep the page of a million failures small enough to open.
+constexpr size_t kFailuresOpen = 6;
+constexpr size_t kFailuresDrawn = 100;
+constexpr size_t kListed = 500;
+
+constexpr std::string_view kStyle =
+#include "report/page.css.inc"
+    ;
+
+/// `inside` is HTML. Text goes through as_xml, or through `text` below.
+std::string tag(std::string_view name, std::string_view inside, std::string_view style = "") {
+  if (style.empty()) return fmt::format("<{0}>{1}</{0}>", name, inside);
+  return fmt::format(R"(<{0} class="{2}">{1}</{0}>)", name, inside, style);
+}
+
+std::string text(std::string_view name, std::string_view inside, std::string_view style = "") {
+  return tag(name, as_xml(inside), style);
+}
+
+std::string table(std::string_view rows) {
+  return tag("div", tag("table", rows, "list"), "scroll");
+}
+
+std::string folded(std::string_view summary, std::string_view inside, bool open = false) {
+  return fmt::format("<details{}><summary>{}</summary>{}</details>\n", open ? " open" : "", summary,
+                     inside);
+}
+
+/// Nothing if there are no items.
+template <class Items, class Line>
+std::string listing(std::string_view summary, const Items& items, bool open, Line line) {
+  if (items.empty()) return {};
+  std::string html;
+  for (size_t i = 0; i < std::min(items.size(), kListed); ++i)
+    html += tag("li", text("code", line(items[i])));
+  if (items.size() > kListed) html += tag("li", fmt::format("and {} more", items.size() - kListed));
+  return folded(fmt::format("{}: {}", summary, items.size()), tag("ul", html), open);
+}
+
+const char* tone_of(const Standing& standing) {
+  return standing.code == kExitExact ? "pass" : standing.word == "wrong" ? "fail" : "doubt";
+}
+
+std::string facts(const Record& record) {
+  std::string html;
+  const auto add = [&](std::string_view name, const std::string& value) {
+    if (!value.empty()) html += tag("div", tag("dt", name) + text("dd", value));
+  };
+  const Machine& machine = record.machine;
+  add("Commit", short_commit(record));
+  add("Device", fmt::format("{}, sm_{}", machine.name, machine.architecture));
+  add("Driver", machine.driver_version.empty() ? machine.driver : machine.driver_version);
+  add("Toolkit", record.toolkit);
+  add("Started", record.started);
+  add("Took", record.seconds > 0 ? fmt::format("{:.1f} s", record.seconds) : "");
+  std::vector<std::string> parts(record.parts.size());
+  std::ranges::transform(record.parts, parts.begin(), [](const Part& p) { return describe(p); });
+  add("Cases from", fmt::format("{}", fmt::join(parts, "; ")));
+  return tag("dl", html);
+}
+
+std::string figure(const ErrorMap& map) {
+  std::string caption = fmt::format("{}, {} × {}.", map.tensor, map.rows, map.cols);
+  if (map.tile_rows > 0) caption += fmt::format(" Tiles of {} × {}.", map.tile_rows, map.tile_cols);
+  if (map.cell_rows > 1 || map.cell_cols > 1)
+    caption +=
+        fmt::format(" A cell is {} × {}; darker is more wrong.", map.cell_rows, map.cell_cols);
+  return tag("figure", heat_map(map) + text("figcaption", caption));
+}
+
+/// A map that is drawn need not be spelled out as well.
+std::string without_map(const Judgement& judgement) {
+  std::string kept;
+  bool in_map = false;
+  for (std::string_view rest = judgement.detail; !rest.empty();) {
+    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+    in_map = line.starts_with("  map of ") || (in_map && line.starts_with("  "));
+    if (!in_map || judgement.maps.empty()) kept += line;
+    rest.remove_prefix(line.size());
+  }
+  return kept;
+}
+
+std::string failure(const Record& record, const Entry& entry, bool open) {
+  const Judgement& judgement = entry.judgement;
+  const auto command = [&](const std::string& line) {
+    return text("pre", replay_line(record.machine, line, entry.sanitizer), "command");
+  };
+  std::string maps;
+  for (const ErrorMap& map : judgement.maps) maps += figure(map);
+  std::string body = command(entry.line);
+  if (!judgement.diagnosis.empty()) body += text("p", judgement.diagnosis, "diagnosis");
+  body += tag("div", maps + text("pre", without_map(judgement), "detail"), "evidence");
+  if (!entry.paths.empty())
+    body += text("p", fmt::format("{}", fmt::join(entry.paths, " · ")), "note");
+  if (!entry.shrunk_line.empty()) {
+    body += tag("h3", "Shrunk") + command(entry.shrunk_line) +
+            folded("What it gives", text("pre", entry.shrunk_detail, "detail"));
+  }
+  std::string gist = judgement.detail.substr(0, judgement.detail.find('\n'));
+  if (gist.ends_with(':')) gist.pop_back();
+  const std::string summary =
+      text("span", name_of(judgement.verdict),
+           judgement.verdict == Verdict::wrong ? "badge fail" : "badge doubt") +
+      text("b", entry.kernel) + text("span", gist, "note");
+  return tag("article", folded(summary, body, open));
+}
+
+std::string failures(const Run& run) {
+  const auto& [record, standing] = run;
+  const auto replay = [&](const Entry* entry) {
+    return replay_line(run.record.machine, entry->line, entry->sanitizer);
+  };
+  std::vector<const Entry*> rest = telling_failures(standing, standing.failures.size());
+  const size_t drawn = std::min(rest.size(), kFailuresDrawn);
+  std::string html;
+  for (size_t i = 0; i < drawn; ++i) html += failure(record, *rest[i], i < kFailuresOpen);
+  rest.erase(rest.begin(), rest.begin() + static_cast<ptrdiff_t>(drawn));
+  return html + listing("Further failures", rest, false, replay) +
+         listing("Races with a wrong result", standing.wrong_races, true,
+                 [](const Timed* race) { return race->line; }) +
+         listing("Known failures that now pass", standing.stale.passing, true, std::identity()) +
+         listing("Known failures", standing.known, false, replay);
+}
+
+std::string verdicts(const Run& run) {
+  std::string rows;
+  for (const Row& row : rows_of(run.record)) {
+    std::string cells = text("td", row.name);
+    for (const Verdict verdict : kVerdicts) {
+      const int64_t count = row.verdicts.at(static_cast<size_t>(verdict));
+      cells += tag("td", std::to_string(count),
+                   count == 0                  ? "number note"
+                   : verdict == Verdict::wrong ? "number alarm"
+                                               : "number");
+    }
+    const auto kernel = std::ranges::find(run.record.kernels, row.name, &KernelTotals::name);
+    const bool timed = kernel != run.record.kernels.end() && kernel->seconds > 0;
+    cells += tag("td", timed ? fmt::format("{:.1f} s", kernel->seconds) : "", "number note");
+    cells +=
+        tag("td", row.suppressed > 0 ? counted(row.suppressed, "suppressed finding") : "", "note");
+    rows += tag("tr", cells);
+  }
+  std::string head = tag("th", "Kernel");
+  for (const Verdict verdict : kVerdicts) head += tag("th", name_of(verdict), "number");
+  head += tag("th", "time", "number") + tag("th", "");
+  return (rows.empty() ? "" : table(tag("tr", head) + rows)) +
+         listing("Not run", run.standing.not_run, true,
+                 [](const NotRun& gap) { return gap.what + ": " + gap.why; });
+}
+
+std::string coverage(const Record& record) {
+  size_t classes = 0;
+  size_t never = 0;
+  for (const KernelTotals& kernel : record.kernels) {
+    classes += kernel.coverage.size();
+    never += std::ranges::count(kernel.coverage, 0, &ClassCount::cases);
+  }
+  if (classes == 0) return {};
+  return tag("p",
+             fmt::format("Cases in each class and on each path; {} of {} were reached. 128i+1 is "
+                         "one more than a multiple of 128. A blank does not apply to that kernel.",
+                         classes - never, classes),
+             "note") +
+         coverage_matrix(record);
+}
+
+std::string speed(const Record& record) {
+  std::string rows;
+  for (const SuiteSpeed& suite : speeds_of(record)) {
+    rows += tag("tr",
+                tag("th", as_xml(suite.name) +
+                              text("span", " against " + suite.races[0]->peer.name, "note")) +
+                    tag("th", "ours, µs", "number note") + tag("th", "peer, µs", "number note") +
+                    tag("th", fmt::format("{:.2f}", suite.mean), "number") +
+                    tag("th", "geometric mean", "note"),
+                "suite");
+    for (const Timed* race : std::span(suite.races).first(std::min(suite.races.size(), kListed))) {
+      rows += tag("tr", tag("td", text("code", race->line)) +
+                            tag("td", fmt::format("{:.1f}", race->ours.median_us), "number") +
+                            tag("td", fmt::format("{:.1f}", race->peer.median_us), "number") +
+                            tag("td", fmt::format("{:.2f}", race->ratio), "number") +
+                            tag("td", ratio_bar(race->ratio, noise_of(*race))));
+    }
+  }
+  if (rows.empty()) return {};
+  return tag("p",
+             "The peer's time over ours, so above 1 we are faster. Bars reach from a half to "
+             "double, and a whisker is two standard errors.",
+             "note") +
+         table(rows);
+}
+
+std::string trends(std::span<const Run> runs) {
+  if (runs.size() < 2) return {};
+  std::vector<TrendPoint> failing;
+  std::map<std::string, std::vector<TrendPoint>> suites;
+  std::string rows;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const auto& [record, standing] = runs[i];
+    const std::string origin = origin_of(record);
+    const size_t failures = standing.failures.size();
+    if (!record.parts.empty())
+      failing.push_back(
+          {i, static_cast<double>(failures), fmt::format("{} at {}", failures, origin)});
+    for (const SuiteSpeed& suite : speeds_of(record))
+      suites[suite.name].push_back(
+          {i, suite.mean, fmt::format("{:.3f} at {}", suite.mean, origin)});
+    rows.insert(
+        0, tag("tr", text("td", record.started) + tag("td", text("code", short_commit(record))) +
+                         text("td", record.machine.name) +
+                         tag("td", text("span", standing.headline,
+                                        std::string("badge ") + tone_of(standing)))));
+  }
+  std::string charts;
+  const auto add = [&](const std::string& name, const std::vector<TrendPoint>& points,
+                       int baseline) {
+    if (points.empty()) return;
+    const std::string latest = fmt::format("{:.{}f}", points.back().value, 2 * baseline);
+    charts += tag("figure", tag("figcaption", as_xml(name) + tag("b", latest)) +
+                                trend_line(points, runs.size(), baseline));
+  };
+  add("failures", failing, 0);
+  for (const auto& [name, points] : suites) add(name, points, 1);
+  return tag("div", charts, "charts") + table(rows);
+}
+
+}  // namespace
+
+std::string to_html(std::span<const Run> runs) {
+  const Run& run = runs.back();
+  std::string links;
+  std::string sections;
+  const auto add = [&](std::string_view name, const std::string& html) {
+    if (html.empty()) return;
+    links += fmt::format(R"(<a href="#{0}">{0}</a>)", name);
+    sections += fmt::format("<section id=\"{0}\"><h2>{0}</h2>\n{1}</section>\n", name, html);
+  };
+  add("Failures", failures(run));
+  add("Verdicts", verdicts(run));
+  add("Coverage", coverage(run.record));
+  add("Speed", speed(run.record));
+  add("Trends", trends(runs));
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>fp8check: {0}</title>
+<style>{1}</style>
+</head>
+<body>
+<header class="{2}"><p>fp8check</p><h1>{0}</h1>{3}</header>
+<nav>{4}</nav>
+{5}</body>
+</html>
+)",
+                     as_xml(run.standing.headline), kStyle, tone_of(run.standing),
+                     facts(run.record), links, sections);
+}
+
+}  // namespace fp8check::harness

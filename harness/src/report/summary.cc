@@ -1,0 +1,98 @@
+#include "report/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "files/text.h"
+#include "report/escape.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// Items by name, in the order that the names first come.
+template <class Item>
+class Named {
+ public:
+  Item& operator[](const std::string& name) {
+    const auto [place, is_new] = places_.try_emplace(name, items.size());
+    if (is_new) items.push_back({name});
+    return items[place->second];
+  }
+
+  std::vector<Item> items;
+
+ private:
+  std::map<std::string, size_t> places_;
+};
+
+}  // namespace
+
+std::string short_commit(const Record& record) {
+  constexpr size_t kHashLength = 40;
+  const std::string& commit = record.commit;
+  const size_t digits = std::min(commit.find_first_not_of("0123456789abcdef"), commit.size());
+  return digits >= kHashLength ? commit.substr(0, 10) + commit.substr(digits) : commit;
+}
+
+std::string origin_of(const Record& record) {
+  return (record.commit.empty() ? "an unknown commit" : short_commit(record)) + " on " +
+         record.machine.name;
+}
+
+std::vector<Row> rows_of(const Record& record) {
+  Named<Row> kernels;
+  Named<Row> sanitizers;
+  for (const KernelTotals& kernel : record.kernels) kernels[kernel.name];
+  for (const Entry& entry : record.cases) {
+    Row& row =
+        entry.sanitizer.empty() ? kernels[entry.kernel] : sanitizers["under " + entry.sanitizer];
+    ++row.verdicts.at(static_cast<size_t>(entry.judgement.verdict));
+    row.suppressed += entry.suppressed;
+  }
+  std::erase_if(kernels.items, [](const Row& row) { return std::ranges::max(row.verdicts) == 0; });
+  std::ranges::move(sanitizers.items, back_inserter(kernels.items));
+  return std::move(kernels.items);
+}
+
+std::string verdict_table(const Record& record) {
+  std::string text = fmt::format("{:<24}", "");
+  for (const Verdict verdict : kVerdicts) text += fmt::format("{:>9}", name_of(verdict));
+  for (const Row& row : rows_of(record)) {
+    text += fmt::format("\n{:<24}{:>9}", one_line(row.name), fmt::join(row.verdicts, ""));
+    if (row.suppressed > 0) text += "  " + counted(row.suppressed, "suppressed finding");
+  }
+  return text + "\n";
+}
+
+std::vector<SuiteSpeed> speeds_of(const Record& record) {
+  Named<SuiteSpeed> suites;
+  for (const Timed& race : record.results) {
+    if (race.ratio > 0) suites[race.suite].races.push_back(&race);
+  }
+  for (SuiteSpeed& suite : suites.items) {
+    double logs = 0;
+    for (const Timed* race : suite.races) logs += std::log(race->ratio);
+    suite.mean = std::exp(logs / static_cast<double>(suite.races.size()));
+    suite.least = std::ranges::min(suite.races, {}, &Timed::ratio)->ratio;
+  }
+  return std::move(suites.items);
+}
+
+std::vector<const Entry*> telling_failures(const Standing& standing, size_t most) {
+  std::vector<const Entry*> failures = standing.failures;
+  std::ranges::stable_partition(failures, [](const Entry* e) { return !e->shrunk_line.empty(); });
+  std::map<std::string, int64_t> turns;
+  std::vector<std::pair<int64_t, const Entry*>> by_turn(failures.size());
+  std::ranges::transform(failures, by_turn.begin(), [&](const Entry* entry) {
+    return std::pair(turns[entry->kernel + " " + entry->sanitizer]++, entry);
+  });
+  std::ranges::sort(by_turn);
+  failures.resize(std::min(most, failures.size()));
+  for (size_t i = 0; i < failures.size(); ++i) failures[i] = by_turn[i].second;
+  return failures;
+}
+
+}  // namespace fp8check::harness
