@@ -1,8 +1,7 @@
 #include "sanitizer/bare_workspace.h"
 
 #include <algorithm>
-#include <cstring>
-#include <span>
+#include <map>
 #include <vector>
 
 namespace fp8check::harness {
@@ -30,7 +29,7 @@ class BareWorkspace : public Device {
     const auto [first, last] = bare_part(to, bytes);
     if (first > 0) inner_->copy_in(to, from, first);
     if (last < bytes) inner_->copy_in(to + last, from + last, bytes - last);
-    if (first < last) withheld_.assign(from + first, from + last);
+    if (first < last) workspaces_.at(to + first).assign(from + first, from + last);
   }
 
   /// What a kernel leaves in its workspace is never judged, and to copy it would be a finding.
@@ -40,31 +39,34 @@ class BareWorkspace : public Device {
     const auto [first, last] = bare_part(from, bytes);
     if (first > 0) inner_->copy_out(to, from, first);
     if (last < bytes) inner_->copy_out(to + last, from + last, bytes - last);
-    std::copy_n(withheld_.begin(), std::min(withheld_.size(), last - first), to + first);
+    if (first < last) std::ranges::copy(workspaces_.at(from + first), to + first);
   }
 
   std::optional<std::string> finish() override { return inner_->finish(); }
+  Launch capture(const Launch& launch) override { return inner_->capture(launch); }
+  kernels::Status launch_behind(const Launch& launch, void* input, size_t bytes) override {
+    return inner_->launch_behind(launch, input, bytes);
+  }
 
   void expose(const std::string& name, const void* data, size_t bytes, bool writable) override {
-    if (name == "workspace") workspace_ = {static_cast<const std::byte*>(data), bytes};
+    if (name == "workspace") workspaces_[static_cast<const std::byte*>(data)].resize(bytes);
     inner_->expose(name, data, bytes, writable);
   }
   void hide(const void* data) override { inner_->hide(data); }
   void seed_schedule(uint64_t seed) override { inner_->seed_schedule(seed); }
 
  private:
-  /// The offsets between which a copy covers the workspace. They are equal if it does not.
+  /// The offsets between which a copy holds a workspace. They are equal if it holds none.
   [[nodiscard]] std::pair<size_t, size_t> bare_part(const std::byte* start, size_t bytes) const {
-    const auto offset = [&](const std::byte* place) -> size_t {
-      return std::clamp(place, start, start + bytes, std::less()) - start;
-    };
-    return {offset(workspace_.data()), offset(workspace_.data() + workspace_.size())};
+    const auto next = workspaces_.lower_bound(start);
+    if (next == workspaces_.end() || next->first + next->second.size() > start + bytes) return {};
+    return {next->first - start, next->first - start + next->second.size()};
   }
 
   std::unique_ptr<Device> inner_;
   std::vector<Region> used_;
-  std::span<const std::byte> workspace_;
-  std::vector<std::byte> withheld_;
+  /// By address: the poison that each was to get.
+  std::map<const std::byte*, std::vector<std::byte>> workspaces_;
 };
 
 }  // namespace
