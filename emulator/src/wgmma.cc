@@ -60,7 +60,9 @@ void wgmma(const Wgmma& instruction) {
     fault("illegal instruction: wgmma needs sm_90a", instruction.site);
   }
   Thread& self = Cluster::current().thread();
-  if (!self.has_fenced_wgmma) fault("race: no wgmma_fence precedes this wgmma", instruction.site);
+  if (!self.has_fenced_wgmma && Cluster::current().launch.detects_races) {
+    fault("race: no wgmma_fence precedes this wgmma", instruction.site);
+  }
   self.multiplies.add({instruction, self.lane() == 0 ? self.issue() : Issue{}});
 }
 

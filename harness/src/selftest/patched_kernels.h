@@ -1,0 +1,16 @@
+// The builds of the patched copy, in which planted::active chooses the fault.
+#pragma once
+
+#include "device/kernel_library.h"
+
+namespace fp8check::harness {
+
+namespace planted_emulated {
+const KernelLibrary& kernel_library();
+}
+namespace planted_cuda {
+/// Only its quantize and amax are patched. Each call tells the GPU which fault is on.
+const KernelLibrary& kernel_library();
+}  // namespace planted_cuda
+
+}  // namespace fp8check::harness

@@ -1,0 +1,59 @@
+// The selftest can fail, and a planted fault stays in its own subject.
+#include <gmock/gmock.h>
+
+#include "check/check.h"
+#include "errors.h"
+#include "selftest/conventional.h"
+#include "selftest/hunt.h"
+
+namespace fp8check::harness {
+namespace {
+
+const PlantedFault& fault_named(std::string_view name) {
+  return *std::ranges::find(planted_faults(), name, &PlantedFault::name);
+}
+
+TEST(Selftest, PlantsAFaultInItsSubjectAlone) {
+  const std::unique_ptr<Device> device = open_emulator({});
+  const Case c = parse_case("quantize rows=4 cols=4096");
+  const Outcome faulty = check(find_subject("quantize+no-barrier-before-reduction"), c, *device);
+  EXPECT_THAT(faulty.detail, testing::ContainsRegex("scaling.cuh:[0-9]+ .*race.*scaling.cuh:"));
+  EXPECT_EQ(check_behind(faulty), "race");
+  EXPECT_EQ(check(find_subject("quantize"), c, *device).verdict, Verdict::exact);
+  EXPECT_EQ(check(find_subject("quantize+nothing"), c, *device).verdict, Verdict::exact);
+}
+
+TEST(Selftest, RefusesWhatItCannotPlant) {
+  for (const char* name : {"quantize+", "quantize+typo", "typo+margin-negated",
+                           "amax+nothing+nothing", "cublaslt+margin-negated"}) {
+    EXPECT_THROW(find_subject(name), InputError) << name;
+  }
+}
+
+TEST(Selftest, LetsAFaultSurviveWhereNoCaseCanReachIt) {
+  const PlantedFault unreachable{"margin-negated", "", "amax", false, false};
+  const std::vector<Hunt> hunts =
+      hunt(Target::inspect({DeviceChoice::Kind::cpu}),
+           {&unreachable, &fault_named("amax-without-abs")}, {1, 20, 2});
+  EXPECT_FALSE(hunts[0].catcher);
+  EXPECT_EQ(hunts[0].cases, 20);
+  EXPECT_TRUE(hunts[1].catcher);
+}
+
+TEST(Selftest, AppliesEachTolerance) {
+  const auto accepts = [](float expected, float actual) {
+    std::string letters;
+    for (const Tolerance& tolerance : kTolerances) {
+      letters += tolerance.accepts(Matrix::scalar(expected), Matrix::scalar(actual)) ? 'y' : 'n';
+    }
+    return letters;
+  };
+  EXPECT_EQ(accepts(100, 104), "yyy");
+  EXPECT_EQ(accepts(100, 107), "yyn");
+  EXPECT_EQ(accepts(100, 108), "nyn");
+  EXPECT_EQ(accepts(100, 151), "nnn");
+  EXPECT_EQ(accepts(100, std::numeric_limits<float>::quiet_NaN()), "nnn");
+}
+
+}  // namespace
+}  // namespace fp8check::harness
