@@ -5,6 +5,7 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 add_library(fp8check_reference STATIC
   src/arithmetic.cc
   src/bound.cc
+  src/convention.cc
   src/gemm.cc
   src/gemm_problem.cc
   src/gemm_scalar.cc
@@ -15,7 +16,8 @@ add_library(fp8check_reference STATIC
   src/panels.cc
   src/quantize.cc)
 add_library(fp8check::reference ALIAS fp8check_reference)
-target_include_directories(fp8check_reference PUBLIC include PRIVATE src)
+target_include_directories(fp8check_reference
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(fp8check_reference SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 target_compile_features(fp8check_reference PUBLIC cxx_std_20)
 target_compile_options(fp8check_reference PRIVATE $<$<CONFIG:Release>:-O3>)

@@ -5,21 +5,13 @@
 #include <stdexcept>
 #include <vector>
 
+#include "name_parts.h"
+
 namespace fp8check::reference {
 namespace {
 
 constexpr std::array<std::string_view, 3> kScaleOrderNames{"scale-product", "scale-b-a",
                                                            "scale-a-b"};
-
-std::vector<std::string_view> parts_of(std::string_view name) {
-  std::vector<std::string_view> parts;
-  for (size_t slash = 0; (slash = name.find('/')) != std::string_view::npos;) {
-    parts.push_back(name.substr(0, slash));
-    name.remove_prefix(slash + 1);
-  }
-  parts.push_back(name);
-  return parts;
-}
 
 /// The positive number after `prefix`, if that is all there is to `part`.
 std::optional<int64_t> number_after(std::string_view prefix, std::string_view part) {
@@ -42,11 +34,12 @@ std::string name_of(const Arithmetic& arithmetic) {
     name.append("/").append(kScaleOrderNames.at(static_cast<size_t>(arithmetic.scale_order)));
   }
   if (!arithmetic.fused) name += "/unfused";
+  if (arithmetic.keeps_minus_zero) name += "/minus-zero";
   return name;
 }
 
 Arithmetic parse_arithmetic(std::string_view name) {
-  const std::vector<std::string_view> parts = parts_of(name);
+  const std::vector<std::string_view> parts = internal::parts_of(name);
   size_t next = 0;
   const auto part = [&] { return next < parts.size() ? parts[next] : std::string_view(); };
   const auto expected = [&](const std::string& what) {
@@ -55,9 +48,10 @@ Arithmetic parse_arithmetic(std::string_view name) {
   };
 
   Arithmetic arithmetic;
-  const auto* const instruction = std::find_if(kInstructions.begin(), kInstructions.end(),
+  const auto* const instruction = std::find_if(kAllInstructions.begin(), kAllInstructions.end(),
                                                [&](Instruction i) { return name_of(i) == part(); });
-  if (instruction == kInstructions.end()) throw expected("wgmma, mma-hopper, mma-ada or f16-chain");
+  if (instruction == kAllInstructions.end())
+    throw expected("wgmma, mma-hopper, mma-ada, f16-chain, f16-k16, bf16-k16, f32 or f64");
   arithmetic.instruction = *instruction;
   ++next;
 
@@ -86,8 +80,12 @@ Arithmetic parse_arithmetic(std::string_view name) {
     arithmetic.fused = false;
     ++next;
   }
+  if (part() == "minus-zero") {
+    arithmetic.keeps_minus_zero = true;
+    ++next;
+  }
   if (next < parts.size())
-    throw expected("splitS, unitU, scale-b-a, scale-a-b or unfused, in that order");
+    throw expected("splitS, unitU, scale-b-a, scale-a-b, unfused or minus-zero, in that order");
   return arithmetic;
 }
 

@@ -175,13 +175,23 @@ class ScaledSum {
     underflow_ += 0x1p-147 * (1 + std::max({a, b, largest}));
     roundings_ += in_parts_ ? 4 : 0;
 
+    // Step 4a: a kernel may scale the operands first, and so round every term.
+    const double widest = max_of(Type::e5m2) * std::max({a, b, 1.0});
+    const auto length = static_cast<double>(terms.end - terms.begin);
+    unbounded_ |= widest > FLT_MAX;
+    terms_ += length;
+    mass_of_terms_ += mass * std::abs(scale);
+    underflow_of_terms_ += 0x1p-148 * length * widest;
+
     exact_ &= accumulator.low == accumulator.high && is_power_of_two(scale_a) &&
               is_power_of_two(scale_b) && std::min(a, b) >= 0x1p-40;
     if (exact_) note_last_bits(terms, std::abs(scale));
   }
 
   [[nodiscard]] Bound plus(float bias) const {
-    if (unbounded_ || (mass_ + std::abs(std::isfinite(bias) ? bias : 0)) * 1.001 > FLT_MAX) {
+    if (unbounded_ ||
+        (std::max(mass_, mass_of_terms_) + std::abs(std::isfinite(bias) ? bias : 0)) * 1.001 >
+            FLT_MAX) {
       return {-kInf, kInf, true};
     }
     if (const auto special = static_cast<float>(special_ + bias); !std::isfinite(special)) {
@@ -192,7 +202,10 @@ class ScaledSum {
       return {only, only, false};
     }
     const double relative = std::expm1(static_cast<double>(roundings_) * kRoundoff);
-    const Interval scaled = sum_.widened(mass_ * relative + underflow_);
+    const double term_by_term =
+        (mass_of_terms_ + std::abs(bias)) * std::expm1((terms_ + 3) * kRoundoff) +
+        underflow_of_terms_;
+    const Interval scaled = sum_.widened(std::max(mass_ * relative + underflow_, term_by_term));
     const Interval result =
         Interval{scaled.low + bias, scaled.high + bias}.widened((mass_ + std::abs(bias)) * kSlack);
     return {static_cast<float>(result.low), static_cast<float>(result.high), false};
@@ -214,6 +227,9 @@ class ScaledSum {
   double mass_ = 0;
   double underflow_ = 0;
   int64_t roundings_ = 3;
+  double terms_ = 0;
+  double mass_of_terms_ = 0;
+  double underflow_of_terms_ = 0;
   double special_ = 0;
   double last_bit_ = kInf;
   bool exact_ = true;

@@ -11,7 +11,7 @@ namespace fp8check::reference::internal {
 
 /// The exponent of a zero. Any sum with it lies below kLeastProductExponent and fits eight bits.
 inline constexpr int kNoExponent = -64;
-inline constexpr int kLeastProductExponent = -28;
+inline constexpr int kLeastProductExponent = -32;
 
 struct Factor {
   float value;
@@ -38,19 +38,20 @@ constexpr FactorTable make_factors(Type stored, Type multiplied_as) {
   return table;
 }
 
-inline const FactorTable& factors_of(Type fp8, bool widens_to_f16 = false) {
+inline const FactorTable& factors_of(Type fp8, const InstructionRule& rule = {}) {
   static constexpr FactorTable kE4M3 = make_factors(Type::e4m3, Type::e4m3);
-  static constexpr FactorTable kE4M3AsF16 = make_factors(Type::e4m3, Type::f16);
+  static constexpr FactorTable kE4M3Widened = make_factors(Type::e4m3, Type::f16);
   static constexpr FactorTable kE5M2 = make_factors(Type::e5m2, Type::e5m2);
-  if (fp8 == Type::e5m2) return kE5M2;
-  return widens_to_f16 ? kE4M3AsF16 : kE4M3;
+  static constexpr FactorTable kE5M2AsBf16 = make_factors(Type::e5m2, Type::bf16);
+  if (fp8 == Type::e5m2) return rule.widens_to_bf16 ? kE5M2AsBf16 : kE5M2;
+  return rule.widens_to_f16 || rule.widens_to_bf16 ? kE4M3Widened : kE4M3;
 }
 
 /// One row of an FP8 matrix.
 class FactorRow {
  public:
-  FactorRow(const MatrixView& matrix, int64_t row, bool widens_to_f16 = false)
-      : table_(factors_of(matrix.type, widens_to_f16)),
+  FactorRow(const MatrixView& matrix, int64_t row, const InstructionRule& rule = {})
+      : table_(factors_of(matrix.type, rule)),
         codes_(static_cast<const uint8_t*>(matrix.data)),
         first_(row * matrix.row_stride),
         stride_(matrix.col_stride) {}
@@ -64,7 +65,12 @@ class FactorRow {
   int64_t stride_;
 };
 
+/// The values of K that one call of dot_accumulate or multiply_accumulate can take.
+constexpr int64_t reach_of(const InstructionRule& rule) {
+  return rule.adder == InstructionRule::Adder::groups ? kInstructionK : int64_t{1} << 62;
+}
+
 /// Throws std::invalid_argument unless `a` and `b` can be the operands of one instruction.
-void validate_operands(const MatrixView& a, const MatrixView& b);
+void validate_operands(const InstructionRule& rule, const MatrixView& a, const MatrixView& b);
 
 }  // namespace fp8check::reference::internal

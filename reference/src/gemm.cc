@@ -1,6 +1,7 @@
 // The whole GEMM, a tile of the output at a time. It follows gemm_scalar.cc step for step.
 #include "fp8check/reference/gemm.h"
 
+#include "factors.h"
 #include "fp8check/reference/eigen.h"
 #include "panels.h"
 #include "scheme.h"
@@ -27,7 +28,7 @@ class Tile {
         cols_(std::min(kTileCols, problem.n() - col0)) {}
 
   void compute(Matrix& out) const {
-    Accumulators sum = Accumulators::Zero(rows_, cols_);
+    Accumulators sum = Accumulators::Constant(rows_, cols_, internal::first_sum(arithmetic_));
     if (problem_.c) sum = values_of(problem_.c->block(row0_, col0_, rows_, cols_));
     const int64_t length = arithmetic_.slice_length(problem_.k());
     slice(0, std::min(length, problem_.k()), sum);
@@ -58,8 +59,9 @@ class Tile {
   }
 
   void chain(int64_t begin, int64_t end, Accumulators& accumulators) const {
-    for (int64_t k = begin; k < end; k += kInstructionK) {
-      const int64_t length = std::min<int64_t>(kInstructionK, end - k);
+    const int64_t reach = internal::reach_of(rule_of(arithmetic_.instruction));
+    for (int64_t k = begin; k < end; k += reach) {
+      const int64_t length = std::min(reach, end - k);
       multiply_accumulate(
           rule_of(arithmetic_.instruction), problem_.a.block(row0_, k, rows_, length),
           problem_.b.block(col0_, k, cols_, length), accumulators.data(), cols_, simd_);

@@ -1,4 +1,5 @@
 // One element of a GEMM in plain scalar code. The vectorised GEMM is held equal to this.
+#include "factors.h"
 #include "fp8check/reference/gemm.h"
 #include "scheme.h"
 
@@ -8,10 +9,10 @@ float accumulate(const GemmProblem& problem, const Arithmetic& arithmetic, int64
                  int64_t col) {
   const InstructionRule rule = rule_of(arithmetic.instruction);
 
-  // The instruction's own accumulator, run through [begin, end) of K, 32 at a time.
+  // The instruction's own accumulator, run through [begin, end) of K.
   const auto chain = [&](int64_t begin, int64_t end, float accumulator) {
-    for (int64_t k = begin; k < end; k += kInstructionK) {
-      const int64_t length = std::min<int64_t>(kInstructionK, end - k);
+    for (int64_t k = begin; k < end; k += internal::reach_of(rule)) {
+      const int64_t length = std::min(internal::reach_of(rule), end - k);
       accumulator = dot_accumulate(rule, problem.a.block(row, k, 1, length),
                                    problem.b.block(col, k, 1, length), accumulator);
     }
@@ -31,7 +32,8 @@ float accumulate(const GemmProblem& problem, const Arithmetic& arithmetic, int64
   };
 
   const int64_t length = arithmetic.slice_length(problem.k());
-  float sum = slice(0, std::min(length, problem.k()), problem.c ? (*problem.c)(row, col) : 0.0F);
+  float sum = slice(0, std::min(length, problem.k()),
+                    problem.c ? (*problem.c)(row, col) : internal::first_sum(arithmetic));
   for (int64_t k = length; k < problem.k(); k += length) {
     sum += slice(k, std::min(k + length, problem.k()), 0);
   }

@@ -39,14 +39,25 @@ float group(std::span<const Term> products, float c, int align_bits, int keep_bi
   return static_cast<float>(static_cast<double>(units) / units_per_one);
 }
 
+/// A product of two FP8 values is exact in F32, so only the additions round.
+template <class Sum>
+float add_in_order(const internal::FactorRow& a, const internal::FactorRow& b, int64_t length,
+                   Sum sum) {
+  for (int64_t k = 0; k < length; ++k) sum += a[k].value * b[k].value;
+  return static_cast<float>(sum);
+}
+
 }  // namespace
 
 float dot_accumulate(const InstructionRule& rule, const MatrixView& a, const MatrixView& b,
                      float c) {
-  internal::validate_operands(a, b);
+  internal::validate_operands(rule, a, b);
   if (a.rows != 1 || b.rows != 1) throw std::invalid_argument("a and b must be single rows");
-  const internal::FactorRow left(a, 0, rule.widens_to_f16);
-  const internal::FactorRow right(b, 0, rule.widens_to_f16);
+  const internal::FactorRow left(a, 0, rule);
+  const internal::FactorRow right(b, 0, rule);
+  if (rule.adder == InstructionRule::Adder::f32) return add_in_order<float>(left, right, a.cols, c);
+  if (rule.adder == InstructionRule::Adder::f64)
+    return add_in_order<double>(left, right, a.cols, c);
 
   const auto add_group = [&](uint32_t members, float start) {
     std::array<Term, kInstructionK> products;
@@ -71,13 +82,18 @@ std::string_view name_of(Instruction instruction) {
     case Instruction::mma_hopper: return "mma-hopper";
     case Instruction::mma_ada: return "mma-ada";
     case Instruction::f16_chain: return "f16-chain";
+    case Instruction::f16_k16: return "f16-k16";
+    case Instruction::bf16_k16: return "bf16-k16";
+    case Instruction::f32: return "f32";
+    case Instruction::f64: return "f64";
   }
   return "unknown";
 }
 
-void internal::validate_operands(const MatrixView& a, const MatrixView& b) {
+void internal::validate_operands(const InstructionRule& rule, const MatrixView& a,
+                                 const MatrixView& b) {
   if (!is_fp8(a.type) || !is_fp8(b.type)) throw std::invalid_argument("a and b must be FP8");
-  if (a.cols != b.cols || a.cols > kInstructionK) {
+  if (a.cols != b.cols || a.cols > reach_of(rule)) {
     throw std::invalid_argument("a and b must have the same K, at most 32 for one instruction");
   }
 }

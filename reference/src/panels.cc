@@ -57,11 +57,10 @@ std::bitset<kPanelRows> pack_a(const InstructionRule& rule, const MatrixView& a,
   std::bitset<kPanelRows> special;
   panels.rows = static_cast<int>(a.rows);
   for (int row = 0; row < a.rows; ++row) {
-    special[row] = pack_row(
-        {a, row, rule.widens_to_f16}, a.cols, places, [&](int place, const Factor& factor) {
-          panels.a_values[row][place] = factor.value;
-          panels.a_exponents[row][place] = static_cast<uint8_t>(factor.exponent) * 0x01010101U;
-        });
+    special[row] = pack_row({a, row, rule}, a.cols, places, [&](int place, const Factor& factor) {
+      panels.a_values[row][place] = factor.value;
+      panels.a_exponents[row][place] = static_cast<uint8_t>(factor.exponent) * 0x01010101U;
+    });
   }
   return special;
 }
@@ -72,7 +71,7 @@ std::bitset<kPanelCols> pack_b(const InstructionRule& rule, const MatrixView& b,
   panels.cols = static_cast<int>(b.rows);
   const int64_t padded = ceil_div(b.rows, internal::kColumnPadding) * internal::kColumnPadding;
   for (int col = 0; col < padded; ++col) {
-    special[col] = pack_row({b, col, rule.widens_to_f16}, col < b.rows ? b.cols : 0, places,
+    special[col] = pack_row({b, col, rule}, col < b.rows ? b.cols : 0, places,
                             [&](int place, const Factor& factor) {
                               panels.b_values[place][col] = factor.value;
                               panels.b_exponents[place][col] = factor.exponent;
@@ -101,7 +100,16 @@ void validate_rule(const InstructionRule& rule) {
 
 void multiply_accumulate(const InstructionRule& rule, const MatrixView& a, const MatrixView& b,
                          float* c, int64_t c_stride, Simd simd) {
-  internal::validate_operands(a, b);
+  internal::validate_operands(rule, a, b);
+  if (rule.adder != InstructionRule::Adder::groups) {
+    for (int64_t i = 0; i < a.rows; ++i) {
+      for (int64_t j = 0; j < b.rows; ++j) {
+        float& sum = c[i * c_stride + j];
+        sum = dot_accumulate(rule, a.select_rows(i, 1), b.select_rows(j, 1), sum);
+      }
+    }
+    return;
+  }
   validate_rule(rule);
   const internal::PanelKernel kernel = internal::panel_kernel(simd);
   thread_local const auto storage = std::make_unique<Panels>();

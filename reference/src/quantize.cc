@@ -11,19 +11,62 @@ namespace {
 
 /// Below this many elements, starting threads costs more than they save.
 constexpr int64_t kParallelSize = 1 << 18;
-constexpr float kMinScale = 1e-12F;
+constexpr float kMinScale = Convention().floor;
 
-/// Quantizes with one scale for each `group_rows` x `group_cols` elements.
-Matrix quantize_groups(const MatrixView& x, Type fp8, const Matrix& scales, int64_t group_rows,
-                       int64_t group_cols) {
+/// A scale both ways. One of them was derived, and the other is its rounded inverse.
+struct Factors {
+  float step;
+  float multiplier;
+
+  static Factors of_step(float step) { return {step, 1 / step}; }
+  static Factors of_multiplier(float multiplier) { return {1 / multiplier, multiplier}; }
+};
+
+float to_power_of_two(float value, bool upward) {
+  if (!std::isfinite(value)) return value;
+  const uint32_t bits = std::bit_cast<uint32_t>(value) + (upward ? 0x7FFFFF : 0);
+  return std::bit_cast<float>(bits & 0xFF800000);
+}
+
+/// Each comparison is false for a NaN, which so passes through the floors.
+Factors factors_for(float amax, Type fp8, int margin, const Convention& convention) {
+  using Zero = Convention::Zero;
+  const Zero zero = convention.zero;
+  const float floor = convention.floor;
+  if (zero == Zero::amax_floor && amax < floor) amax = floor;
+  if (zero == Zero::amax_plus) amax += floor;
+  if (zero == Zero::one && amax == 0) return {1, 1};
+  if (zero == Zero::one_unless_finite && (amax == 0 || !std::isfinite(amax))) return {1, 1};
+
+  const auto quotient = [&](float a, float b) {
+    return convention.via_reciprocal ? a * (1 / b) : a / b;
+  };
+  if (convention.apply == Convention::Apply::multiply) {
+    float multiplier = std::ldexp(quotient(max_of(fp8), amax), -margin);
+    if (zero == Zero::one_unless_finite && std::isinf(multiplier)) multiplier = max_of(Type::f32);
+    if (zero == Zero::scale_floor && multiplier > 1 / floor) multiplier = 1 / floor;
+    return Factors::of_multiplier(convention.power_of_two ? to_power_of_two(multiplier, false)
+                                                          : multiplier);
+  }
+  float step = std::ldexp(quotient(amax, max_of(fp8)), margin);
+  if (zero == Zero::scale_floor && step < floor) step = floor;
+  return Factors::of_step(convention.power_of_two ? to_power_of_two(step, true) : step);
+}
+
+/// Quantizes each `group_rows` x `group_cols` elements with their own entry of `factors`.
+Matrix quantize_groups(const MatrixView& x, Type fp8, const std::vector<Factors>& factors,
+                       int64_t group_rows, int64_t group_cols, const Convention& convention) {
   if (!is_fp8(fp8)) throw std::invalid_argument("the quantized type must be E4M3 or E5M2");
+  const bool divides = convention.apply == Convention::Apply::divide;
   Matrix out(fp8, x.rows, x.cols);
 #pragma omp parallel for if (x.rows * x.cols > kParallelSize)
   for (int64_t row = 0; row < x.rows; ++row) {
     for (int64_t first = 0; first < x.cols; first += group_cols) {
-      const float reciprocal = 1 / scales(row / group_rows, first / group_cols);
+      const Factors by =
+          factors[row / group_rows * ceil_div(x.cols, group_cols) + first / group_cols];
       for (int64_t col = first; col < std::min(first + group_cols, x.cols); ++col) {
-        out.set(row, col, x(row, col) * reciprocal);
+        const float scaled = divides ? x(row, col) / by.step : x(row, col) * by.multiplier;
+        out.set_bits(row, col, encode(fp8, scaled, convention.overflow));
       }
     }
   }
@@ -56,15 +99,31 @@ float amax(const MatrixView& x) {
   return largest;
 }
 
+float amax_under(const Convention& convention, const MatrixView& x) {
+  const bool is_nan = convention.keeps_nan && values_of(x).isNaN().any();
+  return is_nan ? std::numeric_limits<float>::quiet_NaN() : amax(x);
+}
+
 float scale_for(float amax, Type fp8, int margin) {
-  return std::max(std::ldexp(amax / max_of(fp8), margin), kMinScale);
+  return factors_for(amax, fp8, margin, {}).step;
 }
 
 Matrix quantize(const MatrixView& x, Type fp8, float scale) {
-  return quantize_groups(x, fp8, Matrix::scalar(scale), x.rows, x.cols);
+  return quantize_under({}, x, fp8, scale);
+}
+
+Matrix quantize_under(const Convention& convention, const MatrixView& x, Type fp8, float scale) {
+  const Factors given =
+      convention.inverse ? Factors::of_multiplier(scale) : Factors::of_step(scale);
+  return quantize_groups(x, fp8, {given}, x.rows, x.cols, convention);
 }
 
 Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularity, int margin) {
+  return quantize_current_under({}, x, fp8, granularity, margin);
+}
+
+Quantized quantize_current_under(const Convention& convention, const MatrixView& x, Type fp8,
+                                 Granularity granularity, int margin) {
   const bool whole_rows = granularity == Granularity::tensor || granularity == Granularity::row;
   const int64_t group_cols = whole_rows ? x.cols : kBlock;
   const int64_t group_rows = granularity == Granularity::tensor          ? x.rows
@@ -72,6 +131,7 @@ Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularit
                                                                          : 1;
   Matrix scales(Type::f32, granularity == Granularity::tensor ? 1 : ceil_div(x.rows, group_rows),
                 whole_rows ? 1 : ceil_div(x.cols, kBlock));
+  std::vector<Factors> factors(scales.rows() * scales.cols());
 #pragma omp parallel for if (x.rows * x.cols > kParallelSize && scales.rows() > 1)
   for (int64_t i = 0; i < scales.rows(); ++i) {
     for (int64_t j = 0; j < scales.cols(); ++j) {
@@ -79,10 +139,12 @@ Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularit
       const int64_t col = j * group_cols;
       const MatrixView group =
           x.block(row, col, std::min(group_rows, x.rows - row), std::min(group_cols, x.cols - col));
-      scales.set(i, j, scale_for(amax(group), fp8, margin));
+      const Factors found = factors_for(amax_under(convention, group), fp8, margin, convention);
+      factors[i * scales.cols() + j] = found;
+      scales.set(i, j, convention.inverse ? found.multiplier : found.step);
     }
   }
-  Matrix values = quantize_groups(x, fp8, scales, group_rows, group_cols);
+  Matrix values = quantize_groups(x, fp8, factors, group_rows, group_cols, convention);
   return {std::move(values), std::move(scales)};
 }
 

@@ -21,6 +21,11 @@ inline float scale_and_add(const Arithmetic& arithmetic, float x, float scale_a,
   return arithmetic.fused ? std::fma(x, last_scale, addend) : x * last_scale + addend;
 }
 
+/// Adding -0 changes nothing, so to start from it is to start from the first term.
+inline float first_sum(const Arithmetic& arithmetic) {
+  return arithmetic.keeps_minus_zero ? -0.0F : 0.0F;
+}
+
 // What the epilogue applies. Block scales have been applied already.
 
 inline float final_scale_a(const GemmProblem& problem, int64_t row) {

@@ -30,6 +30,9 @@ struct Arithmetic {
   bool fused = true;
   /// The length of a slice is rounded up to a multiple of this, itself a multiple of 128.
   int64_t slice_unit = kBlock;
+  /// The sum starts from its first product and not from +0, so products that are all -0 give -0.
+  /// No tensor core does this.
+  bool keeps_minus_zero = false;
 
   /// The values of K in each slice but the last.
   [[nodiscard]] int64_t slice_length(int64_t k) const {

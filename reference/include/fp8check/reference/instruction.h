@@ -17,10 +17,18 @@ enum class Instruction : uint8_t {
   mma_hopper,  ///< `mma.sync.m16n8k32` on Hopper and B200.
   mma_ada,     ///< `mma.sync.m16n8k32` on Ada.
   f16_chain,   ///< Two chained F16 `mma.sync`, as in Triton's 16-row tiles on Hopper.
+  f16_k16,     ///< Operands widened to F16, on Hopper's tensor cores, 16 of K at a time.
+  bf16_k16,    ///< The same, widened to BF16.
+  f32,         ///< No tensor core: each product is added to an F32 sum, in the order of K.
+  f64,         ///< The same in F64, rounded to F32 at each promotion and at the end.
 };
 
+/// Those that an FP8 instruction may follow.
 inline constexpr std::array kInstructions{Instruction::wgmma, Instruction::mma_hopper,
                                           Instruction::mma_ada, Instruction::f16_chain};
+inline constexpr std::array kAllInstructions{
+    Instruction::wgmma,   Instruction::mma_hopper, Instruction::mma_ada, Instruction::f16_chain,
+    Instruction::f16_k16, Instruction::bf16_k16,   Instruction::f32,     Instruction::f64};
 
 std::string_view name_of(Instruction instruction);
 
@@ -36,6 +44,10 @@ struct InstructionRule {
   bool widens_to_f16;
   /// The accumulator stays out of the groups and joins in a last F32 addition.
   bool adds_c_last;
+  /// Operands become BF16 first, which makes every subnormal normal.
+  bool widens_to_bf16 = false;
+  /// Any but `groups` adds products one at a time, takes any K, and ignores the members above.
+  enum class Adder : uint8_t { groups, f32, f64 } adder = Adder::groups;
 };
 
 constexpr InstructionRule rule_of(Instruction instruction) {
@@ -44,6 +56,10 @@ constexpr InstructionRule rule_of(Instruction instruction) {
     case Instruction::mma_ada: return {0xFFFF0000, 13, 13, false, false};
     case Instruction::mma_hopper: return {0xCCCCCCCC, 25, 23, true, true};
     case Instruction::f16_chain: return {0xCCCCCCCC, 25, 23, true, false};
+    case Instruction::f16_k16: return {0xFFFF0000, 25, 23, true, false};
+    case Instruction::bf16_k16: return {0xFFFF0000, 25, 23, false, false, true};
+    case Instruction::f32: return {0, 0, 0, false, false, false, InstructionRule::Adder::f32};
+    case Instruction::f64: return {0, 0, 0, false, false, false, InstructionRule::Adder::f64};
   }
   return {};
 }

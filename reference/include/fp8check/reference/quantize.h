@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "fp8check/reference/convention.h"
 #include "fp8check/reference/matrix.h"
 
 namespace fp8check::reference {
@@ -27,6 +28,12 @@ struct Quantized {
 
 /// Current scaling: each group of elements is quantized with scale_for its own amax.
 Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularity, int margin = 0);
+
+// The same three under anyone's Convention.
+float amax_under(const Convention& convention, const MatrixView& x);
+Matrix quantize_under(const Convention& convention, const MatrixView& x, Type fp8, float scale);
+Quantized quantize_current_under(const Convention& convention, const MatrixView& x, Type fp8,
+                                 Granularity granularity, int margin = 0);
 
 /// Delayed scaling: a tensor is quantized with a scale drawn from the tensors before it.
 struct DelayedScaling {

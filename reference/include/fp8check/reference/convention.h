@@ -1,0 +1,49 @@
+// Quantizers differ in small ways that change bits. A Convention says which way one goes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "fp8check/reference/formats.h"
+
+namespace fp8check::reference {
+
+/// A real value is an FP8 value times the step. The multiplier is the step's inverse. The defaults
+/// are those of our kernels.
+struct Convention {
+  enum class Apply : uint8_t {
+    reciprocal,  ///< The step is amax / FP8_MAX, and an element is x * fl(1 / step).
+    divide,      ///< The same step, and x / step.
+    multiply,    ///< The multiplier is FP8_MAX / amax, and an element is x * multiplier.
+  };
+  /// What keeps the scale of a block of zeros finite.
+  enum class Zero : uint8_t {
+    scale_floor,  ///< The step is at least `floor`.
+    amax_floor,   ///< The amax is at least `floor`.
+    amax_plus,    ///< `floor` is added to the amax.
+    one,          ///< An amax of zero gives a scale of 1.
+    /// So do Inf and NaN, and a multiplier that overflows becomes the largest F32.
+    one_unless_finite,
+  };
+
+  Overflow overflow = Overflow::saturate;
+  Apply apply = Apply::reciprocal;
+  bool inverse = false;  ///< The scale that is given or reported is the multiplier, not the step.
+  /// The quotient of amax and FP8_MAX is taken as a product with the divisor's reciprocal.
+  bool via_reciprocal = false;
+  bool power_of_two = false;  ///< A step from an amax is rounded up to one.
+  bool keeps_nan = false;     ///< A NaN makes the amax NaN, and is not skipped.
+  Zero zero = Zero::scale_floor;
+  float floor = 1e-12F;  ///< Zero for the rules that have none.
+
+  friend bool operator==(const Convention&, const Convention&) = default;
+};
+
+/// The nearest preset, and then each difference from it, such as `deepgemm/pow2`.
+std::string name_of(const Convention& convention);
+
+/// The presets are fp8check, pytorch, transformer-engine and deepgemm; without one, fp8check is
+/// meant. Throws std::invalid_argument, naming the part that it cannot read.
+Convention parse_convention(std::string_view name);
+
+}  // namespace fp8check::reference
