@@ -2,7 +2,6 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(rapidcheck REQUIRED)
 
 # The probe's kernels and the table of all kernels are built once for each target.
 add_subdirectory(emulated)
@@ -18,7 +17,7 @@ if(FP8CHECK_HAS_CUDA)
   target_link_libraries(fp8check_cuda_library PRIVATE fp8check_cuda_target fp8check::kernels)
 endif()
 
-# Internal: the program and the tests are its only users.
+# Internal. Other projects get the program, or fp8check::harness below.
 add_library(fp8check_harness STATIC
   src/bench/race.cc
   src/bench/suites.cc
@@ -30,6 +29,7 @@ add_library(fp8check_harness STATIC
   src/cases/shrink.cc
   src/cases/values.cc
   src/check/check.cc
+  src/check/diagnose.cc
   src/check/gemm_trial.cc
   src/check/judge_gemm.cc
   src/check/judge_tensor.cc
@@ -44,6 +44,13 @@ add_library(fp8check_harness STATIC
   src/files/result_file.cc
   src/files/safetensors.cc
   src/files/text.cc
+  src/foreign/check.cc
+  src/foreign/check_here.cc
+  src/foreign/conventions.cc
+  src/foreign/foreign.cc
+  src/foreign/limits.cc
+  src/foreign/limits_text.cc
+  src/foreign/plugin.cc
   src/probe/probe.cc
   src/run/campaign.cc
   src/run/child.cc
@@ -56,12 +63,12 @@ add_library(fp8check_harness STATIC
   src/subjects/linear_subjects.cc
   src/subjects/quantize_subjects.cc
   src/subjects/registry.cc)
-target_include_directories(fp8check_harness PUBLIC src ${FP8CHECK_KERNELS_DIR}/include)
+target_include_directories(fp8check_harness PUBLIC include src ${FP8CHECK_KERNELS_DIR}/include)
 target_compile_definitions(fp8check_harness PUBLIC FP8CHECK_VERSION="${PROJECT_VERSION}")
 # Header-only, so that a binary copied to a GPU runner needs no libfmt there.
 target_link_libraries(fp8check_harness
   PUBLIC fp8check_emulator fmt::fmt-header-only nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-  PRIVATE fp8check_emulated_library rapidcheck)
+  PRIVATE fp8check_emulated_library ${CMAKE_DL_LIBS})
 
 if(FP8CHECK_HAS_CUDA)
   target_sources(fp8check_harness PRIVATE
@@ -70,10 +77,24 @@ if(FP8CHECK_HAS_CUDA)
   set_source_files_properties(src/subjects/cublaslt_library.cc PROPERTIES
     COMPILE_DEFINITIONS FP8CHECK_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
   target_link_libraries(fp8check_harness PRIVATE
-    fp8check_cuda_library CUDA::cudart_static ${CMAKE_DL_LIBS})
+    fp8check_cuda_library CUDA::cudart_static)
 else()
   target_sources(fp8check_harness PRIVATE src/without_cuda.cc)
 endif()
+
+# All that a plug-in needs.
+add_library(fp8check_plugin INTERFACE)
+add_library(fp8check::plugin ALIAS fp8check_plugin)
+target_include_directories(fp8check_plugin INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
+# fp8check::check, with all that it rests on hidden inside, so that its users need none of that.
+add_library(fp8check_check SHARED src/foreign/check.cc)
+add_library(fp8check::harness ALIAS fp8check_check)
+set_target_properties(fp8check_check PROPERTIES OUTPUT_NAME fp8check)
+target_compile_features(fp8check_check PUBLIC cxx_std_20)
+target_link_libraries(fp8check_check PUBLIC fp8check_plugin PRIVATE $<BUILD_INTERFACE:fp8check_harness>)
+target_link_options(fp8check_check PRIVATE LINKER:--exclude-libs,ALL)
 
 add_executable(fp8check
   src/cli/bench.cc
@@ -86,3 +107,4 @@ target_link_libraries(fp8check PRIVATE fp8check_harness CLI11::CLI11)
 
 include(records.cmake)
 include(selftest.cmake)
+add_executable(fp8check::program ALIAS fp8check)

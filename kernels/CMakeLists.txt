@@ -11,6 +11,7 @@ target_link_libraries(fp8check_hopper_kernels PRIVATE fp8check_cuda_target)
 add_library(fp8check_kernels STATIC
   ${FP8CHECK_PORTABLE_SOURCES} src/cuda/runtime.cc $<TARGET_OBJECTS:fp8check_hopper_kernels>)
 add_library(fp8check::kernels ALIAS fp8check_kernels)
-target_include_directories(fp8check_kernels PUBLIC include)
+target_include_directories(fp8check_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(fp8check_kernels PUBLIC cxx_std_20)
-target_link_libraries(fp8check_kernels PRIVATE fp8check_cuda_target)
+target_link_libraries(fp8check_kernels PRIVATE
+  $<BUILD_INTERFACE:fp8check_cuda_target> CUDA::cudart_static)

@@ -7,6 +7,8 @@ add_library(fp8check_emulator_tests OBJECT emulator/emulator_test.cc)
 target_link_libraries(fp8check_emulator_tests PRIVATE fp8check_emulated_target GTest::gmock)
 
 add_executable(fp8check_tests
+  foreign/domain_test.cc
+  foreign/plugin_test.cc
   harness/campaign_test.cc
   harness/cases_test.cc
   harness/program_test.cc
@@ -25,14 +27,33 @@ target_compile_options(fp8check_tests PRIVATE -O1)
 target_link_libraries(fp8check_tests PRIVATE
   fp8check_emulator_tests fp8check_harness GTest::gmock rapidcheck)
 add_dependencies(fp8check_tests fp8check)
+
+# Plug-ins for the tests to load, from beside the program.
+function(fp8check_add_test_plugin name source)
+  add_library(${name} MODULE ${source})
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  target_link_libraries(${name} PRIVATE fp8check::plugin)
+  add_dependencies(fp8check_tests ${name})
+endfunction()
+fp8check_add_test_plugin(host_plugin foreign/host_plugin.cc)
+target_include_directories(host_plugin PRIVATE . ${PROJECT_SOURCE_DIR}/reference/include)
+add_test(NAME Plugin.HeaderIsC COMMAND ${CMAKE_CXX_COMPILER} -x c -std=c99 -pedantic-errors
+  -fsyntax-only ${PROJECT_SOURCE_DIR}/harness/include/fp8check/plugin.h)
+set_tests_properties(Plugin.HeaderIsC PROPERTIES LABELS cpu)
+
 if(FP8CHECK_HAS_CUDA)
+  fp8check_add_test_plugin(tiled_gemm ${PROJECT_SOURCE_DIR}/examples/plugin/gemm.cu)
+  fp8check_add_test_plugin(tiled_gemm_broken ${PROJECT_SOURCE_DIR}/examples/plugin/gemm.cu)
+  target_compile_definitions(tiled_gemm_broken PRIVATE BROKEN)
   target_sources(fp8check_tests PRIVATE kernels/graphs_test.cc)
   target_link_libraries(fp8check_tests PRIVATE CUDA::cudart_static)
 endif()
 
 set(discovery WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_TIMEOUT 60)
 gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "-Gpu*" PROPERTIES LABELS cpu)
-gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "Gpu*" PROPERTIES LABELS gpu)
+gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "Gpu*" 
+  PROPERTIES LABELS gpu RESOURCE_GROUPS gpus:1)
 
 # A test that is one command of the program. Without the GPU that it asks for, it is skipped.
 function(fp8check_add_command_test name label)

@@ -3,6 +3,8 @@
 
 #include <stdexcept>
 
+#include "fp8check/check.h"
+
 namespace fp8check::harness {
 
 enum ExitCode : int {
@@ -18,9 +20,6 @@ struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A GPU was asked for, and there is none that runs FP8.
-struct NoGpu : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+using fp8check::NoGpu;
 
 }  // namespace fp8check::harness

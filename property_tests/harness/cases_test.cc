@@ -5,9 +5,9 @@
 #include "check/gemm_trial.h"
 #include "errors.h"
 #include "files/case_file.h"
+#include "files/scratch.h"
 #include "subjects/subject.h"
 #include "support/generators.h"
-#include "support/scratch.h"
 
 namespace fp8check::harness {
 namespace {

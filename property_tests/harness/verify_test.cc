@@ -5,8 +5,8 @@
 #include "check/judge_gemm.h"
 #include "errors.h"
 #include "files/result_file.h"
+#include "files/scratch.h"
 #include "support/generators.h"
-#include "support/scratch.h"
 
 namespace fp8check::harness {
 namespace {

@@ -35,13 +35,14 @@ inline rc::Gen<Case> small_gemms() {
 inline reference::Arithmetic any_arithmetic(const Case& c, uint64_t seed) {
   using reference::ScaleOrder;
   Random random(seed);
-  return {random.pick(reference::kInstructions),
+  return {random.pick(reference::kAllInstructions),
           c.scaling == Scaling::block ? random.pick({32, 64, 128})
                                       : random.pick({0, 0, 32, 64, 128, 256}),
           random.pick({1, 1, 2, 3, 7}),
           random.pick({ScaleOrder::product, ScaleOrder::b_then_a, ScaleOrder::a_then_b}),
           random.percent(50),
-          random.pick({128, 128, 512})};
+          random.pick({128, 128, 512}),
+          random.percent(20)};
 }
 
 }  // namespace fp8check::harness

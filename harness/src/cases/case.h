@@ -46,8 +46,11 @@ enum class Values : uint8_t {
   special,
   exact,
   ones,
+  revealing,
 };
 enum class ScaleValues : uint8_t { random, pow2, extreme, one };
+/// How the kernel is run: once; several times; behind other work on its stream; from a graph.
+enum class Way : uint8_t { plain, repeat, stream, graph };
 enum class Poison : uint8_t { nan, huge };
 /// Which end of every buffer lies against an unmapped page.
 enum class Fence : uint8_t { none, end, start };
@@ -126,6 +129,7 @@ struct Case {
   ScaleValues scales = ScaleValues::random;
   Poison poison = Poison::nan;
   Fence fence = Fence::none;
+  Way way = Way::plain;
   int max_blocks = 0;
   int64_t seed = 0;
 

@@ -59,6 +59,8 @@ Operation parse_operation(const std::string& word) {
                                in_quotes(word), fmt::join(names, ", ")));
 }
 
+}  // namespace
+
 const Key& find_key(Operation operation, std::string_view name) {
   const auto keys = keys_of(operation);
   const Key& nearest = *std::ranges::min_element(
@@ -83,8 +85,6 @@ int64_t parse_value(const Key& key, std::string_view text) {
   throw InputError(
       fmt::format("{} cannot be {}; it takes {}", key.name, in_quotes(text), describe_values(key)));
 }
-
-}  // namespace
 
 std::string to_text(const Case& c) {
   const Case defaults = Case::defaults(c.operation);

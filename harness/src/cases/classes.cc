@@ -11,6 +11,8 @@ namespace {
 
 using Classes = std::vector<CaseClass>;
 
+constexpr int kSample = 2000;
+
 bool is_prime(int64_t number) {
   for (int64_t divisor = 2; divisor * divisor <= number; ++divisor) {
     if (number % divisor == 0) return false;
@@ -36,8 +38,9 @@ void add_size(Classes& classes, const Key& key, const std::vector<int64_t>& edge
 
 void add_choices(Classes& classes, const Key& key, Operation operation) {
   for (int64_t value = 0; value < std::ssize(key.choices); ++value) {
-    // Forced paths are counted as paths, and ones are only for people to type.
-    if (key.name == "multicast" || key.choices[value] == "ones") continue;
+    // Forced paths are counted as paths, ones are for people to type, and revealing for probes.
+    const std::string_view name = key.choices[value];
+    if (key.name == "multicast" || name == "ones" || name == "revealing") continue;
     Case example = Case::defaults(operation);
     key.set(example, value);
     if (objection_to(example)) continue;
@@ -91,6 +94,15 @@ std::vector<CaseClass> classes_for(const Domain& domain) {
         {"history", "above 256", [=](const Case& c) { return delayed(c) && c.history > 256; }});
     classes.push_back({"history", "position outside",
                        [=](const Case& c) { return delayed(c) && c.position >= c.history; }});
+  }
+  if (domain.outside) {
+    // Of a declared domain, only the classes that its generator can reach.
+    std::vector<Case> sample(kSample);
+    for (int i = 0; i < kSample; ++i) sample[i] = generate(domain, Random(i), 1e8);
+    std::erase_if(classes, [&](const CaseClass& each) {
+      return std::ranges::none_of(
+          sample, [&](const Case& c) { return each.holds(c) && domain.outside(c).empty(); });
+    });
   }
   return classes;
 }

@@ -242,6 +242,9 @@ Case generate(const Domain& domain, Random random, double max_work) {
       (c.operation == Operation::gemm ? draw_gemm : draw_linear)(c, domain, random);
     }
   }
+  if (Random own = random.fork(1); own.percent(15)) {
+    c.way = own.pick({Way::repeat, Way::stream, Way::graph});
+  }
   if (domain.steer) domain.steer(c, random);
   return c;
 }

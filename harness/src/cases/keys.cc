@@ -144,10 +144,11 @@ std::vector<Key> all_keys() {
       number<&Case::max_blocks>("blocks", all, 1 << 30),
       choice<&Case::values>("values", all,
                             {"normal", "wide", "cancelling", "ties", "subnormal", "saturating",
-                             "special", "exact", "ones"}),
+                             "special", "exact", "ones", "revealing"}),
       choice<&Case::scales>("scales", products + quantize, {"random", "pow2", "extreme", "one"}),
       choice<&Case::poison>("poison", all, {"nan", "huge"}),
       choice<&Case::fence>("fence", all, {"none", "end", "start"}),
+      choice<&Case::way>("launch", all, {"plain", "repeat", "stream", "graph"}),
       number<&Case::seed>("seed", all, std::numeric_limits<int64_t>::max()),
   };
 }

@@ -24,6 +24,10 @@ struct Key {
 /// The keys of an operation, in the order that they are printed.
 std::span<const Key> keys_of(Operation operation);
 
+/// These two throw InputError, and say what would have been right.
+const Key& find_key(Operation operation, std::string_view name);
+int64_t parse_value(const Key& key, std::string_view text);
+
 /// "row, col" or "0 to 256".
 std::string describe_values(const Key& key);
 

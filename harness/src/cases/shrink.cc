@@ -1,9 +1,5 @@
 #include "cases/shrink.h"
 
-#include <rapidcheck/Seq.h>
-#include <rapidcheck/seq/Operations.h>
-#include <rapidcheck/shrink/Shrink.h>
-
 #include <set>
 
 #include "cases/keys.h"
@@ -20,11 +16,12 @@ std::vector<int64_t> simpler_values(const Key& key, const Case& c) {
   std::vector<int64_t> values;
   // Halving the distance skips the small sizes, and the ones that keep a tail's length.
   if (key.is_size) {
-    for (const int64_t size : {int64_t{1}, value % 16, value % 128, value - 128, value - 16}) {
+    for (const int64_t size : {int64_t{1}, value % 16, int64_t{16}, value % 128, int64_t{128},
+                               value - 128, value - 16}) {
       if (size > 0 && size < value) values.push_back(size);
     }
   }
-  rc::seq::forEach(rc::shrink::towards(value, simplest), [&](int64_t v) { values.push_back(v); });
+  for (int64_t step = value - simplest; step != 0; step /= 2) values.push_back(value - step);
   return values;
 }
 

@@ -45,6 +45,29 @@ uint32_t special_code(Random& random, Type type) {
   return signed_code(random, type, code, code);
 }
 
+/// Small products, and in each row of A one large product that a later one cancels. While the large
+/// one is in an accumulator, the small ones lose bits. How many, and over which stretch of K, tells
+/// the instruction, the promotion and the slices, even through a 16-bit output.
+float revealing_element(const Case& c, Role role, const Random& row, int64_t k) {
+  constexpr int64_t kPeriod = 16;
+  constexpr int64_t kOpens = 0;
+  constexpr int64_t kCloses = 11;
+  Random of_row = row.fork(-1);
+  const float small = row.fork(k).normal() * power_of_two(of_row, -4, 0);
+  if (k % kPeriod != kOpens && k % kPeriod != kCloses) return small;
+  if (role != Role::a) return k % kPeriod == kOpens ? 256 : -256;
+
+  const int64_t periods = c.k / kPeriod;
+  if (periods == 0) return 0;
+  const int64_t opens = of_row.between(0, periods - 1);
+  int64_t last = std::min(periods - 1, opens + (int64_t{1} << of_row.between(0, 10)));
+  // Under different block scales, the two would not cancel.
+  if (c.scaling == Scaling::block) last = std::min(last, opens | (128 / kPeriod - 1));
+  const int64_t closes = of_row.between(opens, last);
+  const bool is_large = k == opens * kPeriod + kOpens || k == closes * kPeriod + kCloses;
+  return is_large ? power_of_two(of_row, -2, 8) : 0;
+}
+
 uint32_t operand_element(const Case& c, Role role, Type type, const Random& row, int64_t k) {
   const Format& format = format_of(type);
   Random random = row.fork(k);
@@ -70,6 +93,7 @@ uint32_t operand_element(const Case& c, Role role, Type type, const Random& row,
       return random.percent(20) ? signed_code(random, type, 0, 0) : encode(type, random.normal());
     case Values::exact: return encode(type, static_cast<float>(random.between(-2, 2)));
     case Values::ones: return encode(type, 1.0F);
+    case Values::revealing: return encode(type, revealing_element(c, role, row, k));
   }
   return 0;
 }
@@ -95,6 +119,7 @@ uint32_t input_element(const Case& c, float scale, const Random& row, int64_t co
   Random random = row.fork(col);
   Random whole_row = row.fork(-1);
   switch (c.values) {
+    case Values::revealing:
     case Values::normal:
       // Rows of unlike size, so that a neighbour's scale or amax is a visible error.
       return encode(type, random.normal() * static_cast<float>(1 << (whole_row.next() & 7)));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "check/diagnose.h"
 #include "check/search.h"
 #include "fp8check/reference/bound.h"
 
@@ -61,7 +62,8 @@ Judgement judge_declared(const GemmResult& result, const Arithmetic& declared) {
           name_of(declared),
           fmt::format("{} of {} elements differ from {}:\n{}", rest.count(), result.elements(),
                       name_of(declared), rest.describe("out")),
-          {rest.map("out")}};
+          {rest.map("out")},
+          diagnose_gemm(result, rest)};
 }
 
 Judgement judge_undeclared(const GemmResult& result) {
@@ -82,6 +84,7 @@ Judgement judge_undeclared(const GemmResult& result) {
     return judgement;
   }
   judgement.verdict = Verdict::wrong;
+  judgement.diagnosis = diagnose_gemm(result, outside.elements);
   if (!fit) judgement.maps = {outside.elements.map("out")};
   judgement.detail +=
       fmt::format("{}{} of {} elements are outside the proven bound:\n{}",

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "check/mismatches.h"
+#include "check/diagnose.h"
 
 namespace fp8check::harness {
 
@@ -11,18 +11,23 @@ Judgement judge_tensor(std::string_view name, const reference::MatrixView& expec
   Mismatches wrong(expected.type, expected.rows, expected.cols);
   wrong.compare(expected, actual);
   if (wrong.count() == 0) return {};
-  return {Verdict::wrong, "",
+  return {Verdict::wrong,
+          "",
           fmt::format("{} of {} elements of {} differ from the reference:\n{}", wrong.count(),
-                      expected.rows * expected.cols, name, wrong.describe(name))};
+                      expected.rows * expected.cols, name, wrong.describe(name)),
+          {wrong.map(name)},
+          diagnose_tensor(actual, wrong)};
 }
 
 void combine(Judgement& all, const Judgement& one) {
-  std::string detail = all.detail + one.detail;
-  const std::string arithmetic = all.arithmetic.empty() ? one.arithmetic : all.arithmetic;
-  const bool worse = all.verdict != Verdict::wrong && one.verdict != Verdict::exact;
-  if (worse) all = one;
-  if (all.arithmetic.empty()) all.arithmetic = arithmetic;
-  all.detail = std::move(detail);
+  if (all.verdict != Verdict::wrong && one.verdict != Verdict::exact) {
+    all.verdict = one.verdict;
+    all.diagnosis = one.diagnosis;
+    if (!one.arithmetic.empty()) all.arithmetic = one.arithmetic;
+  }
+  if (all.arithmetic.empty()) all.arithmetic = one.arithmetic;
+  all.detail += one.detail;
+  all.maps.insert(all.maps.end(), one.maps.begin(), one.maps.end());
 }
 
 }  // namespace fp8check::harness

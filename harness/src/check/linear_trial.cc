@@ -101,6 +101,7 @@ Judgement LinearTrial::judge(const std::optional<Arithmetic>& declared) const {
     Judgement one =
         judge_product({problem, output(name)}, own != declared_.end() ? own->second : declared);
     if (!one.detail.empty() && name != "out") one.detail = "In " + name + ", " + one.detail;
+    for (ErrorMap& map : one.maps) map.tensor = name;
     combine(all, one);
   };
   const Type type = spec().out.type;

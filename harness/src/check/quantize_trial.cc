@@ -1,6 +1,7 @@
 #include "check/quantize_trial.h"
 
 #include "check/judge_tensor.h"
+#include "check/mismatches.h"
 
 namespace fp8check::harness {
 namespace {
@@ -90,15 +91,16 @@ void QuantizeTrial::add_scales() {
   }
 }
 
-std::map<std::string, Matrix> QuantizeTrial::expected_outputs() const {
+std::map<std::string, Matrix> QuantizeTrial::expected_outputs(
+    const reference::Convention& convention) const {
   const Case& c = spec();
   std::map<std::string, Matrix> expected;
   const float floor = c.amax == AmaxSlot::accumulate ? inputs_.old_amax : 0;
-  expected["amax"] = Matrix::scalar(std::max(reference::amax(inputs_.x), floor));
+  expected["amax"] = Matrix::scalar(std::max(amax_under(convention, inputs_.x), floor));
   if (c.operation == Operation::amax) return expected;
 
   if (args_.mode == ScaleMode::given) {
-    expected["out"] = reference::quantize(inputs_.x, c.out.type, inputs_.scale);
+    expected["out"] = quantize_under(convention, inputs_.x, c.out.type, inputs_.scale);
   } else if (args_.mode == ScaleMode::delayed) {
     reference::DelayedScaling model{{}, static_cast<uint32_t>(c.position), inputs_.scale};
     model.warm_start = c.warm_start != WarmStart::no;
@@ -108,7 +110,8 @@ std::map<std::string, Matrix> QuantizeTrial::expected_outputs() const {
     expected["state"] =
         words_of({model.scale, model.used_scale, model.amax, model.position, model.overflows});
   } else {
-    auto current = reference::quantize_current(inputs_.x, c.out.type, granularity_of(c), c.margin);
+    auto current =
+        quantize_current_under(convention, inputs_.x, c.out.type, granularity_of(c), c.margin);
     expected["out"] = std::move(current.values);
     expected["scale"] = std::move(current.scales);
   }
@@ -116,7 +119,22 @@ std::map<std::string, Matrix> QuantizeTrial::expected_outputs() const {
 }
 
 Judgement QuantizeTrial::judge(const std::optional<reference::Arithmetic>& /*declared*/) const {
-  const std::map<std::string, Matrix> expected = expected_outputs();
+  return judge_under({});
+}
+
+int64_t QuantizeTrial::mismatches_under(const reference::Convention& convention) const {
+  int64_t count = 0;
+  for (const auto& [name, wanted] : expected_outputs(convention)) {
+    if (!outputs_.contains(name)) continue;
+    Mismatches wrong(wanted.type(), wanted.rows(), wanted.cols());
+    wrong.compare(wanted, output(name));
+    count += wrong.count();
+  }
+  return count;
+}
+
+Judgement QuantizeTrial::judge_under(const reference::Convention& convention) const {
+  const std::map<std::string, Matrix> expected = expected_outputs(convention);
   Judgement judgement;
   for (const auto& [name, buffer] : outputs_) {
     const MatrixView wanted =

@@ -29,6 +29,11 @@ class QuantizeTrial : public Trial {
   [[nodiscard]] Judgement judge(
       const std::optional<reference::Arithmetic>& declared) const override;
 
+  /// As `judge`, for a kernel with a Convention of its own.
+  [[nodiscard]] Judgement judge_under(const reference::Convention& convention) const;
+  /// How many elements that would find wrong.
+  [[nodiscard]] int64_t mismatches_under(const reference::Convention& convention) const;
+
  private:
   template <class T = void>
   T* track(GuardedBuffer& buffer) {
@@ -36,7 +41,8 @@ class QuantizeTrial : public Trial {
     return buffer.data<T>();
   }
   void add_scales();
-  [[nodiscard]] std::map<std::string, Matrix> expected_outputs() const;
+  [[nodiscard]] std::map<std::string, Matrix> expected_outputs(
+      const reference::Convention& convention) const;
 
   QuantizeInputs inputs_;
   kernels::QuantizeArgs args_;

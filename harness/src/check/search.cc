@@ -40,7 +40,9 @@ std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
   std::vector<Arithmetic> found;
   for (Arithmetic candidate : splits_for(problem.k())) {
     const int64_t length = std::min(candidate.slice_length(problem.k()), problem.k());
-    for (const reference::Instruction instruction : reference::kInstructions) {
+    for (const reference::Instruction instruction : reference::kAllInstructions) {
+      // An F64 sum rounds once, wherever it was cut.
+      const bool is_f64 = instruction == reference::Instruction::f64;
       for (const int64_t promotion :
            {0, 128, 32, 64, 256, 512, 1024, 2048, 4096, 96, 160, 192, 384}) {
         const bool usual = promotion == 0 || 256 % promotion == 0;
@@ -49,9 +51,14 @@ std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
             problem.block_scales ? promotion > 0 && kBlock % promotion == 0 : !same_as_fast;
         candidate.instruction = instruction;
         candidate.promotion = promotion;
+        if (is_f64 && (candidate.slices > 1 || promotion != (problem.block_scales ? kBlock : 0)))
+          continue;
         if (possible && (usual || candidate.slices == 1)) found.push_back(candidate);
       }
     }
+  }
+  for (const auto plain : {reference::Instruction::f32, reference::Instruction::f64}) {
+    if (!problem.block_scales) found.push_back({.instruction = plain, .keeps_minus_zero = true});
   }
   return found;
 }

@@ -11,8 +11,9 @@ namespace fp8check::harness {
 /// What `run` and `replay` share.
 struct CheckOptions {
   DeviceChoice device;
-  std::string kernels;  ///< A glob. Empty means ours.
-  int jobs = 0;         ///< Zero chooses.
+  std::string kernels;  ///< A glob. Empty means ours or, with plug-ins, theirs.
+  std::vector<std::string> plugins;
+  int jobs = 0;  ///< Zero chooses.
   double timeout = 20;
   bool accept_bounded = false;
   std::string json;
@@ -95,6 +96,6 @@ int bench_command(const BenchOptions& options);
 int sanitize_command(const SanitizeOptions& options);
 int compare_command(const CompareOptions& options);
 int report_command(const ReportOptions& options);
-int list_command();
+int list_command(const std::vector<std::string>& plugins);
 
 }  // namespace fp8check::harness

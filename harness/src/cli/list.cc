@@ -8,14 +8,17 @@
 #include "cases/keys.h"
 #include "cli/commands.h"
 #include "errors.h"
+#include "files/text.h"
+#include "foreign/plugin.h"
 #include "subjects/subject.h"
 
 namespace fp8check::harness {
 
-int list_command() {
+int list_command(const std::vector<std::string>& plugins) {
+  const std::vector<Subject> loaded = load_plugins(plugins);
   std::cout << "Kernels (--kernel GLOB, or kernel=NAME in a case)\n";
-  for (const Subject& subject : all_subjects()) {
-    std::cout << fmt::format("  {:<20}{}\n", subject.name, subject.summary);
+  for (const Subject& subject : loaded.empty() ? all_subjects() : loaded) {
+    std::cout << fmt::format("  {:<20}{}\n", subject.name, printable(subject.summary));
   }
 
   for (const Operation operation : kOperations) {
@@ -30,12 +33,13 @@ int list_command() {
     }
   }
 
-  std::vector<std::string_view> instructions(reference::kInstructions.size());
-  std::ranges::transform(reference::kInstructions, instructions.begin(),
+  std::vector<std::string_view> instructions(reference::kAllInstructions.size());
+  std::ranges::transform(reference::kAllInstructions, instructions.begin(),
                          [](auto each) { return name_of(each); });
   std::cout << fmt::format(
       "\nArithmetics (--arithmetic NAME)\n"
-      "  INSTRUCTION/(fast|promoteP)[/splitS][/unitU][/scale-b-a|/scale-a-b][/unfused]\n"
+      "  "
+      "INSTRUCTION/(fast|promoteP)[/splitS][/unitU][/scale-b-a|/scale-a-b][/unfused][/minus-zero]\n"
       "  where INSTRUCTION is one of {}\n",
       fmt::join(instructions, ", "));
 

@@ -61,10 +61,19 @@ void add_record_options(CLI::App& command, Options& options) {
   command.add_option("--junit", options.junit, "Write JUnit XML")->type_name("FILE");
 }
 
+void add_plugins(CLI::App& command, std::vector<std::string>& paths) {
+  command.add_option("--plugin", paths, "A library of your own kernels; may be given again")
+      ->type_name("LIB.so")
+      ->allow_extra_args(false);
+}
+
 void add_check_options(CLI::App& command, CheckOptions& options) {
   add_device(command, options.device);
   add_accept(command, options.accept_bounded);
-  command.add_option("--kernel", options.kernels, "The kernels to check; ours by default")
+  add_plugins(command, options.plugins);
+  command
+      .add_option("--kernel", options.kernels,
+                  "The kernels to check; ours or the plug-ins' by default")
       ->type_name("GLOB");
   command.add_option("--jobs", options.jobs, "Worker processes")
       ->check(between(1, 256, "1 to 256"));
@@ -229,8 +238,11 @@ int run_program(int argc, char** argv) {
   add_compare(app, compare, code);
   add_report(app, report, code);
   add_selftest(app, selftest, code);
-  app.add_subcommand("list", "Show the kernels, the keys of a case, and the arithmetics")
-      ->callback([&] { code = list_command(); });
+  std::vector<std::string> plugins;
+  CLI::App& list =
+      *app.add_subcommand("list", "Show the kernels, the keys of a case, and the arithmetics");
+  add_plugins(list, plugins);
+  list.callback([&] { code = list_command(plugins); });
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

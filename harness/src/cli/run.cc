@@ -13,6 +13,7 @@
 #include "errors.h"
 #include "files/case_file.h"
 #include "files/text.h"
+#include "foreign/plugin.h"
 #include "record/origin.h"
 #include "record/recorder.h"
 #include "run/record.h"
@@ -28,17 +29,40 @@ constexpr int kMaxGpuWorkers = 8;
 
 using Subjects = std::vector<const Subject*>;
 
-Subjects matching(const std::string& glob) {
-  Subjects found;
-  for (const Subject& subject : all_subjects()) {
-    if (glob.empty() ? !subject.is_peer : fnmatch(glob.c_str(), subject.name.c_str(), 0) == 0) {
-      found.push_back(&subject);
+/// The kernels that a command can choose from: those of its plug-ins if it has any, or else ours.
+class Catalogue {
+ public:
+  explicit Catalogue(const CheckOptions& options)
+      : glob_(options.kernels), loaded_(load_plugins(options.plugins)) {}
+
+  [[nodiscard]] Subjects chosen() const {
+    Subjects found;
+    for (const Subject& subject : loaded_.empty() ? all_subjects() : loaded_) {
+      const bool by_default = !subject.is_peer || !loaded_.empty();
+      if (glob_.empty() ? by_default : fnmatch(glob_.c_str(), subject.name.c_str(), 0) == 0) {
+        found.push_back(&subject);
+      }
     }
+    if (found.empty())
+      throw InputError(fmt::format("no kernel matches {}; see `fp8check list`", in_quotes(glob_)));
+    return found;
   }
-  if (found.empty())
-    throw InputError(fmt::format("no kernel matches {}; see `fp8check list`", in_quotes(glob)));
-  return found;
-}
+
+  [[nodiscard]] const Subject& named(const std::string& name) const {
+    const auto found = std::ranges::find(loaded_, name, &Subject::name);
+    return found != loaded_.end() ? *found : find_subject(name);
+  }
+
+  /// Plug-ins that hold only CPU code need no GPU, even where there is one.
+  [[nodiscard]] bool is_for_the_host() const {
+    const auto needs_gpu = [](const Subject& subject) { return !subject.runs_on({}); };
+    return !loaded_.empty() && std::ranges::none_of(loaded_, needs_gpu);
+  }
+
+ private:
+  std::string glob_;
+  std::vector<Subject> loaded_;
+};
 
 /// Leaves out the kernels that the device cannot run. Throws if that is all of them.
 Subjects runnable(Subjects subjects, const Target& target) {
@@ -54,8 +78,12 @@ NotRun unsupported(const Subject& subject, const Target& target) {
           fmt::format("it does not run on {} (sm_{})", target.info.name, target.info.architecture)};
 }
 
-Target start(const CheckOptions& options) {
-  Target target = Target::inspect(options.device);
+Target start(const CheckOptions& options, const Catalogue& catalogue) {
+  DeviceChoice choice = options.device;
+  if (choice.kind == DeviceChoice::Kind::automatic && catalogue.is_for_the_host()) {
+    choice.kind = DeviceChoice::Kind::cpu;
+  }
+  Target target = Target::inspect(choice);
   std::cout << target.describe();
   return target;
 }
@@ -91,14 +119,15 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
 
 int run_command(const RunOptions& options) {
   const Shard shard = parse_shard(options.shard);
-  const Subjects wanted = matching(options.kernels);
+  const Catalogue catalogue(options);
+  const Subjects wanted = catalogue.chosen();
   if (shard.count > 1 && !options.seed)
     throw InputError("--shard needs --seed, so that the shards agree");
   const int64_t seed = options.seed.value_or(std::random_device()() % 1'000'000'000);
   std::cout << "seed    " << seed << std::endl;
 
   Recorder recorder = recorder_for(options);
-  const Target target = start(options);
+  const Target target = start(options, catalogue);
   const Subjects subjects = runnable(wanted, target);
   Record heading = begin_record(target.info);
   for (const Subject* subject : wanted) {
@@ -132,11 +161,13 @@ int replay_command(const ReplayOptions& options) {
   for (const std::string& word : std::span(options.words).subspan(1)) argument += " " + word;
   const std::vector<Case> cases = read_cases(argument);
 
+  const Catalogue catalogue(options);
+
   // All lines are checked before any runs.
   std::vector<Subjects> wanted;
   for (const Case& c : cases) {
     Subjects subjects =
-        c.kernel.empty() ? matching(options.kernels) : Subjects{&find_subject(c.kernel)};
+        c.kernel.empty() ? catalogue.chosen() : Subjects{&catalogue.named(c.kernel)};
     std::erase_if(subjects,
                   [&](const Subject* subject) { return subject->domain.operation != c.operation; });
     if (subjects.empty())
@@ -145,7 +176,7 @@ int replay_command(const ReplayOptions& options) {
   }
 
   Recorder recorder = recorder_for(options);
-  Target target = start(options);
+  Target target = start(options, catalogue);
   target.bare_workspace = options.bare_workspace;
   std::cout << std::endl;
   Record heading = begin_record(target.info);

@@ -32,7 +32,8 @@ class CudaDevice : public Device {
  public:
   CudaDevice() {
     cudaDeviceProp properties{};
-    cudaError_t error = cudaGetDeviceProperties(&properties, 0);
+    cudaError_t error = cudaGetDevice(&memory_.location.id);
+    if (error == cudaSuccess) error = cudaGetDeviceProperties(&properties, memory_.location.id);
     if (error == cudaSuccess) error = cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
     if (error == cudaErrorInsufficientDriver) throw NoGpu("no driver for CUDA 13 is loaded");
     if (error != cudaSuccess) throw NoGpu(cudaGetErrorString(error));

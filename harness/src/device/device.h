@@ -81,7 +81,13 @@ struct DeviceChoice {
 };
 
 std::unique_ptr<Device> open_emulator(const emulator::Config& config);
-/// Throws NoGpu with the reason.
+/// The emulator's guarded memory, for a kernel that is plain CPU code.
+inline std::unique_ptr<Device> open_host() {
+  std::unique_ptr<Device> device = open_emulator({});
+  device->info().name = "the CPU";
+  return device;
+}
+/// The current one. Throws NoGpu with the reason.
 std::unique_ptr<Device> open_gpu();
 
 }  // namespace fp8check::harness

@@ -61,18 +61,16 @@ GuardedBuffer::GuardedBuffer(Device& device, std::string name, Access access,
   before_ = fence == Fence::start ? offset % kAlignment : kGuardBytes + offset;
   after_ = fence == Fence::end ? -(offset + span(device_pitch_)) & (kVectorBytes - 1) : kGuardBytes;
   const int64_t total = before_ + span(device_pitch_) + after_;
-  region_ = device.allocate(std::max<int64_t>(total, 1));
-  first_element_ = region_.data + (fence == Fence::end ? region_.bytes - total : 0) + before_;
+  region_.reset(new Region(device.allocate(std::max<int64_t>(total, 1))),
+                [&device](Region* region) { device.release(*std::unique_ptr<Region>(region)); });
+  first_element_ = region_->data + (fence == Fence::end ? region_->bytes - total : 0) + before_;
   device.expose(name_, first_element_, span(device_pitch_), access != Access::input);
 
   sent_ = poisoned(before_ + span(host_pitch_) + after_, type_, poison);
   refill(values);
 }
 
-GuardedBuffer::~GuardedBuffer() {
-  device_.hide(first_element_);
-  device_.release(region_);
-}
+GuardedBuffer::~GuardedBuffer() { device_.hide(first_element_); }
 
 int64_t GuardedBuffer::span(int64_t pitch) const {
   return lines_ == 0 || line_bytes_ == 0 ? 0 : (lines_ - 1) * pitch + line_bytes_;

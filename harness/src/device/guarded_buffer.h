@@ -38,6 +38,13 @@ class GuardedBuffer {
     return view(first_element_, device_pitch_);
   }
 
+  /// The elements of its first state.
+  [[nodiscard]] reference::MatrixView sent() const {
+    return view(sent_.data() + before_, host_pitch_);
+  }
+  /// Keeps the memory mapped for someone who may outlive the buffer, though not the device.
+  [[nodiscard]] std::shared_ptr<const void> share() const { return region_; }
+
   /// Makes `values` the elements of its first state.
   void refill(const reference::MatrixView& values);
   /// Puts the buffer on the device in its first state.
@@ -68,7 +75,7 @@ class GuardedBuffer {
   int64_t before_ = 0;
   int64_t after_ = 0;
 
-  Region region_;
+  std::shared_ptr<Region> region_;
   std::byte* first_element_ = nullptr;
   std::vector<std::byte> sent_;
   std::vector<std::byte> received_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cases/shrink.h"
+#include "check/diagnose.h"
 #include "record/origin.h"
 #include "record/replay_line.h"
 #include "run/stop_signals.h"
@@ -17,7 +18,8 @@ namespace {
 /// Later failures of a kernel mostly repeat the first ones, so they get a line each, and then none.
 constexpr int kShrunkPerKernel = 2;
 constexpr int kListedPerKernel = 10;
-constexpr Seconds kShrinkTime{120};
+/// A bounded case is no proven fault, and one example shows what it is like.
+constexpr int kBoundedPerKernel = 1;
 constexpr Seconds kProgressEvery{5};
 constexpr Seconds kCheckpointEvery{2};
 /// A checkpoint grows with the run, so they thin out, to take a twentieth of the time at most.
@@ -37,6 +39,15 @@ std::string explain(const Judgement& judgement) {
   return judgement.detail + (judgement.diagnosis.empty() ? "" : judgement.diagnosis + "\n");
 }
 
+std::string outside_term(const Job& job) {
+  const auto& outside = job.subject->domain.outside;
+  return outside ? outside(job.spec) : "";
+}
+
+std::string plugin_flag(const Job& job) {
+  return job.subject->plugin.empty() ? "" : " --plugin '" + job.subject->plugin + "'";
+}
+
 class Campaign {
  public:
   Campaign(const Target& target, const std::vector<const Subject*>& subjects,
@@ -49,9 +60,10 @@ class Campaign {
         result_{Tally(subjects)} {}
 
   CampaignResult run(const JobSource& next_job) {
-    const StopSignals signals;
+    std::optional<StopSignals> signals;
+    if (!options_.run_here) signals.emplace();
     try {
-      run_jobs(next_job);
+      options_.run_here ? run_jobs_here(next_job) : run_jobs(next_job);
     } catch (const std::exception&) {
       if (!result_.entries.empty()) checkpoint();
       throw;
@@ -74,13 +86,31 @@ class Campaign {
       }
       if (pool_.is_idle()) {
         if (to_shrink_.empty()) break;
-        for (const auto& [entry, job] : std::exchange(to_shrink_, {}))
-          shrink_failure(result_.entries[entry], job);
+        shrink_failures();
       } else if (const std::optional<Finished> finished = pool_.poll()) {
         record(*finished);
       }
       show_progress();
     }
+  }
+
+  void run_jobs_here(const JobSource& next_job) {
+    while (!device_lost_ &&
+           !(options_.stop_when_wrong && result_.tally.count(Verdict::wrong) > 0)) {
+      std::optional<Job> job = next_job();
+      if (!job) return;
+      if (!options_.shrink) job->save_as = save_path(*job);
+      const Clock::time_point began = Clock::now();
+      record({*job, run_one(*job), Clock::now() - began});
+      shrink_failures();
+    }
+  }
+
+  Outcome run_one(const Job& job) {
+    if (!options_.run_here) return pool_.run(job);
+    Outcome outcome = options_.run_here(job);
+    device_lost_ = outcome.device_lost;
+    return outcome;
   }
 
   void record(const Finished& finished) {
@@ -90,49 +120,84 @@ class Campaign {
         Entry{job.index, job.subject->name, to_text(job.spec), outcome, outcome.digest});
     if (entry.is_off()) entry.paths = outcome.paths;
     add_tile(entry.judgement.maps, outcome.paths);
+    if (const std::string term = outside_term(job);
+        !term.empty() && outcome.verdict == Verdict::wrong) {
+      entry.judgement.diagnosis =
+          fmt::format("It lies outside the declared domain ({}), and was not refused.", term);
+    }
 
     // Without a model for the instruction, bounded is the expected verdict.
     const bool expected =
         (outcome.verdict == Verdict::bounded && !job.subject->has_model(target_.info)) ||
         (entry.is_off() && options_.is_known && options_.is_known(entry));
     const bool failed = entry.is_off() && !expected;
-    const int failures = failed ? ++failures_[job.subject] : 0;
+    const int failures = failed ? ++failures_[{job.subject, outcome.verdict}] : 0;
+    const bool is_wrong = outcome.verdict == Verdict::wrong;
     const std::string headline =
         fmt::format("{:<8}{}{}\n", name_of(outcome.verdict), entry.line,
                     outcome.arithmetic.empty() ? "" : "  # " + outcome.arithmetic);
     if (options_.list_every_case) {
-      out_ << headline << explain(outcome);
-    } else if (failed && failures <= kListedPerKernel) {
-      out_ << headline << (options_.shrink ? "" : explain(outcome));
+      out_ << headline << explain(entry.judgement);
+    } else if (failed && failures <= (is_wrong ? kListedPerKernel : kBoundedPerKernel)) {
+      out_ << headline << (options_.shrink ? "" : explain(entry.judgement));
     }
     out_.flush();
-    if (failed && options_.shrink && failures <= kShrunkPerKernel)
+    if (failed && options_.shrink && failures <= (is_wrong ? kShrunkPerKernel : kBoundedPerKernel))
       to_shrink_.emplace_back(result_.entries.size() - 1, job);
   }
 
+  void shrink_failures() {
+    for (const auto& [entry, job] : std::exchange(to_shrink_, {})) {
+      shrink_failure(result_.entries[entry], job);
+    }
+  }
+
   void shrink_failure(Entry& entry, Job job) {
-    const auto deadline = Clock::now() + kShrinkTime;
+    Judgement& first = entry.judgement;
+    // A bounded case is shrunk in passing, so that it does not use up the time of a check.
+    const Seconds allowed = options_.shrink_time / (first.verdict == Verdict::wrong ? 1 : 5);
+    const auto deadline = Clock::now() + allowed;
+    const bool was_inside = outside_term(job).empty();
     bool cut_short = false;
-    job.spec = shrink(job.spec, [&](const Case& simpler) {
-      cut_short = StopSignals::came() || Clock::now() > deadline;
+    Judgement last = first;
+    const auto outcome_of = [&](const Case& other) -> std::optional<Outcome> {
+      const Job attempt{job.index, job.subject, other};
+      cut_short = StopSignals::came() || device_lost_ || Clock::now() > deadline;
       show_progress("shrinking a failure, ");
-      return !cut_short &&
-             pool_.run({job.index, job.subject, simpler}).verdict == entry.judgement.verdict;
+      if (cut_short || outside_term(attempt).empty() != was_inside) return std::nullopt;
+      return run_one(attempt);
+    };
+
+    if (first.verdict == Verdict::wrong && first.diagnosis.empty()) {
+      first.diagnosis = diagnose_tail(job.spec, [&](const Case& rounded) {
+        const std::optional<Outcome> outcome = outcome_of(rounded);
+        return outcome &&
+               (outcome->verdict == Verdict::exact || outcome->verdict == Verdict::bounded);
+      });
+    }
+    job.spec = shrink(job.spec, [&](const Case& simpler) {
+      const std::optional<Outcome> outcome = outcome_of(simpler);
+      if (outcome && outcome->verdict == first.verdict) last = *outcome;
+      return outcome && outcome->verdict == first.verdict;
     });
     job.save_as = save_path(job);
-    const Outcome again = pool_.run(job);
-    const bool repeats = again.verdict == entry.judgement.verdict;
+    const Judgement again = device_lost_ ? last : run_one(job);
     entry.shrunk_line = to_text(job.spec);
-    entry.shrunk_detail =
-        repeats ? again.detail
-                : "It fails on some runs only. As first found:\n" + entry.judgement.detail;
+    entry.shrunk_detail = again.verdict == first.verdict
+                              ? again.detail
+                              : "It fails on some runs only. As first found:\n" + first.detail;
+    if (first.diagnosis.empty()) first.diagnosis = again.diagnosis;
 
-    const std::string& diagnosis = entry.judgement.diagnosis;
+    const char* const extent = device_lost_ ? "It killed the CUDA context, which ends all shrinking"
+                               : cut_short  ? "Shrunk as far as time allowed"
+                                            : "Shrunk to a minimal case";
     out_ << fmt::format(
-                "\nCase {} is {}. {}:\n  {}\n{}{}\n", job.index, name_of(entry.judgement.verdict),
-                cut_short ? "Shrunk as far as time allowed" : "Shrunk to a minimal case",
-                replay_line(machine_of(target_.info), entry.shrunk_line), entry.shrunk_detail,
-                diagnosis.empty() ? "" : "As first found: " + diagnosis + "\n")
+                "\nCase {} is {}. {}:\n  {}\n{}{}\n", job.index, name_of(first.verdict), extent,
+                options_.replay_command
+                    ? options_.replay_command(job)
+                    : replay_line(machine_of(target_.info), entry.shrunk_line) + plugin_flag(job),
+                entry.shrunk_detail,
+                first.diagnosis.empty() ? "" : "Diagnosis: " + first.diagnosis + "\n")
          << std::flush;
   }
 
@@ -169,7 +234,8 @@ class Campaign {
   std::ostream& progress_;
   WorkerPool pool_;
   CampaignResult result_;
-  std::map<const Subject*, int> failures_;
+  std::map<std::pair<const Subject*, Verdict>, int> failures_;
+  bool device_lost_ = false;
   std::vector<std::pair<size_t, Job>> to_shrink_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_progress_ = start_;
@@ -186,7 +252,8 @@ Job generate_job(const std::vector<const Subject*>& subjects, const DeviceInfo& 
   const Subject* const subject = subjects[(index + stream.fork(0).next() % 1024) % subjects.size()];
   Random random = stream;
   for (const char letter : subject->name) random = random.fork(letter);
-  Case c = generate(subject->domain, random, max_work);
+  Case c = round < std::ssize(subject->probes) ? subject->probes[round]
+                                               : generate(subject->domain, random, max_work);
   c.kernel = subject->name;
   // The gaps between lines cost the emulator only addresses, but a GPU tens of gigabytes.
   if (Random rare = random.fork(-1); !device.is_gpu && !subject->is_peer && rare.percent(8))

@@ -26,6 +26,13 @@ struct CampaignOptions {
   std::function<void(const CampaignResult&)> checkpoint = {};
   /// Picks out failures that are expected, and so are not shrunk.
   std::function<bool(const Entry&)> is_known = {};
+  /// Runs each job in place of the workers, and leaves signals to the caller. An outcome that has
+  /// lost the device ends the campaign.
+  std::function<Outcome(const Job&)> run_here = {};
+  /// What a person types to run a job again, if not `fp8check replay`.
+  std::function<std::string(const Job&)> replay_command = {};
+  bool stop_when_wrong = false;
+  Seconds shrink_time{120};
 };
 
 /// Gives the next job, and nothing when there are no more.

@@ -48,8 +48,18 @@ void Tally::add(const Subject& subject, const Case& c, const Outcome& outcome, d
   kernel.seconds += seconds;
   ++kernel.verdicts.at(static_cast<size_t>(outcome.verdict));
   if (outcome.verdict == Verdict::refused) {
-    ++kernel.refusals[outcome.detail];
+    // Reasons that differ only in their numbers are one reason.
+    std::string words = outcome.detail;
+    std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+    ++kernel.refusals.try_emplace(words, outcome.detail, 0).first->second.second;
     return;
+  }
+  if (c.values == Values::revealing) {
+    kernel.probes.push_back(fmt::format(
+        "probe of {}x{}x{}, {} scales{}: {}", c.m, c.n, c.k,
+        std::array{"tensor", "row", "block"}.at(static_cast<size_t>(c.scaling)),
+        c.accumulation == Accumulation::fast ? ", fast" : "",
+        outcome.verdict == Verdict::exact ? outcome.arithmetic : "no known arithmetic fits"));
   }
   if (outcome.verdict == Verdict::exact && !outcome.arithmetic.empty())
     ++kernel.arithmetics[outcome.arithmetic];
@@ -84,9 +94,11 @@ std::string Tally::describe_verdicts() const {
       fmt::format("{:<16}{:>9}{:>9}{:>9}{:>9}\n", "kernel", "exact", "wrong", "bounded", "refused");
   for (const Kernel& kernel : kernels_) {
     text += fmt::format("{:<16}{:>9}\n", kernel.subject->name, fmt::join(kernel.verdicts, ""));
-    for (const auto& [reason, cases] : kernel.refusals)
-      text += fmt::format("  {} refused: {}", cases, reason);
-    if (!kernel.subject->is_peer) continue;
+    for (const auto& [words, refusal] : kernel.refusals)
+      text += fmt::format("  {} refused: {}", refusal.second, refusal.first);
+    for (const std::string& probe : kernel.probes) text += "  " + probe + "\n";
+    // Most cases fit several arithmetics, so where there are probes, they say it better.
+    if (!kernel.subject->is_peer || !kernel.probes.empty()) continue;
     for (const auto& [name, cases] : kernel.arithmetics)
       text += fmt::format("  {} exact under {}\n", cases, name);
   }

@@ -19,7 +19,9 @@ class Tally {
     /// The classes, then the paths. A refused case reaches neither.
     std::vector<Count> coverage = {};
     std::map<std::string, int64_t> arithmetics = {};
-    std::map<std::string, int64_t> refusals = {};
+    /// For each kind of refusal, the first of its messages, and its count.
+    std::map<std::string, std::pair<std::string, int64_t>> refusals = {};
+    std::vector<std::string> probes = {};
     std::vector<CaseClass> classes = {};
     double seconds = 0;
   };

@@ -11,12 +11,20 @@
 
 namespace fp8check::harness {
 
+struct Outcome : Judgement {
+  std::vector<std::string> paths = {};  ///< Through the kernel.
+  uint64_t digest = 0;                  ///< Of the outputs; 0 if there were none to read.
+  bool device_lost = false;             ///< After a fault, a CUDA context is of no more use.
+};
+
 struct Prepared {
   /// A check runs the first. A library may offer other algorithms, which a benchmark races too.
   std::vector<Launch> launches;
   /// What a GEMM declares and is held to. Without it, the harness searches.
   std::optional<reference::Arithmetic> arithmetic = {};
   std::vector<std::string> paths = {};
+  /// For a framework that must capture graphs itself: returns what replays one.
+  std::function<Launch()> capture = {};
 
   static Prepared refusal(kernels::Status status) {
     return {{[status] { return status; }}};
@@ -34,6 +42,11 @@ struct Subject {
   /// Whether the probe recognised the instruction that it uses. If not, exact sums must stand in.
   std::function<bool(const DeviceInfo&)> has_model = [](const DeviceInfo&) { return true; };
   bool is_peer = false;  ///< Someone else's, and run only when named.
+  /// Cases designed to show its Arithmetic, which a run starts with.
+  std::vector<Case> probes = {};
+  /// Takes the place of the trial's own judge, and may run the kernel on further trials.
+  std::function<Outcome(const Subject&, Trial&)> judge = {};
+  std::string plugin = {};  ///< The library that it came from.
 };
 
 Subject portable_gemm_subject();

@@ -1,0 +1,6 @@
+// The same kernel under GoogleTest, linked in and not loaded.
+#include <fp8check/gtest.h>
+
+extern "C" fp8check_plugin fp8check_describe();
+
+TEST(TiledGemm, IsExact) { FP8CHECK_EXPECT_EXACT(fp8check_describe().kernels[0]); }
