@@ -8,7 +8,7 @@ find_package(nanobind REQUIRED CONFIG)
 get_directory_property(our_options COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS
-  src/module.cc src/operators.cc src/tensor.cc)
+  src/checks.cc src/module.cc src/operators.cc src/reference.cc src/tensor.cc)
 target_compile_options(_core PRIVATE ${our_options})
 target_link_libraries(_core PRIVATE fp8check_harness)
 target_compile_definitions(_core PRIVATE FP8CHECK_HAS_CUDA=$<BOOL:${FP8CHECK_HAS_CUDA}>)

@@ -1,5 +1,39 @@
-"""FP8 GPU kernels, checked with a tolerance of zero."""
+"""FP8 GPU kernels, checked with a tolerance of zero.
+
+`check_gemm`, `check_quantize` and `check_amax` test your kernels. `fp8check.ops` has ours, and
+`fp8check.reference` gives the right bits. All but the last need PyTorch.
+"""
+
+import importlib
+from types import ModuleType
 
 from . import _core
+from ._checks import (
+    Report,
+    assert_amax,
+    assert_gemm,
+    assert_quantize,
+    check_amax,
+    check_gemm,
+    check_quantize,
+)
+from ._core import NoGpu
 
 __version__: str = _core.version
+__all__ = [
+    "NoGpu",
+    "Report",
+    "assert_amax",
+    "assert_gemm",
+    "assert_quantize",
+    "check_amax",
+    "check_gemm",
+    "check_quantize",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # On first use, since importing PyTorch takes seconds.
+    if name in ("ops", "reference"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -145,7 +145,10 @@ def _backward(
             *map(t.export_operand, operands),
             *map(t.export, scales),
             e5m2,
-            *(None if each is None or each.numel() == 0 else t.export_rows(each) for each in gradients),
+            *(
+                None if each is None or each.numel() == 0 else t.export_rows(each)
+                for each in gradients
+            ),
             t.export(amax_g),
             stream,
             t.allocator(device),

@@ -5,11 +5,11 @@ from torch import Tensor
 
 from . import _core
 from . import _tensors as t
-from ._shapes import blocks
+from ._shapes import GRANULARITIES, scales_shape
 
 # As kernels::ScaleMode.
 _GIVEN, _DELAYED = 0, 1
-_CURRENT = {"tensor": 2, "row": 3, "1x128": 4, "128x128": 5}
+_CURRENT = {name: mode for mode, name in enumerate(GRANULARITIES, 2)}
 
 
 def _empty_values(x: Tensor, dtype: torch.dtype | None, margin: int) -> Tensor:
@@ -47,19 +47,9 @@ def _empty_quantize(
     margin: int = 0,
 ) -> tuple[Tensor, Tensor]:
     values = _empty_values(x, dtype, margin)
-    if scaling not in _CURRENT:
-        raise ValueError(f"scaling is {scaling!r} but must be one of {', '.join(_CURRENT)}")
+    shape = scales_shape(x.shape, scaling, scale is not None)
     if scale is not None:
         t.require_scalars(x.device, scale=scale)
-        if scaling != "tensor":
-            raise ValueError(f"scale is given, so scaling must be 'tensor', not {scaling!r}")
-    shape: tuple[int, ...] = ()
-    if scaling == "128x128":
-        t.require_shape("x", x, x.dim() == 2, "a matrix, for square blocks")
-        shape = blocks(x.shape[0]), blocks(x.shape[1])
-    elif scaling != "tensor":
-        t.require_shape("x", x, x.dim() >= 1, "[..., cols]")
-        shape = (*x.shape[:-1], 1 if scaling == "row" else blocks(x.shape[-1]))
     return values, x.new_empty(shape, dtype=torch.float32)
 
 

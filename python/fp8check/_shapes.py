@@ -1,10 +1,12 @@
-"""What the shapes of a GEMM's operands and scales mean. It needs no array library."""
+"""What the shapes of scales are and mean. It needs no array library."""
 
 import math
 from collections.abc import Sequence
 from enum import IntEnum
 
 BLOCK = 128
+#: Which elements share a scale, in the order of reference::Granularity.
+GRANULARITIES = ("tensor", "row", "1x128", "128x128")
 
 
 class Scaling(IntEnum):
@@ -35,3 +37,18 @@ def scaling_of(m: int, n: int, k: int, scale_a: Sequence[int], scale_b: Sequence
                 f"scale_a is {list(of_blocks[0])} and scale_b is {list(of_blocks[1])}"
             )
     return Scaling.ROW
+
+
+def scales_shape(x: Sequence[int], scaling: str, is_given: bool) -> tuple[int, ...]:
+    """Of the scales that quantizing a tensor of shape `x` gives."""
+    if scaling not in GRANULARITIES:
+        raise ValueError(f"scaling is {scaling!r} but must be one of {', '.join(GRANULARITIES)}")
+    if scaling == "tensor":
+        return ()
+    if is_given:
+        raise ValueError(f"scale is given, so scaling must be 'tensor', not {scaling!r}")
+    if len(x) == 0 or (scaling == "128x128" and len(x) != 2):
+        raise ValueError(f"x has shape {list(x)}, which cannot be cut for {scaling!r} scales")
+    if scaling == "128x128":
+        return blocks(x[0]), blocks(x[1])
+    return (*x[:-1], 1 if scaling == "row" else blocks(x[-1]))

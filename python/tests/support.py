@@ -7,7 +7,13 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def bits(tensor):
-    return tensor.detach().cpu().flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8)
+    return (
+        tensor.detach()
+        .cpu()
+        .flatten()
+        .clone(memory_format=torch.contiguous_format)
+        .view(torch.uint8)
+    )
 
 
 def assert_same_bits(actual, expected):

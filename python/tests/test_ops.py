@@ -20,11 +20,18 @@ def calls(device, m=19, n=13, k=37):
         "fp8_mm_prequant": dict(a=x8, b=w8, scale=s),
         "fp8_mm_prequant_fp8": dict(a=x8, b=w8, scale=s, out_scale=scalar(9.0, device)),
         "fp8_linear_forward_scaled": dict(
-            x=x, w=w, bias=bias, sx=s, sw=t, sx_inv=inv, sw_inv=inv, amax_x=slots[0], amax_w=slots[1]
+            x=x,
+            w=w,
+            bias=bias,
+            sx=s,
+            sw=t,
+            sx_inv=inv,
+            sw_inv=inv,
+            amax_x=slots[0],
+            amax_w=slots[1],
         ),
-        "fp8_linear_backward_scaled": dict(
-            g=g, x=x, w=w, masks=[1, 1, 1], sg=u, sw=t, sx=s
-        ) | dict(sg_inv=inv, sw_inv=inv, sx_inv=inv, amax_g=slots[2]),
+        "fp8_linear_backward_scaled": dict(g=g, x=x, w=w, masks=[1, 1, 1], sg=u, sw=t, sx=s)
+        | dict(sg_inv=inv, sw_inv=inv, sx_inv=inv, amax_g=slots[2]),
         "scaled_mm": dict(a=x8, b=w.to(E5M2), scale_a=rows[0], scale_b=rows[1], bias=bias),
         "quantize": dict(x=x, scale=s),
         "amax": dict(x=x),
@@ -68,7 +75,9 @@ def test_products_of_whole_numbers_are_exact(device):
     )
 
 
-@pytest.mark.parametrize("scalings", [("tensor",) * 2, ("row",) * 2, ("1x128", "128x128"), ("row", "tensor")])
+@pytest.mark.parametrize(
+    "scalings", [("tensor",) * 2, ("row",) * 2, ("1x128", "128x128"), ("row", "tensor")]
+)
 def test_quantize_feeds_scaled_mm(device, scalings):
     x, w = normal(70, 300, device=device), normal(200, 300, device=device)
     x[3] *= 64
@@ -159,7 +168,9 @@ def test_a_bad_argument_is_named_and_nothing_is_written(device, name):
 def test_opcheck(device, name, monkeypatch):
     # opcheck asks allclose whether an input has changed, and allclose has no FP8 kernel.
     allclose = torch.allclose
-    monkeypatch.setattr(torch, "allclose", lambda a, b, **how: allclose(a.float(), b.float(), **how))
+    monkeypatch.setattr(
+        torch, "allclose", lambda a, b, **how: allclose(a.float(), b.float(), **how)
+    )
     arguments = calls(device)[name]
     torch.library.opcheck(getattr(ops, name), tuple(arguments.values()))
 

@@ -1,0 +1,39 @@
+"""torch._scaled_mm under fp8check: tensor, row and block scales, in both modes of accumulation."""
+
+import torch
+from torch import Tensor
+
+import fp8check
+
+
+def gemm(
+    a: Tensor,
+    b: Tensor,
+    scale_a: Tensor,
+    scale_b: Tensor,
+    bias: Tensor | None,
+    out_dtype: torch.dtype,
+    scaling: str,
+    fast: bool = False,
+) -> Tensor:
+    if scaling == "block":  # It wants M contiguous in one, and rows padded to fours in the other.
+        scale_a = scale_a.new_empty(scale_a.shape[::-1]).t().copy_(scale_a)
+        blocks = scale_b.shape[1]
+        scale_b = torch.nn.functional.pad(scale_b.contiguous(), (0, -blocks % 4))[:, :blocks]
+    try:
+        return torch._scaled_mm(a, b.t(), scale_a, scale_b.t(), bias, None, out_dtype, fast)
+    except (RuntimeError, ValueError) as error:
+        raise NotImplementedError(error) from error
+
+
+DOMAIN = """
+    m>=1 n>=16 k>=16 [nk]%16 [ab].layout=row [ab].ld%16 *.offset%16 bias.stride=1
+    (a.type=e4m3 | b.type=e4m3) launch=plain,repeat,stream,graph
+    ( scaling=tensor accumulation=promoted,fast bias=none
+    | scaling=tensor accumulation=promoted,fast bias=bf16 out.type=bf16
+    | scaling=row accumulation=promoted,fast bias=none,bf16 out.type=bf16
+    | scaling=block bias=none m%4 k>=256 )
+"""
+
+if __name__ == "__main__":
+    print(fp8check.assert_gemm(gemm, "cuda", domain=DOMAIN))

@@ -1,0 +1,220 @@
+"""check_gemm, check_quantize and check_amax, and their assertions."""
+
+import contextlib
+import os
+import time
+import unittest
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from . import _core
+
+if TYPE_CHECKING:
+    import torch
+
+Function = Callable[..., Any]
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a check found. It is true if it passed, and prints as the whole story."""
+
+    verdict: str  #: "exact", "wrong", "bounded", or "refused" if every case was.
+    passed: bool
+    arithmetic: str | None  #: Of a GEMM; of quantize and amax, the convention. None if none fits.
+    failing_case: str | None  #: A case line, shrunk where that was possible.
+    diagnosis: str | None
+    counts: dict[str, int]  #: Of cases, by verdict.
+    domain: str  #: As declared, or as found.
+    text: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _FoundWrong(Exception):
+    """Ends the search for a domain, with the case line."""
+
+
+def _resolve(device: "torch.device | str | None") -> "torch.device":
+    import torch
+
+    chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if chosen.type == "cpu":
+        return torch.device("cpu")
+    if chosen.type != "cuda":
+        raise ValueError(f"device is {chosen} but must be a CPU or a CUDA device")
+    index = chosen.index or 0
+    if not torch.cuda.is_available() or index >= torch.cuda.device_count():
+        raise _core.NoGpu(f"PyTorch finds no {chosen}")
+    return torch.device("cuda", torch.cuda.current_device() if chosen.index is None else index)
+
+
+def _check(
+    operation: str,
+    fn: Function,
+    device: "torch.device | str | None",
+    cases: int | None,
+    seed: int,
+    domain: str | None,
+    held_to: str | None,
+    *,
+    accept_bounded: bool = False,
+    replay: Path | None = None,
+    isolate: bool = False,
+    timeout: float = 60,
+    json: Path | None = None,
+    save: Path | None = None,
+) -> Report:
+    import torch
+
+    from ._calls import parameters_of
+    from ._discovery import discover
+    from ._runners import Isolated, Kernel
+
+    began = time.monotonic()
+    if cases is not None and not (isinstance(cases, int) and 1 <= cases <= 10**9):
+        raise ValueError(f"cases is {cases!r} but must be a whole number from 1 to 10**9")
+    if not (isinstance(seed, int) and 0 <= seed < 2**63):
+        raise ValueError(f"seed is {seed!r} but must be a whole number from 0 to 2**63 - 1")
+    kernel = Kernel(operation, fn, _resolve(device), domain, held_to or "", isolate)
+    paths = (os.fspath(path or "") for path in (replay, json, save))
+    options = _core.Options(seed, cases or 0, accept_bounded, *paths)
+
+    with contextlib.ExitStack() as stack:
+        if kernel.device.type == "cuda":
+            stack.enter_context(torch.cuda.device(kernel.device))
+        session = kernel.session(domain or "")
+        worker = (
+            stack.enter_context(contextlib.closing(Isolated(kernel, timeout))) if isolate else None
+        )
+        # The search for a domain asks some things twice, and a dead context cannot be asked again.
+        asked: dict[str, str] = {}
+
+        def run(line: str, save_as: str = "") -> str:
+            return asked.pop(line, None) or (worker or session.check)(line, save_as)
+
+        def accepts(words: str) -> bool:
+            line = _core.canonical_line(words)
+            asked[line] = run(line)
+            if _core.verdict_of(asked[line]) == "wrong":
+                raise _FoundWrong(line)
+            return _core.verdict_of(asked[line]) != "refused"
+
+        first = []
+        if domain is None and replay is None:
+            try:
+                domain = discover(operation, "out" in parameters_of(operation, fn), accepts)
+                session = kernel.session(f"{domain} unchecked")
+            except _FoundWrong as found:
+                first.append(str(found))
+        report = session.run(options, run, first, time.monotonic() - began)
+
+    hint = "Pass isolate=True to have it shrunk in processes of its own.\n"
+    return Report(
+        report.verdict,
+        report.passed,
+        report.arithmetic or None,
+        report.failing_case.partition(" kernel=")[0] or None,
+        report.diagnosis or None,
+        {name: getattr(report, name) for name in ("exact", "wrong", "bounded", "refused")},
+        domain or "",
+        report.text + hint * ("killed the CUDA context" in report.text),
+    )
+
+
+def check_gemm(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    arithmetic: str | None = None,
+    **options: Any,
+) -> Report:
+    """Checks `fn(a, b, scale_a, scale_b, bias, out_dtype)`, which returns a @ b.T, scaled, + bias.
+
+    It is called by keyword with torch tensors. `b` is [N,K] and `bias` may be None. Scales are
+    scalars; [M,1] and [N,1]; or [M, ceil(K/128)] and [ceil(N/128), ceil(K/128)]. If `fn` has a
+    parameter `out`, that is a guarded tensor to write into.
+
+    device: by default a GPU, if there is one.
+    cases: by default 300, or as many as fit in 30 seconds. A check stops at its first wrong case.
+    domain: what `fn` takes, such as "k%16 scaling=tensor,row". By default it is found.
+    arithmetic: the one to hold it to, such as "wgmma/promote128". By default it is found.
+    accept_bounded: pass a kernel that fits no known arithmetic but keeps to the proven bound.
+    replay: a case line, or a file of them, to run in place of generated cases.
+    isolate: run `fn` in other processes, to survive a crash or a hang of over `timeout` seconds.
+    json, save: where to write a run record, and a folder for the result file of a failure.
+    """
+    return _check("gemm", fn, device, cases, seed, domain, arithmetic, **options)
+
+
+def check_quantize(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    convention: str | None = None,
+    **options: Any,
+) -> Report:
+    """Checks `fn(x, scale, out_dtype)`, which returns x as FP8.
+
+    Where `scale` is None, or `fn` has no such parameter, it returns (values, scales) with scales of
+    its own. A parameter `scaling` is told which: "tensor", "row", "1x128" or "128x128".
+
+    convention: the one to hold it to, such as "pytorch". By default it is found.
+    The other arguments are those of check_gemm.
+    """
+    return _check("quantize", fn, device, cases, seed, domain, convention, **options)
+
+
+def check_amax(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    convention: str | None = None,
+    **options: Any,
+) -> Report:
+    """Checks `fn(x)`, which returns the largest magnitude in x. See check_quantize."""
+    return _check("amax", fn, device, cases, seed, domain, convention, **options)
+
+
+def _assert(check: Callable[..., Report], *arguments: Any, **options: Any) -> Report:
+    __tracebackhide__ = True
+    try:
+        report = check(*arguments, **options)
+    except _core.NoGpu as reason:
+        raise unittest.SkipTest(f"no GPU: {reason}") from None
+    if not report.passed:
+        raise AssertionError(f"the verdict is {report.verdict}\n{report}")
+    return report
+
+
+def assert_gemm(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_gemm as an assertion. Without the GPU that it asks for, the test is skipped."""
+    __tracebackhide__ = True
+    return _assert(check_gemm, fn, *arguments, **options)
+
+
+def assert_quantize(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_quantize as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_quantize, fn, *arguments, **options)
+
+
+def assert_amax(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_amax as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_amax, fn, *arguments, **options)
