@@ -126,6 +126,8 @@ plant(wait-one-group-early gemm_portable gemm/portable/*
   [[<|ptx::cp_async_wait<kStages - 2>()|>]] [[ptx::cp_async_wait<kStages - 1>()]])
 omit(no-barrier-between-stages gemm_portable gemm/portable/* [[- 2>();
       <|__syncthreads()|>]])
+omit(no-commit-in-the-branch-free-loop gemm_portable gemm/portable/* [[<|ptx::cp_async_commit()|>;
+        multiply]])
 omit(no-barrier-between-tiles gemm_portable gemm/portable/* [[<|__syncthreads()|>;  // The next tile]])
 omit(no-wait-for-bf16 fused_gemm gemm/fused/* [[<|ptx::cp_async_wait<0>()|>]])
 omit(no-barrier-before-converting fused_gemm gemm/fused/* [[<|__syncthreads()|>;  // Every warp]])

@@ -80,6 +80,22 @@ Prepared prepare(Trial& trial, GemmKernel kernel) {
   return prepared;
 }
 
+/// The branch-free loop needs a whole tile, aligned and with K contiguous, and a K that fills the
+/// ring. Chance supplies that to fewer than one case in a hundred.
+void steer_portable(Case& c, Random& random) {
+  Case plain = c;
+  plain.m = c.tile_m != 0 ? c.tile_m : 64;
+  plain.n = 128;
+  plain.k = random.between(384, 1024);
+  if (work_of(plain) > work_of(c) || !random.percent(25)) return;
+  plain.a = {.type = c.a.type, .ld = round_up(plain.k, 16)};
+  plain.b = {.type = c.b.type, .ld = round_up(plain.k, 16) + 16};
+  plain.out.ld = 0;
+  plain.accumulation = Accumulation::promoted;
+  if (c.scaling == Scaling::block) plain.scaling = Scaling::row;
+  c = plain;
+}
+
 /// The TMA store and a split K each need several things at once, which chance seldom supplies.
 void steer_hopper(Case& c, Random& random) {
   if (c.split > 1 && c.k <= reference::kBlock && random.percent(80))
@@ -102,7 +118,8 @@ Subject portable_gemm_subject() {
   const Domain domain{.row_edges = {16, 64, 128},
                       .col_edges = {4, 32, 128},
                       .k_edges = {16, 32, 128, 384},
-                      .tiles = {{64, 128}, {128, 128}}};
+                      .tiles = {{64, 128}, {128, 128}},
+                      .steer = steer_portable};
   return {.name = "gemm_portable",
           .summary = "GEMM over cp.async and mma.sync, for sm_89 and later",
           .domain = domain,
