@@ -16,6 +16,8 @@ def gemm(
     scaling: str,
     fast: bool = False,
 ) -> Tensor:
+    if bias is not None and (bias.stride(0) != 1 or a.shape[1] == 0):
+        raise NotImplementedError("it gets these wrong; see docs/findings.md")
     if scaling == "block":  # It wants M contiguous in one, and rows padded to fours in the other.
         scale_a = scale_a.new_empty(scale_a.shape[::-1]).t().copy_(scale_a)
         blocks = scale_b.shape[1]

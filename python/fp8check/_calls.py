@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import traceback
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -108,7 +109,9 @@ class Call:
         if self._stream is None:
             return None
         self._graph = torch.cuda.CUDAGraph()
-        return self._attempt(torch.cuda.graph(self._graph, stream=self._stream), must_work=True)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The CUDA Graph is empty")  # As for an empty shape.
+            return self._attempt(torch.cuda.graph(self._graph, stream=self._stream), must_work=True)
 
     def replay(self) -> Answer:
         if self._stream is None:

@@ -27,7 +27,7 @@ struct Domain {
   bool multicasts = false;
   /// For a kernel that takes only some cases: moves a generated one among those.
   std::function<void(Case&, Random&)> steer = {};
-  /// For a kernel that declares what it takes: a term of that which a case breaks, or nothing.
+  /// For a kernel that declares what it takes: the terms of that which a case breaks, or nothing.
   std::function<std::string(const Case&)> outside = {};
 };
 

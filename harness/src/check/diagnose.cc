@@ -100,7 +100,8 @@ std::string only_a_tail(const MatrixView& out, const Mismatches& wrong) {
     while ((size - 1) / tile * tile > first) tile *= 2;
     const int64_t start = (size - 1) / tile * tile;
     const int64_t elements = (size - start) * (rows ? out.cols : out.rows);
-    if (start == 0 || 4 * wrong.count() < std::min<int64_t>(elements, 4 * kBlock)) continue;
+    if (start == 0 || size < 4 || 4 * wrong.count() < std::min<int64_t>(elements, 4 * kBlock))
+      continue;
     const char* const noun = rows ? "row" : "column";
     text += tile == 1 ? fmt::format(" Only a tail {} is wrong: the last one.", noun)
                       : fmt::format(" Only the tail {}s are wrong, from {} on.", noun, start);

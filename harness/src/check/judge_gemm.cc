@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "check/diagnose.h"
+#include "check/heartbeat.h"
 #include "check/search.h"
 #include "fp8check/reference/bound.h"
 
@@ -13,7 +14,7 @@ using reference::Bound;
 
 /// The bound is slow, so once this many elements have broken it the rest are left unchecked.
 constexpr int64_t kEnoughOutside = 4096;
-constexpr int64_t kBoundBand = 1 << 14;
+constexpr int64_t kBoundBand = 1 << 12;
 
 struct Outside {
   Mismatches elements;
@@ -36,6 +37,7 @@ Outside outside_the_bound(const GemmResult& result, const std::optional<Fit>& ne
   std::vector<Bound> bounds(kBoundBand);
   for (int64_t first = 0; first < in_doubt; first += kBoundBand) {
     if (outside.elements.count() >= kEnoughOutside) return {outside.elements, true};
+    heartbeat();
     const int64_t count = std::min(kBoundBand, in_doubt - first);
 #pragma omp parallel for schedule(static, 16)
     for (int64_t i = 0; i < count; ++i) {

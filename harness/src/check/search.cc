@@ -7,6 +7,7 @@
 #include <set>
 
 #include "cases/random.h"
+#include "check/heartbeat.h"
 
 namespace fp8check::harness {
 namespace {
@@ -65,7 +66,9 @@ std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
 
 class Search {
  public:
-  explicit Search(const GemmResult& result) : result_(result) {
+  /// Unless it `settles_for_less`, one witness is enough to turn a candidate away.
+  Search(const GemmResult& result, bool settles_for_less)
+      : result_(result), settles_for_less_(settles_for_less) {
     const int64_t count = std::min(kSampleSize, result.elements());
     Random random(0);
     for (int64_t i = 0; i < count; ++i) {
@@ -73,11 +76,12 @@ class Search {
           random.between(i * result.elements() / count, (i + 1) * result.elements() / count - 1);
       add_witness(index / result.out.cols, index % result.out.cols);
     }
-    misses_to_beat_ = count / 4 + 1;
+    if (settles_for_less) misses_to_beat_ = count / 4 + 1;
   }
 
   /// Tries each order of scales on one accumulation. Returns whether one of them is exact.
   bool try_accumulation(Arithmetic candidate) {
+    heartbeat();
     for (Witness& witness : witnesses_) witness.sum.reset();
     const bool scaled = result_.problem.scale_a || result_.problem.scale_b;
     for (const bool fused : {true, false}) {
@@ -133,12 +137,14 @@ class Search {
       add_witness(element.row, element.col);
     }
     for (Witness& witness : witnesses_) witness.sum.reset();
+    if (!settles_for_less_) return false;
     misses_to_beat_ = count_misses(best_->arithmetic, std::ssize(witnesses_));
     for (Witness& witness : witnesses_) witness.sum.reset();
     return false;
   }
 
   const GemmResult& result_;
+  bool settles_for_less_;
   std::deque<Witness> witnesses_;
   std::vector<std::pair<int64_t, int64_t>> known_;
   std::optional<Fit> best_;
@@ -164,11 +170,18 @@ Mismatches mismatches_under(const GemmResult& result, const Arithmetic& arithmet
 }
 
 std::optional<Fit> find_arithmetic(const GemmResult& result) {
-  Search search(result);
-  for (const Arithmetic& accumulation : accumulations_for(result.problem)) {
-    if (search.try_accumulation(accumulation)) break;
+  const std::vector<Arithmetic> accumulations = accumulations_for(result.problem);
+  Search exact(result, false);
+  for (const Arithmetic& accumulation : accumulations) {
+    if (exact.try_accumulation(accumulation)) return exact.best();
   }
-  return search.best();
+  // Each try now costs a dozen times as much, so only FP8 instructions are tried with a split.
+  Search near(result, true);
+  for (const Arithmetic& accumulation : accumulations) {
+    const bool is_fp8 = std::ranges::count(reference::kInstructions, accumulation.instruction) > 0;
+    if (is_fp8 || accumulation.slices == 1) near.try_accumulation(accumulation);
+  }
+  return near.best();
 }
 
 }  // namespace fp8check::harness

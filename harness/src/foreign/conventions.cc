@@ -154,7 +154,7 @@ Outcome ConventionJudge::probe(const Subject& subject, const Case& kind, Device&
     for (const Probe& probe : kProbes) {
       c.values = probe.values;
       c.seed = probe.seed;
-      if (limits_->objection(c).starts_with("values")) continue;
+      if (limits_->objection(c).find("values") != std::string::npos) continue;
       QuantizeInputs inputs(c);
       inputs.scale = probe.scale;
       inputs.x = input_values(c, probe.scale);

@@ -149,8 +149,11 @@ std::string Limits::objection(const Case& c) const {
   const auto broken = [&](const Term& term) { return !holds(term, c); };
   const Terms& closest = *std::ranges::min_element(
       alternatives_, {}, [&](const Terms& terms) { return std::ranges::count_if(terms, broken); });
-  const auto first = std::ranges::find_if(closest, broken);
-  return first == closest.end() ? "" : first->text;
+  std::string text;
+  for (const Term& term : closest) {
+    if (broken(term)) text += (text.empty() ? "" : " ") + term.text;
+  }
+  return text;
 }
 
 void Limits::steer(Case& c, Random& random) const {

@@ -20,7 +20,7 @@ class Limits {
   Limits(Operation operation, std::string_view declared, std::string_view usual,
          std::string_view always);
 
-  /// A term that keeps the case out, or nothing if it is inside.
+  /// The terms that keep the case out, or nothing if it is inside.
   [[nodiscard]] std::string objection(const Case& c) const;
   /// Moves a generated case inside or, now and then, just past one declared term.
   void steer(Case& c, Random& random) const;

@@ -157,14 +157,15 @@ class Campaign {
     // A bounded case is shrunk in passing, so that it does not use up the time of a check.
     const Seconds allowed = options_.shrink_time / (first.verdict == Verdict::wrong ? 1 : 5);
     const auto deadline = Clock::now() + allowed;
-    const bool was_inside = outside_term(job).empty();
+    // Outside another term of the domain, a failure would be another fault.
+    const std::string broken = outside_term(job);
     bool cut_short = false;
     Judgement last = first;
     const auto outcome_of = [&](const Case& other) -> std::optional<Outcome> {
       const Job attempt{job.index, job.subject, other};
       cut_short = StopSignals::came() || device_lost_ || Clock::now() > deadline;
       show_progress("shrinking a failure, ");
-      if (cut_short || outside_term(attempt).empty() != was_inside) return std::nullopt;
+      if (cut_short || outside_term(attempt) != broken) return std::nullopt;
       return run_one(attempt);
     };
 

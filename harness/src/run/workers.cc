@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "check/heartbeat.h"
 #include "run/messages.h"
 
 namespace fp8check::harness {
@@ -50,7 +51,13 @@ void WorkerPool::serve(const Channel& parent) const {
   omp_set_num_threads(std::max(1, omp_get_max_threads() / static_cast<int>(workers_.size())));
   forward_errors(parent, [&] {
     const std::unique_ptr<Device> device = target_.open();
-    send_json(parent, {{"ready", true}});
+    // Each such message starts the time allowed for a case anew.
+    heartbeat = [&parent, next = Clock::time_point()]() mutable {
+      if (Clock::now() < next) return;
+      send_json(parent, {{"ready", true}});
+      next = after(Seconds(0.1));
+    };
+    heartbeat();
     while (const auto text = parent.receive()) {
       const Json request = Json::parse(*text);
       const auto* const subject =
