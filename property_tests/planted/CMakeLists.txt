@@ -16,9 +16,9 @@ function(hold_planted_faults target language)
   add_dependencies(${target} fp8check_patch_kernels)
   target_compile_options(${target} PRIVATE
     -w "SHELL:-include ${PROJECT_SOURCE_DIR}/harness/src/selftest/switch.h")
-  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
-    ${language}_COMPILER_LAUNCHER
-    "sh;${CMAKE_CURRENT_SOURCE_DIR}/compile.sh;${CMAKE_${language}_COMPILER_LAUNCHER}")
+  set_property(TARGET ${target} PROPERTY EXPORT_COMPILE_COMMANDS OFF)
+  set_property(TARGET ${target} PROPERTY ${language}_COMPILER_LAUNCHER
+    sh ${CMAKE_CURRENT_SOURCE_DIR}/compile.sh ${CMAKE_${language}_COMPILER_LAUNCHER})
 endfunction()
 
 fp8check_add_emulated_copy(fp8check_planted_kernels planted_emulated ${patched})
