@@ -108,11 +108,10 @@ std::string heat_map(const ErrorMap& map) {
 }
 
 std::string ratio_bar(double ratio, double noise) {
-  // From a half to double.
   const auto x = [](double r) {
-    return 100 + 100 * std::clamp(std::log2(std::max(r, 0.1)), -1.0, 1.0);
+    return 140 + 140 * std::log(std::clamp(r, 1 / 1.5, 1.5)) / std::log(1.5);
   };
-  return fmt::format(R"(<svg class="bar" width="200" height="16" aria-hidden="true">)"
+  return fmt::format(R"(<svg class="bar" width="280" height="16" aria-hidden="true">)"
                      R"(<rect class="{}" x="{:.1f}" y="3" width="{:.1f}" height="10"/>{}{}</svg>)",
                      ratio >= 1 ? "good" : "behind", std::min(x(ratio), x(1)),
                      std::abs(x(ratio) - x(1)), line("axis", x(1), 0, x(1), 16),

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <map>
 #include <span>
@@ -35,6 +36,12 @@ Item& named(std::vector<Item>& items, const std::string& name, std::string Item:
   return found != items.end() ? *found : items.emplace_back(Item{name});
 }
 
+/// The 128 of "128i+1", and zero for a class of any other form.
+int64_t edge_of(const std::string& name) {
+  int64_t edge = 0;
+  return *std::from_chars(name.data(), name.data() + name.size(), edge).ptr == 'i' ? edge : 0;
+}
+
 std::vector<Family> families_of(const Record& record) {
   std::vector<Family> families;
   for (const KernelTotals& kernel : record.kernels) {
@@ -47,6 +54,9 @@ std::vector<Family> families_of(const Record& record) {
         named(family.groups, count.group, &Group::name).classes.push_back(count.name);
       by_kernel[kernel.name] = count.cases;
     }
+  }
+  for (Family& family : families) {
+    for (Group& group : family.groups) std::ranges::stable_sort(group.classes, {}, edge_of);
   }
   return families;
 }
@@ -65,6 +75,7 @@ std::string strip(const Family& family, std::span<const Group> groups) {
   std::string names;
   std::string classes;
   std::vector<std::string> rows(family.kernels.size());
+  std::vector<bool> applies(rows.size());
   for (const Group& group : groups) {
     names += fmt::format(R"(<th class="first" colspan="{}">{}</th>)", group.classes.size(),
                          as_xml(group.name));
@@ -74,6 +85,7 @@ std::string strip(const Family& family, std::span<const Group> groups) {
       const auto& by_kernel = family.counts.at({group.name, name});
       for (size_t i = 0; i < rows.size(); ++i) {
         const auto found = by_kernel.find(family.kernels[i]);
+        if (found != by_kernel.end()) applies[i] = true;
         rows[i] += found != by_kernel.end() ? cell(style, found->second)
                                             : fmt::format(R"(<td class="{}"></td>)", style);
       }
@@ -82,9 +94,11 @@ std::string strip(const Family& family, std::span<const Group> groups) {
   std::string html = fmt::format(
       R"(<div class="scroll"><table class="matrix"><tr><td></td>{}</tr><tr><td></td>{}</tr>)",
       names, classes);
-  for (size_t i = 0; i < rows.size(); ++i)
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (!applies[i]) continue;
     html +=
         fmt::format(R"(<tr><th scope="row">{}</th>{}</tr>)", as_xml(family.kernels[i]), rows[i]);
+  }
   return html + "</table></div>\n";
 }
 

@@ -80,8 +80,8 @@ std::string figure(const ErrorMap& map) {
   std::string caption = fmt::format("{}, {} × {}.", map.tensor, map.rows, map.cols);
   if (map.tile_rows > 0) caption += fmt::format(" Tiles of {} × {}.", map.tile_rows, map.tile_cols);
   if (map.cell_rows > 1 || map.cell_cols > 1)
-    caption +=
-        fmt::format(" A cell is {} × {}; darker is more wrong.", map.cell_rows, map.cell_cols);
+    caption += fmt::format(" A cell is {} × {}; the redder, the more is wrong.", map.cell_rows,
+                           map.cell_cols);
   return tag("figure", heat_map(map) + text("figcaption", caption));
 }
 
@@ -202,8 +202,8 @@ std::string speed(const Record& record) {
   }
   if (rows.empty()) return {};
   return tag("p",
-             "The peer's time over ours, so above 1 we are faster. Bars reach from a half to "
-             "double, and a whisker is two standard errors.",
+             "The peer's time over ours, so above 1 we are faster. Bars reach from 2/3 to "
+             "3/2, and a whisker is two standard errors.",
              "note") +
          table(rows);
 }
@@ -255,9 +255,9 @@ std::string to_html(std::span<const Run> runs) {
   };
   add("Failures", failures(run));
   add("Verdicts", verdicts(run));
-  add("Coverage", coverage(run.record));
   add("Speed", speed(run.record));
   add("Trends", trends(runs));
+  add("Coverage", coverage(run.record));
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
