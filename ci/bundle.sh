@@ -15,8 +15,7 @@ install_missing git:git jq:jq
 [[ -v built ]] || FP8CHECK_CUDA=ON build all
 
 mkdir -p "$bundle/build"
-git ls-files -z --cached --others --exclude-standard -- ci examples property_tests |
-  xargs -0 cp --parents -t "$bundle"
+git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$bundle"
 git describe --always --dirty --abbrev=40 --exclude='*' >"$bundle/COMMIT"
 
 # CTest's own files hold this machine's paths, so the GPU tests are listed afresh. One that runs a
