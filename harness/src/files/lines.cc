@@ -20,7 +20,7 @@ constexpr std::array<std::string_view, 5> kOddSpaces{"\xEF\xBB\xBF", "\xC2\xA0",
 
 /// Calls `visit(number, line)` for each line that holds more than a comment.
 template <class Visit>
-void split(std::string_view text, Visit visit) {
+void visit_lines(std::string_view text, Visit visit) {
   for (size_t number = 1; !text.empty(); ++number) {
     const auto is_break = [](char letter) { return letter == '\n' || letter == '\r'; };
     const size_t end = std::ranges::find_if(text, is_break) - text.begin();
@@ -49,10 +49,10 @@ void for_each_line(const std::filesystem::path& path,
                    const std::function<void(std::string_view)>& read) {
   const std::string text = read_text(path, kMaxFileBytes);
   size_t items = 0;
-  split(text, [&](size_t /*number*/, std::string_view /*line*/) { ++items; });
+  visit_lines(text, [&](size_t /*number*/, std::string_view /*line*/) { ++items; });
   if (items > kMaxItems)
     throw InputError(fmt::format("{} has more than the limit of a million lines", path.string()));
-  split(text, [&](size_t number, std::string_view line) {
+  visit_lines(text, [&](size_t number, std::string_view line) {
     try {
       if (const std::string content = content_of(line); !content.empty()) read(content);
     } catch (const InputError& error) {

@@ -18,7 +18,7 @@ std::string listed(const std::vector<Shard>& shards) {
                                 : text;
 }
 
-std::string name_of(const Part& part) {
+std::string title_of(const Part& part) {
   return part.seed ? fmt::format("seed {}", *part.seed) : part.source;
 }
 
@@ -31,12 +31,12 @@ std::vector<NotRun> gaps_in(const Record& record, Scope scope) {
     const Part& part = record.parts[i];
     const auto absent = scope == Scope::whole_run ? missing_shards(part) : std::vector<Shard>();
     if (!absent.empty())
-      gaps.push_back({listed(absent) + " of " + name_of(part), "no record was given"});
+      gaps.push_back({listed(absent) + " of " + title_of(part), "no record was given"});
     int64_t lacking = -present[i];
     for (const Shard& shard : part.shards)
       lacking += (part.planned.value_or(0) + shard.count - shard.number) / shard.count;
     if (lacking > 0) {
-      gaps.push_back({counted(lacking, "case") + " of " + name_of(part),
+      gaps.push_back({counted(lacking, "case") + " of " + title_of(part),
                       record.interrupted ? "the run was interrupted" : "the record lacks them"});
     }
   }
@@ -98,7 +98,7 @@ std::vector<Shard> missing_shards(const Part& part) {
 
 std::string describe(const Part& part) {
   const bool whole = part.shards == std::vector{Shard{}};
-  return name_of(part) + (whole ? "" : ", " + listed(part.shards));
+  return title_of(part) + (whole ? "" : ", " + listed(part.shards));
 }
 
 Standing standing_of(const Record& record, const KnownFailures& known, Scope scope) {

@@ -39,13 +39,13 @@ struct Axis {
   }
 };
 
-std::string line(const char* style, double x1, double y1, double x2, double y2) {
+std::string svg_line(const char* style, double x1, double y1, double x2, double y2) {
   return fmt::format(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", style,
                      x1, y1, x2, y2);
 }
 
 template <class Number>
-std::string label(const char* anchor, double x, double y, Number number) {
+std::string svg_label(const char* anchor, double x, double y, Number number) {
   return fmt::format(R"(<text text-anchor="{}" x="{:.1f}" y="{:.1f}">{}</text>)", anchor, x, y,
                      number);
 }
@@ -73,7 +73,7 @@ std::string wrong_cells(const ErrorMap& map, const Axis& across, const Axis& dow
 
 /// Each border's line, and the number of as many as there is room for.
 template <class Line, class Label>
-std::string scale(const Axis& axis, int64_t tile, double room, Line line_at, Label label_at) {
+std::string ruler(const Axis& axis, int64_t tile, double room, Line line_at, Label label_at) {
   std::string svg = label_at(0) + label_at(axis.length);
   double last = 0;
   for (const int64_t border : axis.borders(tile)) {
@@ -93,13 +93,14 @@ std::string heat_map(const ErrorMap& map) {
   const Axis down(map.rows, map.cols);
   const double left = 10 + 7 * static_cast<double>(std::to_string(map.rows).size());
   const std::string borders =
-      scale(
+      ruler(
           across, map.tile_cols, 8 + 7 * static_cast<double>(std::to_string(map.cols).size()),
-          [&](double x) { return line("tile", x, 0, x, down.pixels); },
-          [&](int64_t col) { return label("middle", across.at(col), -6, col); }) +
-      scale(
-          down, map.tile_rows, 14, [&](double y) { return line("tile", 0, y, across.pixels, y); },
-          [&](int64_t row) { return label("end", -6, down.at(row) + 4, row); });
+          [&](double x) { return svg_line("tile", x, 0, x, down.pixels); },
+          [&](int64_t col) { return svg_label("middle", across.at(col), -6, col); }) +
+      ruler(
+          down, map.tile_rows, 14,
+          [&](double y) { return svg_line("tile", 0, y, across.pixels, y); },
+          [&](int64_t row) { return svg_label("end", -6, down.at(row) + 4, row); });
   return fmt::format(
       R"(<svg class="map" role="img" aria-label="The wrong elements of {0}" width="{3:.0f}" height="{4:.0f}" )"
       R"(viewBox="-{1:.0f} -20 {3:.0f} {4:.0f}"><rect class="right" width="{5:.1f}" height="{6:.1f}"/>{2}{7}</svg>)",
@@ -114,8 +115,8 @@ std::string ratio_bar(double ratio, double noise) {
   return fmt::format(R"(<svg class="bar" width="280" height="16" aria-hidden="true">)"
                      R"(<rect class="{}" x="{:.1f}" y="3" width="{:.1f}" height="10"/>{}{}</svg>)",
                      ratio >= 1 ? "good" : "behind", std::min(x(ratio), x(1)),
-                     std::abs(x(ratio) - x(1)), line("axis", x(1), 0, x(1), 16),
-                     line("whisker", x(ratio * (1 - noise)), 8, x(ratio * (1 + noise)), 8));
+                     std::abs(x(ratio) - x(1)), svg_line("axis", x(1), 0, x(1), 16),
+                     svg_line("whisker", x(ratio * (1 - noise)), 8, x(ratio * (1 + noise)), 8));
 }
 
 std::string trend_line(const std::vector<TrendPoint>& points, size_t runs, double baseline) {
@@ -136,8 +137,8 @@ std::string trend_line(const std::vector<TrendPoint>& points, size_t runs, doubl
   }
   return fmt::format(
       R"(<svg class="trend" viewBox="0 0 256 70">{}{}<polyline points="{}"/>{}</svg>)",
-      line("axis", 0, y(baseline), 240, y(baseline)),
-      label("start", 244, y(baseline) + 4, baseline), path, dots);
+      svg_line("axis", 0, y(baseline), 240, y(baseline)),
+      svg_label("start", 244, y(baseline) + 4, baseline), path, dots);
 }
 
 }  // namespace fp8check::harness

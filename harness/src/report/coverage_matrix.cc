@@ -61,7 +61,7 @@ std::vector<Family> families_of(const Record& record) {
   return families;
 }
 
-std::string cell(const std::string& style, int64_t cases) {
+std::string count_cell(const std::string& style, int64_t cases) {
   if (cases == 0) return fmt::format(R"(<td class="{}never">0</td>)", style);
   const auto count = static_cast<double>(cases);
   const std::string shown = cases < 1000      ? std::to_string(cases)
@@ -86,7 +86,7 @@ std::string strip(const Family& family, std::span<const Group> groups) {
       for (size_t i = 0; i < rows.size(); ++i) {
         const auto found = by_kernel.find(family.kernels[i]);
         if (found != by_kernel.end()) applies[i] = true;
-        rows[i] += found != by_kernel.end() ? cell(style, found->second)
+        rows[i] += found != by_kernel.end() ? count_cell(style, found->second)
                                             : fmt::format(R"(<td class="{}"></td>)", style);
       }
     }

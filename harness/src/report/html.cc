@@ -20,17 +20,13 @@ constexpr size_t kFailuresOpen = 6;
 constexpr size_t kFailuresDrawn = 100;
 constexpr size_t kListed = 500;
 
-constexpr std::string_view kStyle =
-#include "report/page.css.inc"
-    ;
-
-/// `inside` is HTML. Text goes through as_xml, or through `text` below.
+/// `inside` is HTML. Text goes through as_xml, or through `text_in` below.
 std::string tag(std::string_view name, std::string_view inside, std::string_view style = "") {
   if (style.empty()) return fmt::format("<{0}>{1}</{0}>", name, inside);
   return fmt::format(R"(<{0} class="{2}">{1}</{0}>)", name, inside, style);
 }
 
-std::string text(std::string_view name, std::string_view inside, std::string_view style = "") {
+std::string text_in(std::string_view name, std::string_view inside, std::string_view style = "") {
   return tag(name, as_xml(inside), style);
 }
 
@@ -49,7 +45,7 @@ std::string listing(std::string_view summary, const Items& items, bool open, Lin
   if (items.empty()) return {};
   std::string html;
   for (size_t i = 0; i < std::min(items.size(), kListed); ++i)
-    html += tag("li", text("code", line(items[i])));
+    html += tag("li", text_in("code", line(items[i])));
   if (items.size() > kListed) html += tag("li", fmt::format("and {} more", items.size() - kListed));
   return folded(fmt::format("{}: {}", summary, items.size()), tag("ul", html), open);
 }
@@ -61,7 +57,7 @@ const char* tone_of(const Standing& standing) {
 std::string facts(const Record& record) {
   std::string html;
   const auto add = [&](std::string_view name, const std::string& value) {
-    if (!value.empty()) html += tag("div", tag("dt", name) + text("dd", value));
+    if (!value.empty()) html += tag("div", tag("dt", name) + text_in("dd", value));
   };
   const Machine& machine = record.machine;
   add("Commit", short_commit(record));
@@ -82,7 +78,7 @@ std::string figure(const ErrorMap& map) {
   if (map.cell_rows > 1 || map.cell_cols > 1)
     caption += fmt::format(" A cell is {} × {}; the redder, the more is wrong.", map.cell_rows,
                            map.cell_cols);
-  return tag("figure", heat_map(map) + text("figcaption", caption));
+  return tag("figure", heat_map(map) + text_in("figcaption", caption));
 }
 
 /// A map that is drawn need not be spelled out as well.
@@ -98,32 +94,32 @@ std::string without_map(const Judgement& judgement) {
   return kept;
 }
 
-std::string failure(const Record& record, const Entry& entry, bool open) {
+std::string failure_card(const Record& record, const Entry& entry, bool open) {
   const Judgement& judgement = entry.judgement;
   const auto command = [&](const std::string& line) {
-    return text("pre", replay_line(record.machine, line, entry.sanitizer), "command");
+    return text_in("pre", replay_line(record.machine, line, entry.sanitizer), "command");
   };
   std::string maps;
   for (const ErrorMap& map : judgement.maps) maps += figure(map);
   std::string body = command(entry.line);
-  if (!judgement.diagnosis.empty()) body += text("p", judgement.diagnosis, "diagnosis");
-  body += tag("div", maps + text("pre", without_map(judgement), "detail"), "evidence");
+  if (!judgement.diagnosis.empty()) body += text_in("p", judgement.diagnosis, "diagnosis");
+  body += tag("div", maps + text_in("pre", without_map(judgement), "detail"), "evidence");
   if (!entry.paths.empty())
-    body += text("p", fmt::format("{}", fmt::join(entry.paths, " · ")), "note");
+    body += text_in("p", fmt::format("{}", fmt::join(entry.paths, " · ")), "note");
   if (!entry.shrunk_line.empty()) {
     body += tag("h3", "Shrunk") + command(entry.shrunk_line) +
-            folded("What it gives", text("pre", entry.shrunk_detail, "detail"));
+            folded("What it gives", text_in("pre", entry.shrunk_detail, "detail"));
   }
   std::string gist = judgement.detail.substr(0, judgement.detail.find('\n'));
   if (gist.ends_with(':')) gist.pop_back();
   const std::string summary =
-      text("span", name_of(judgement.verdict),
-           judgement.verdict == Verdict::wrong ? "badge fail" : "badge doubt") +
-      text("b", entry.kernel) + text("span", gist, "note");
+      text_in("span", name_of(judgement.verdict),
+              judgement.verdict == Verdict::wrong ? "badge fail" : "badge doubt") +
+      text_in("b", entry.kernel) + text_in("span", gist, "note");
   return tag("article", folded(summary, body, open));
 }
 
-std::string failures(const Run& run) {
+std::string failure_cards(const Run& run) {
   const auto& [record, standing] = run;
   const auto replay = [&](const Entry* entry) {
     return replay_line(run.record.machine, entry->line, entry->sanitizer);
@@ -131,7 +127,7 @@ std::string failures(const Run& run) {
   std::vector<const Entry*> rest = telling_failures(standing, standing.failures.size());
   const size_t drawn = std::min(rest.size(), kFailuresDrawn);
   std::string html;
-  for (size_t i = 0; i < drawn; ++i) html += failure(record, *rest[i], i < kFailuresOpen);
+  for (size_t i = 0; i < drawn; ++i) html += failure_card(record, *rest[i], i < kFailuresOpen);
   rest.erase(rest.begin(), rest.begin() + static_cast<ptrdiff_t>(drawn));
   return html + listing("Further failures", rest, false, replay) +
          listing("Races with a wrong result", standing.wrong_races, true,
@@ -143,7 +139,7 @@ std::string failures(const Run& run) {
 std::string verdicts(const Run& run) {
   std::string rows;
   for (const Row& row : rows_of(run.record)) {
-    std::string cells = text("td", row.name);
+    std::string cells = text_in("td", row.name);
     for (const Verdict verdict : kVerdicts) {
       const int64_t count = row.verdicts.at(static_cast<size_t>(verdict));
       cells += tag("td", std::to_string(count),
@@ -187,13 +183,13 @@ std::string speed(const Record& record) {
   for (const SuiteSpeed& suite : speeds_of(record)) {
     rows += tag("tr",
                 tag("th", as_xml(suite.name) +
-                              text("span", " against " + suite.races[0]->peer.name, "note")) +
+                              text_in("span", " against " + suite.races[0]->peer.name, "note")) +
                     tag("th", "ours, µs", "number note") + tag("th", "peer, µs", "number note") +
                     tag("th", fmt::format("{:.2f}", suite.mean), "number") +
                     tag("th", "geometric mean", "note"),
                 "suite");
     for (const Timed* race : std::span(suite.races).first(std::min(suite.races.size(), kListed))) {
-      rows += tag("tr", tag("td", text("code", race->line)) +
+      rows += tag("tr", tag("td", text_in("code", race->line)) +
                             tag("td", fmt::format("{:.1f}", race->ours.median_us), "number") +
                             tag("td", fmt::format("{:.1f}", race->peer.median_us), "number") +
                             tag("td", fmt::format("{:.2f}", race->ratio), "number") +
@@ -223,11 +219,11 @@ std::string trends(std::span<const Run> runs) {
     for (const SuiteSpeed& suite : speeds_of(record))
       suites[suite.name].push_back(
           {i, suite.mean, fmt::format("{:.3f} at {}", suite.mean, origin)});
-    rows.insert(
-        0, tag("tr", text("td", record.started) + tag("td", text("code", short_commit(record))) +
-                         text("td", record.machine.name) +
-                         tag("td", text("span", standing.headline,
-                                        std::string("badge ") + tone_of(standing)))));
+    rows.insert(0, tag("tr", text_in("td", record.started) +
+                                 tag("td", text_in("code", short_commit(record))) +
+                                 text_in("td", record.machine.name) +
+                                 tag("td", text_in("span", standing.headline,
+                                                   std::string("badge ") + tone_of(standing)))));
   }
   std::string charts;
   const auto add = [&](const std::string& name, const std::vector<TrendPoint>& points,
@@ -253,7 +249,7 @@ std::string to_html(std::span<const Run> runs) {
     links += fmt::format(R"(<a href="#{0}">{0}</a>)", name);
     sections += fmt::format("<section id=\"{0}\"><h2>{0}</h2>\n{1}</section>\n", name, html);
   };
-  add("Failures", failures(run));
+  add("Failures", failure_cards(run));
   add("Verdicts", verdicts(run));
   add("Speed", speed(run.record));
   add("Trends", trends(runs));
@@ -273,7 +269,7 @@ std::string to_html(std::span<const Run> runs) {
 {5}</body>
 </html>
 )",
-                     as_xml(run.standing.headline), kStyle, tone_of(run.standing),
+                     as_xml(run.standing.headline), kPageStyle, tone_of(run.standing),
                      facts(run.record), links, sections);
 }
 

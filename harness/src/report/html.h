@@ -7,6 +7,9 @@
 
 namespace fp8check::harness {
 
+/// The text of page.css, which the build embeds.
+extern const char* const kPageStyle;
+
 /// The page is about the last run. The others show in its trends.
 std::string to_html(std::span<const Run> runs);
 
