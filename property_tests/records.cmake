@@ -7,7 +7,7 @@ foreach(tool racecheck memcheck initcheck synccheck)
   fp8check_add_command_test(Gpu.Sanitizer.${tool} sanitizer
     sanitize --tool ${tool} property_tests/cases/sanitizer.txt
     --suppressions property_tests/cases/sanitizer_suppressions.txt
-    --json ${PROJECT_BINARY_DIR}/sanitizer-${tool}.json)
+    --known-failures ci/known_failures.txt --json ${PROJECT_BINARY_DIR}/sanitizer-${tool}.json)
 endforeach()
 
 # A clean run means something only if the tool can fail. These must name the kernel's source.

@@ -101,7 +101,8 @@ class Comparer {
       add("unmatched", [&] { return Example{line}; });
 
     std::erase_if(result_.changes, [](const Changes& kind) { return kind.count == 0; });
-    std::ranges::stable_partition(result_.changes, &Changes::is_regression);
+    std::stable_partition(result_.changes.begin(), result_.changes.end(),
+                          [](const Changes& kind) { return kind.is_regression; });
     return std::move(result_);
   }
 

@@ -83,7 +83,8 @@ std::vector<SuiteSpeed> speeds_of(const Record& record) {
 
 std::vector<const Entry*> telling_failures(const Standing& standing, size_t most) {
   std::vector<const Entry*> failures = standing.failures;
-  std::ranges::stable_partition(failures, [](const Entry* e) { return !e->shrunk_line.empty(); });
+  std::stable_partition(failures.begin(), failures.end(),
+                        [](const Entry* e) { return !e->shrunk_line.empty(); });
   std::map<std::string, int64_t> turns;
   std::vector<std::pair<int64_t, const Entry*>> by_turn(failures.size());
   std::ranges::transform(failures, by_turn.begin(), [&](const Entry* entry) {

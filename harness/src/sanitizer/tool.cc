@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <sstream>
 #include <thread>
 
@@ -103,7 +104,8 @@ std::optional<Sanitized> replay_under(const SanitizerCommand& command, const std
   Sanitized result;
   if (code == kExitNoGpu) {
     for (const std::string& line : lines)
-      result.record.not_run.push_back({line + " under " + tool, "its kernel does not run here"});
+      result.record.not_run.push_back(
+          {fmt::format("{} under {}", line, tool), "its kernel does not run here"});
     return result;
   }
   const bool has_record = fs::exists(scratch.path("record"));
