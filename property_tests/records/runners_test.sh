@@ -49,6 +49,13 @@ expect 0 "no regression" job "${small[@]}" --out shards --shard 2/2 --base whole
 expect 1 "regression: missing (2)" job --device cpu --cases 4 --out fewer --base whole/report.json run report
 FP8CHECK_ALLOW=missing expect 0 "missing (allowed)" job --out fewer --base whole/report.json report
 
+# A kernel that rounds twice gets a last bit wrong. Its record takes the sound kernel's name.
+line='quantize rows=8 cols=512 x.type=f32 kernel=quantize'
+expect 0 "exact" "$1" replay --device cpu "$line" --json sound.json
+expect 1 "wrong" "$1" replay --device cpu "$line+cast-by-way-of-f16" --json planted.json
+sed -i 's/+cast-by-way-of-f16//g' planted.json
+expect 1 "regression: new failures (1)" "$1" compare sound.json planted.json
+
 # In place of Slurm: runs the script that it is given as tasks 1 and 2.
 cat >tools/sbatch <<'END'
 #!/usr/bin/env bash
