@@ -35,9 +35,11 @@ jq -r --arg root "$PWD" '
       .properties | map("\(.name) \(.value | flat | quoted)") | join(" ")))"
 ' <<<"$tests" >"$bundle/build/CTestTestfile.cmake"
 
-# The programs and libraries that those tests name.
-jq -r --arg root "$PWD/" '[.[].command[] | select(startswith($root + "build/")) | ltrimstr($root)]
-  + ["build/bin/fp8check"] | unique[]' <<<"$tests" | while read -r file; do
+# The programs that those tests name, and the plug-ins that they may load.
+{
+  jq -r --arg root "$PWD/" '.[].command[] | select(startswith($root + "build/")) | ltrimstr($root)' <<<"$tests"
+  printf '%s\n' build/bin/fp8check build/bin/*.so
+} | sort -u | while read -r file; do
   [[ ! -x $file || -d $file ]] || install -D --strip "$file" "$bundle/$file"
 done
 echo "$(jq length <<<"$tests") GPU tests are in $bundle, which takes $(du -sh "$bundle" | cut -f1)"

@@ -160,6 +160,17 @@ TEST(Report, QuotesAReplayLineForTheShell) {
             R"(fp8check replay --device cpu --arch sm_89 'gemm '\''; echo $HOME ')");
 }
 
+TEST(Report, NamesThePlugInInAReplayLine) {
+  Record record = with_verdict(small_run(), 0, Verdict::wrong);
+  record.cases[0].plugin = "my.so";
+  Entry entry = parse_record(to_json(record)).cases[0];
+  EXPECT_EQ(replay_line(record.machine, "amax", entry),
+            "fp8check replay --device cuda amax --plugin 'my.so'");
+  entry.sanitizer = "memcheck";
+  EXPECT_EQ(replay_line(record.machine, "amax", entry),
+            "fp8check sanitize --tool memcheck amax -- --plugin 'my.so'");
+}
+
 TEST(Report, FitsAPullRequestWhateverFailed) {
   Record record = written_by(std::string(5000, 'x'));
   for (int i = 0; i < 200; ++i) {

@@ -33,7 +33,7 @@ void print(const Run& run) {
   std::cout << "\n";
   for (const Entry* entry : telling_failures(standing, kFailuresShown)) {
     const std::string& line = entry->shrunk_line.empty() ? entry->line : entry->shrunk_line;
-    std::cout << replay_line(record.machine, line, entry->sanitizer) << "\n";
+    std::cout << replay_line(record.machine, line, *entry) << "\n";
   }
   for (const std::string& line : standing.stale.passing)
     std::cout << "unexpected pass of a known failure: " << one_line(line) << "\n";

@@ -57,7 +57,7 @@ int sanitize_command(const SanitizeOptions& options) {
   plan.progress = [&](const std::vector<Entry>& finished, const Record& so_far) {
     for (const Entry& entry : finished) {
       if (!entry.failed()) continue;
-      std::cout << replay_line(so_far.machine, entry.line, entry.sanitizer) << "\n"
+      std::cout << replay_line(so_far.machine, entry.line, entry) << "\n"
                 << printable(entry.judgement.detail + entry.judgement.diagnosis) << std::endl;
     }
     std::cerr << fmt::format("... {} in {:.0f} s\n", counted(so_far.cases.size(), "case"),

@@ -173,8 +173,7 @@ class Comparer {
                       was != nullptr ? name_of(was->judgement.verdict) : "not in the base",
                       name_of(now.verdict), first_line(now.detail),
                       now.diagnosis.empty() ? "" : "; ", now.diagnosis),
-          replay_line(next_.machine, is.shrunk_line.empty() ? is.line : is.shrunk_line,
-                      is.sanitizer)};
+          replay_line(next_.machine, is.shrunk_line.empty() ? is.line : is.shrunk_line, is)};
     });
   }
 

@@ -132,6 +132,7 @@ Entry entry_from(const Json& json) {
               .shrunk_detail = text_at(json, "shrunk_detail"),
               .paths = texts_at(json, "paths"),
               .sanitizer = text_at(json, "sanitizer"),
+              .plugin = text_at(json, "plugin"),
               .suppressed = int_at(json, "suppressed"),
               .part = int_at(json, "part")};
   entry.accepted = flag_at(json, "accepted") && entry.judgement.verdict == Verdict::bounded;

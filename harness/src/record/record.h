@@ -64,7 +64,8 @@ struct Entry {
   std::vector<std::string> paths = {};  ///< Through the kernel, if it failed.
   std::string sanitizer = {};           ///< The tool that it ran under.
   std::vector<Finding> findings = {};
-  int suppressed = 0;  ///< Findings that were left out.
+  std::string plugin = {};  ///< The library that its kernel came from.
+  int suppressed = 0;       ///< Findings that were left out.
   int part = 0;
   bool accepted = false;  ///< Bounded, in a run that passes that.
 

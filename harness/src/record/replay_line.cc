@@ -21,14 +21,19 @@ std::string shell_word(std::string_view text) {
 
 }  // namespace
 
-std::string replay_line(const Machine& machine, std::string_view line, std::string_view sanitizer) {
-  if (!sanitizer.empty())
-    return fmt::format("fp8check sanitize --tool {} {}", shell_word(sanitizer), shell_word(line));
+std::string replay_line(const Machine& machine, std::string_view line) {
   const std::string device = machine.is_gpu ? "cuda"
                              : machine.architecture == emulator::Config().architecture
                                  ? "cpu"
                                  : fmt::format("cpu --arch sm_{}", machine.architecture);
   return fmt::format("fp8check replay --device {} {}", device, shell_word(line));
+}
+
+std::string replay_line(const Machine& machine, std::string_view line, const Entry& entry) {
+  const std::string plugin = entry.plugin.empty() ? "" : " --plugin " + shell_word(entry.plugin);
+  if (entry.sanitizer.empty()) return replay_line(machine, line) + plugin;
+  return fmt::format("fp8check sanitize --tool {} {}{}{}", shell_word(entry.sanitizer),
+                     shell_word(line), plugin.empty() ? "" : " --", plugin);
 }
 
 }  // namespace fp8check::harness

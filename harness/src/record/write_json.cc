@@ -70,6 +70,7 @@ Json json_of(const Entry& entry) {
   for (const ErrorMap& map : judgement.maps) json["maps"].push_back(json_of(map));
   add_unless_empty(json, "shrunk_case", entry.shrunk_line);
   add_unless_empty(json, "shrunk_detail", entry.shrunk_detail);
+  add_unless_empty(json, "plugin", entry.plugin);
   add_unless_empty(json, "sanitizer", entry.sanitizer);
   for (const Finding& finding : entry.findings) {
     json["findings"].push_back(

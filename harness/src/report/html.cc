@@ -97,7 +97,7 @@ std::string without_map(const Judgement& judgement) {
 std::string failure_card(const Record& record, const Entry& entry, bool open) {
   const Judgement& judgement = entry.judgement;
   const auto command = [&](const std::string& line) {
-    return text_in("pre", replay_line(record.machine, line, entry.sanitizer), "command");
+    return text_in("pre", replay_line(record.machine, line, entry), "command");
   };
   std::string maps;
   for (const ErrorMap& map : judgement.maps) maps += figure(map);
@@ -122,7 +122,7 @@ std::string failure_card(const Record& record, const Entry& entry, bool open) {
 std::string failure_cards(const Run& run) {
   const auto& [record, standing] = run;
   const auto replay = [&](const Entry* entry) {
-    return replay_line(run.record.machine, entry->line, entry->sanitizer);
+    return replay_line(run.record.machine, entry->line, *entry);
   };
   std::vector<const Entry*> rest = telling_failures(standing, standing.failures.size());
   const size_t drawn = std::min(rest.size(), kFailuresDrawn);

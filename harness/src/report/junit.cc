@@ -51,7 +51,7 @@ class Suite {
 
 std::string account_of(const Record& record, const Entry& entry) {
   const Judgement& judgement = entry.judgement;
-  std::string text = replay_line(record.machine, entry.line, entry.sanitizer) + "\n";
+  std::string text = replay_line(record.machine, entry.line, entry) + "\n";
   if (!judgement.diagnosis.empty()) text += judgement.diagnosis + "\n";
   text += judgement.detail;
   if (!entry.shrunk_line.empty()) text += "Shrunk to: " + entry.shrunk_line + "\n";

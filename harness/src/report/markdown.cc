@@ -31,9 +31,7 @@ std::string failure(const Record& record, const Entry& entry) {
   std::string text = fmt::format(
       "\n**{}** on {}{}\n\n{}", name_of(entry.judgement.verdict), as_code(entry.kernel),
       shrunk ? ", shrunk" : "",
-      as_block(
-          replay_line(record.machine, shrunk ? entry.shrunk_line : entry.line, entry.sanitizer),
-          "sh"));
+      as_block(replay_line(record.machine, shrunk ? entry.shrunk_line : entry.line, entry), "sh"));
   if (!entry.judgement.diagnosis.empty()) text += "\n" + as_code(entry.judgement.diagnosis) + "\n";
   return fmt::format("{}\n<details><summary>Details</summary>\n\n{}\n</details>\n", text,
                      as_block(detail.substr(0, kDetailBytes)));
