@@ -1,11 +1,10 @@
-// Takes the place of gpu_library.cc in a build without the CUDA Toolkit.
-#include "errors.h"
+// Takes the place of gpu_library.cc in a build without the CUDA Toolkit, where no device is a GPU.
+#include <stdexcept>
+
 #include "selftest/patched_kernels.h"
 
 namespace fp8check::harness::planted_cuda {
 
-const KernelLibrary& kernel_library() {
-  throw NoGpu("this program was built without the CUDA Toolkit");
-}
+const KernelLibrary& kernel_library() { throw std::logic_error("a GPU in a build without CUDA"); }
 
 }  // namespace fp8check::harness::planted_cuda
