@@ -2,9 +2,9 @@
 #include "cluster.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
-#include <boost/context/protected_fixedsize_stack.hpp>
 #include <numeric>
 #include <set>
 
@@ -19,13 +19,26 @@ namespace {
 namespace context = boost::context;
 
 constexpr size_t kStackBytes = size_t{128} * 1024;
+/// Unmapped, below each stack. A multiple of every page size.
+constexpr size_t kGuardBytes = size_t{64} * 1024;
+
+/// Boost's own allocator has thread-local state that a Python extension cannot always load.
+context::stack_context map_stack() {
+  context::stack_context stack;
+  stack.size = kGuardBytes + kStackBytes;
+  void* const start = mmap(nullptr, stack.size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (start == MAP_FAILED || mprotect(start, kGuardBytes, PROT_NONE) != 0) throw std::bad_alloc();
+  stack.sp = static_cast<char*>(start) + stack.size;
+  return stack;
+}
 
 /// Keeps stacks for the next block: mapping one costs far more than most threads do.
 class PooledStack {
  public:
   static context::stack_context allocate() {
     std::vector<context::stack_context>& stacks = pool().stacks;
-    if (stacks.empty()) return context::protected_fixedsize_stack(kStackBytes).allocate();
+    if (stacks.empty()) return map_stack();
     const context::stack_context stack = stacks.back();
     stacks.pop_back();
     // A fiber's first frames never return, and so leave their red zones behind.
@@ -40,7 +53,7 @@ class PooledStack {
   struct Pool {
     std::vector<context::stack_context> stacks;
     ~Pool() {
-      for (auto& stack : stacks) context::protected_fixedsize_stack(kStackBytes).deallocate(stack);
+      for (auto& stack : stacks) munmap(static_cast<char*>(stack.sp) - stack.size, stack.size);
     }
   };
 
