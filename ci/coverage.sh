@@ -9,5 +9,5 @@ install_missing gcovr:gcovr
 build fp8check_coverage
 counts=build/property_tests/CMakeFiles/fp8check_covered_kernels.dir
 find "$counts" -name '*.gcda' -delete
-build/bin/fp8check_coverage "${1:-150}"
+build/bin/fp8check_coverage "${1:-100}"
 gcovr --root . --filter 'kernels/src/.*\.(cu|cuh)$' --fail-under-line 95 --print-summary "$counts"

@@ -52,10 +52,10 @@ static inline kernels::Stream after_waiting_for(kernels::Stream stream) {
 
 #ifdef FP8CHECK_PLANT_NOTHING
 static const bool failure_is_noted = failed_to_compile = true;
-#define FP8CHECK_PLANT(fault, faulty, original) original
+#define FP8CHECK_PLANT(fault, faulty, original) (original)
 #else
 #define FP8CHECK_PLANT(fault, faulty, original) \
-  (::fp8check::planted::is_on(fault) ? faulty : original)
+  (::fp8check::planted::is_on(fault) ? (faulty) : (original))
 #endif
 
 }  // namespace fp8check::planted
