@@ -17,7 +17,8 @@ set(FP8CHECK_PORTABLE_SOURCES
   quantize/flat.cu
   quantize/quantize.cc
   quantize/rows.cu
-  quantize/tiles.cu)
+  quantize/tiles.cu
+  quantize/transposing.cu)
 set(FP8CHECK_HOPPER_SOURCES
   gemm/hopper/repack.cu
   gemm/hopper/tile_128x128.cu

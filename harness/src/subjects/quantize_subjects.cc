@@ -8,11 +8,6 @@ namespace {
 /// The most of a row that the row kernel holds in registers.
 constexpr int64_t kRowBytesHeld = 64 * 1024;
 
-/// Columns: a vector, a block, a warp's share of a row, a block's step, and a row in registers.
-Domain domain_of(Operation operation) {
-  return {.operation = operation, .row_edges = {4, 128}, .col_edges = {8, 128, 1024, 8192, 16384}};
-}
-
 std::string input_path(const Case& c) {
   const int width = reference::bytes_of(c.x.type);
   const int64_t ld = c.x.ld != 0 ? c.x.ld : c.cols;
@@ -20,11 +15,38 @@ std::string input_path(const Case& c) {
   return aligned ? "rows of x: aligned" : "rows of x: shifted";
 }
 
+bool suits_transposing(const Case& c) {
+  const bool out_aligned =
+      c.transpose == Transpose::only || (c.out.offset % 8 == 0 && c.out.ld % 8 == 0);
+  return c.scaling == Scaling::tensor && c.transpose != Transpose::none && c.x.type != Type::f32 &&
+         c.rows % 16 == 0 && c.cols % 16 == 0 && c.x.offset % 8 == 0 && c.x.ld % 8 == 0 &&
+         out_aligned;
+}
+
+/// The transposing kernel needs several things at once, which chance seldom supplies.
+void steer_quantize(Case& c, Random& random) {
+  if (c.scaling != Scaling::tensor || c.transpose == Transpose::none || random.percent(50)) return;
+  c.rows = round_up(c.rows, 16);
+  c.cols = round_up(c.cols, 16);
+  c.x = {.type = random.pick({Type::bf16, Type::f16}), .ld = c.cols + random.pick({0, 8})};
+  c.out = {.type = c.out.type, .ld = c.cols + random.pick({0, 8})};
+  if (c.transposed.ld < c.rows) c.transposed.ld = 0;
+}
+
 std::string kernel_path(const Case& c) {
+  if (suits_transposing(c)) return "kernel: transposing";
   if (c.scaling == Scaling::block || c.transpose != Transpose::none) return "kernel: tiles";
   if (c.scaling == Scaling::tensor) return "kernel: flat";
   return c.cols * reference::bytes_of(c.x.type) > kRowBytesHeld ? "kernel: rows read twice"
                                                                 : "kernel: rows";
+}
+
+/// Columns: a vector, a block, a warp's share of a row, a block's step, and a row in registers.
+Domain domain_of(Operation operation) {
+  return {.operation = operation,
+          .row_edges = {4, 128},
+          .col_edges = {8, 128, 1024, 8192, 16384},
+          .steer = steer_quantize};
 }
 
 }  // namespace
@@ -34,7 +56,7 @@ Subject quantize_subject() {
           .summary = "quantize with amax: given, current, delayed, row and block scales",
           .domain = domain_of(Operation::quantize),
           .paths = {"kernel: flat", "kernel: rows", "kernel: rows read twice", "kernel: tiles",
-                    "rows of x: aligned", "rows of x: shifted"},
+                    "kernel: transposing", "rows of x: aligned", "rows of x: shifted"},
           .prepare = [](Trial& trial) -> Prepared {
             const kernels::QuantizeArgs args = static_cast<QuantizeTrial&>(trial).args();
             Device& device = trial.device();

@@ -33,7 +33,7 @@ class TransposeTile {
 #pragma unroll
     for (int pass = 0; pass < kBlock / (kThreads / 8); ++pass) {
       const int line = pass * (kThreads / 8) + static_cast<int>(threadIdx.x / 8);
-      if (line >= lines) break;
+      if (line >= lines || first >= length) break;
       store_piece(out + line * ld + first, ptx::load_shared<Vec16>(at(line, first)),
                   available(length - first, 16));
     }

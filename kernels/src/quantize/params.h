@@ -6,6 +6,9 @@
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 
+/// The transposed copy is written in long runs only if the tiles in flight also go down this far.
+inline constexpr int kTransposedBand = 16;
+
 struct QuantizeParams {
   const uint8_t* x = nullptr;
   Extent extent;
@@ -36,8 +39,11 @@ Status prepare_amax(const AmaxOutput& amax, Stream stream);
 Status launch_flat(const QuantizeParams& params, Stream stream);
 /// Writes a scale for each row. Without `out`, only that.
 Status launch_rows(const QuantizeParams& params, Stream stream);
-/// Writes block scales, or reads tensor or row scales. The only one to write `transposed`.
+/// Writes block scales, or reads tensor or row scales. Can write `transposed`.
 Status launch_tiles(const QuantizeParams& params, Stream stream);
+/// The same for one scale and a transposed copy, and faster, where the alignment suits it.
+bool suits_transposing(const QuantizeParams& params);
+Status launch_transposing(const QuantizeParams& params, Stream stream);
 /// Replaces the amax in `scales` with its scale.
 Status launch_amax_to_scale(const QuantizeParams& params, Stream stream);
 

@@ -107,6 +107,7 @@ Status quantize(const QuantizeArgs& args, Stream stream) {
     if (p.transposed == nullptr) return launch_rows(p, stream);
     FP8CHECK_TRY(launch_rows(without_outputs(p, nullptr), stream));
   }
+  if (suits_transposing(p)) return launch_transposing(p, stream);
   const bool in_tiles = p.transposed != nullptr || args.mode >= ScaleMode::block_1x128;
   return in_tiles ? launch_tiles(p, stream) : launch_flat(p, stream);
 }

@@ -9,7 +9,6 @@ namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace {
 
 constexpr int kThreads = TransposeTile::kThreads;
-constexpr int kTransposedBand = 16;
 
 template <Type kType>
 __global__ void __launch_bounds__(kThreads)
@@ -21,7 +20,6 @@ __global__ void __launch_bounds__(kThreads)
   const int my_row = static_cast<int>(threadIdx.x) / kThreadsPerRow * kFours * 4;
   const int my_col = static_cast<int>(threadIdx.x) % kThreadsPerRow * X::kCount;
   const TransposeTile transposed(ptx::shared_base() + kReductionBytes);
-  // The transposed copy is written in long runs only if the tiles in flight also go down.
   const int64_t across = ceil_div(p.cols, kBlock);
   const TileOrder<int64_t> order{ceil_div(p.rows, kBlock), across, kTransposedBand};
   float amax = 0;
