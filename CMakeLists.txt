@@ -10,6 +10,7 @@ option(FP8CHECK_INSTALL "Add install rules and a CPack archive" ${PROJECT_IS_TOP
 option(FP8CHECK_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Compilers.cmake)
+include(cmake/Units.cmake)
 include(cmake/Instrumentation.cmake)
 include(kernels/sources.cmake)
 

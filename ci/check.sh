@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The main job: checks GEMM, quantize and amax on a GPU or, without one, on the emulator.
+# The main job: checks our kernels on a GPU or, without one, on the emulator.
 # Arguments go to `fp8check run`.
 set -euo pipefail
 # shellcheck source=ci/setup.sh

@@ -14,6 +14,12 @@ echo "clang-format"
 sources '*.h' '*.cc' '*.cu' '*.cuh' | xargs clang-format-14 --dry-run --Werror
 echo "shellcheck"
 sources '*.sh' .ci/run | xargs shellcheck --external-sources
+echo "ruff and mypy"
+install_python_tests
+install_python ruff mypy
+"$python" -m ruff format --check --quiet
+"$python" -m ruff check --quiet
+"$python" -m mypy --cache-dir build/mypy
 
 # Clang 14 cannot parse CUDA 13, so device code is checked as the emulator builds it. A file that
 # is built for both targets is checked once.

@@ -1,10 +1,17 @@
 #!/usr/bin/env bash
 # Builds everything and runs every test. Arguments go to ctest, such as `-L gpu`.
+# FP8CHECK_PYTHON=OFF leaves out the Python package, whose tests need PyTorch.
 set -euo pipefail
 # shellcheck source=ci/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-build all
+if [[ ${FP8CHECK_PYTHON:-ON} == OFF ]]; then
+  echo "The Python package is neither built nor tested."
+  build all -DFP8CHECK_BUILD_PYTHON=OFF
+else
+  install_python_tests
+  build all -DFP8CHECK_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python"
+fi
 if ! build/bin/fp8check probe --device cuda --outputs 1; then
   echo "Kernels will be tested on the emulator. GPU tests are skipped where there is no GPU."
 fi

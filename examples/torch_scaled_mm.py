@@ -16,12 +16,12 @@ def gemm(
     scaling: str,
     fast: bool = False,
 ) -> Tensor:
-    if bias is not None and (bias.stride(0) != 1 or a.shape[1] == 0):
-        raise NotImplementedError("it gets these wrong; see docs/findings.md")
-    if scaling == "block":  # It wants M contiguous in one, and rows padded to fours in the other.
+    ragged_blocks = scaling == "block" and len(scale_b) > 1 and scale_b.shape[1] % 4 != 0
+    if ragged_blocks or (bias is not None and (bias.stride(0) != 1 or a.shape[1] == 0)):
+        raise NotImplementedError("PyTorch 2.11 miscomputes this; see docs/findings.md")
+    if scaling == "block":  # It wants M contiguous in one, and K in the other.
         scale_a = scale_a.new_empty(scale_a.shape[::-1]).t().copy_(scale_a)
-        blocks = scale_b.shape[1]
-        scale_b = torch.nn.functional.pad(scale_b.contiguous(), (0, -blocks % 4))[:, :blocks]
+        scale_b = scale_b.contiguous()
     try:
         return torch._scaled_mm(a, b.t(), scale_a, scale_b.t(), bias, None, out_dtype, fast)
     except (RuntimeError, ValueError) as error:
@@ -34,7 +34,8 @@ DOMAIN = """
     ( scaling=tensor accumulation=promoted,fast bias=none
     | scaling=tensor accumulation=promoted,fast bias=bf16 out.type=bf16
     | scaling=row accumulation=promoted,fast bias=none,bf16 out.type=bf16
-    | scaling=block bias=none m%4 k>=256 )
+    | scaling=block bias=none m%4 k>=256 k%512
+    | scaling=block bias=none m%4 k>=256 n<=128 )
 """
 
 if __name__ == "__main__":

@@ -17,17 +17,33 @@ if(FP8CHECK_HAS_CUDA)
   target_link_libraries(fp8check_cuda_library PRIVATE fp8check_cuda_target fp8check::kernels)
 endif()
 
+# The report's style sheet, as a string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/page.css)
+file(READ src/report/page.css style)
+file(CONFIGURE OUTPUT page_style.cc @ONLY CONTENT [[
+#include "report/html.h"
+const char* const fp8check::harness::kPageStyle = R"css(
+@style@)css";
+]])
+
 # Internal. Other projects get the program, or fp8check::harness below.
 add_library(fp8check_harness STATIC
-  src/bench/race.cc
-  src/bench/suites.cc
+  src/device/emulated_device.cc
+  src/device/guarded_buffer.cc
+  src/foreign/check.cc
+  src/probe/probe.cc
+  src/record/origin.cc
+  src/record/read_json.cc
+  src/record/write_json.cc)
+fp8check_add_unit(fp8check_harness cases
   src/cases/case.cc
   src/cases/case_text.cc
   src/cases/classes.cc
   src/cases/generate.cc
   src/cases/keys.cc
   src/cases/shrink.cc
-  src/cases/values.cc
+  src/cases/values.cc)
+fp8check_add_unit(fp8check_harness check
   src/check/check.cc
   src/check/diagnose.cc
   src/check/gemm_trial.cc
@@ -37,27 +53,56 @@ add_library(fp8check_harness STATIC
   src/check/mismatches.cc
   src/check/quantize_trial.cc
   src/check/search.cc
-  src/check/trial.cc
-  src/device/emulated_device.cc
-  src/device/guarded_buffer.cc
+  src/check/trial.cc)
+fp8check_add_unit(fp8check_harness files
   src/files/case_file.cc
+  src/files/lines.cc
   src/files/result_file.cc
   src/files/safetensors.cc
-  src/files/text.cc
-  src/foreign/check.cc
+  src/files/text.cc)
+fp8check_add_unit(fp8check_harness foreign
   src/foreign/check_here.cc
   src/foreign/conventions.cc
   src/foreign/foreign.cc
   src/foreign/limits.cc
   src/foreign/limits_text.cc
-  src/foreign/plugin.cc
-  src/probe/probe.cc
+  src/foreign/plugin.cc)
+fp8check_add_unit(fp8check_harness record
+  src/record/case_pattern.cc
+  src/record/known_failures.cc
+  src/record/merge.cc
+  src/record/record.cc
+  src/record/recorder.cc
+  src/record/replay_line.cc
+  src/record/standing.cc)
+fp8check_add_unit(fp8check_harness report
+  src/compare/compare.cc
+  src/compare/describe.cc
+  src/compare/speed.cc
+  src/report/charts.cc
+  src/report/coverage_matrix.cc
+  src/report/escape.cc
+  src/report/html.cc
+  src/report/junit.cc
+  src/report/markdown.cc
+  src/report/summary.cc
+  ${CMAKE_CURRENT_BINARY_DIR}/page_style.cc)
+fp8check_add_unit(fp8check_harness run
   src/run/campaign.cc
   src/run/child.cc
   src/run/record.cc
   src/run/tally.cc
   src/run/target.cc
-  src/run/workers.cc
+  src/run/workers.cc)
+fp8check_add_unit(fp8check_harness sanitizer
+  src/sanitizer/bare_workspace.cc
+  src/sanitizer/log.cc
+  src/sanitizer/sanitize.cc
+  src/sanitizer/suppressions.cc
+  src/sanitizer/tool.cc)
+fp8check_add_unit(fp8check_harness subjects
+  src/bench/race.cc
+  src/bench/suites.cc
   src/subjects/cublaslt_subject.cc
   src/subjects/gemm_subjects.cc
   src/subjects/linear_subjects.cc
@@ -71,6 +116,7 @@ target_link_libraries(fp8check_harness
   PRIVATE fp8check_emulated_library ${CMAKE_DL_LIBS})
 
 if(FP8CHECK_HAS_CUDA)
+  set(toolkit "CUDA ${CUDAToolkit_VERSION}")
   target_sources(fp8check_harness PRIVATE
     src/bench/bf16_linear.cc src/bench/timer.cc src/device/cuda_device.cc
     src/subjects/cublaslt.cc src/subjects/cublaslt_library.cc)
@@ -79,8 +125,11 @@ if(FP8CHECK_HAS_CUDA)
   target_link_libraries(fp8check_harness PRIVATE
     fp8check_cuda_library CUDA::cudart_static)
 else()
+  set(toolkit "")
   target_sources(fp8check_harness PRIVATE src/without_cuda.cc)
 endif()
+set_source_files_properties(src/record/origin.cc PROPERTIES
+  COMPILE_DEFINITIONS FP8CHECK_TOOLKIT="${toolkit}")
 
 # All that a plug-in needs.
 add_library(fp8check_plugin INTERFACE)
@@ -96,15 +145,17 @@ target_compile_features(fp8check_check PUBLIC cxx_std_20)
 target_link_libraries(fp8check_check PUBLIC fp8check_plugin PRIVATE $<BUILD_INTERFACE:fp8check_harness>)
 target_link_options(fp8check_check PRIVATE LINKER:--exclude-libs,ALL)
 
-add_executable(fp8check
+add_executable(fp8check src/cli/main.cc)
+add_executable(fp8check::program ALIAS fp8check)
+fp8check_add_unit(fp8check commands
   src/cli/bench.cc
+  src/cli/compare.cc
   src/cli/list.cc
-  src/cli/main.cc
   src/cli/probe.cc
+  src/cli/report.cc
   src/cli/run.cc
+  src/cli/sanitize.cc
   src/cli/verify.cc)
 target_link_libraries(fp8check PRIVATE fp8check_harness CLI11::CLI11)
 
-include(records.cmake)
 include(selftest.cmake)
-add_executable(fp8check::program ALIAS fp8check)

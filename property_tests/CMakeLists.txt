@@ -6,22 +6,25 @@ include(GoogleTest)
 add_library(fp8check_emulator_tests OBJECT emulator/emulator_test.cc)
 target_link_libraries(fp8check_emulator_tests PRIVATE fp8check_emulated_target GTest::gmock)
 
-add_executable(fp8check_tests
+add_executable(fp8check_tests support/main.cc)
+fp8check_add_unit(fp8check_tests foreign
   foreign/domain_test.cc
-  foreign/plugin_test.cc
+  foreign/plugin_test.cc)
+fp8check_add_unit(fp8check_tests harness
   harness/campaign_test.cc
   harness/cases_test.cc
   harness/program_test.cc
-  harness/verify_test.cc
+  harness/verify_test.cc)
+fp8check_add_unit(fp8check_tests kernels
   kernels/arguments_test.cc
   kernels/delayed_scaling_test.cc
   kernels/faults_test.cc
   kernels/linear_test.cc
-  kernels/properties_test.cc
+  kernels/properties_test.cc)
+fp8check_add_unit(fp8check_tests reference
   reference/bound_test.cc
   reference/formats_test.cc
-  reference/gemm_test.cc
-  support/main.cc)
+  reference/gemm_test.cc)
 target_include_directories(fp8check_tests PRIVATE .)
 target_compile_options(fp8check_tests PRIVATE -O1)
 target_link_libraries(fp8check_tests PRIVATE
@@ -52,7 +55,7 @@ endif()
 
 set(discovery WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_TIMEOUT 60)
 gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "-Gpu*" PROPERTIES LABELS cpu)
-gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "Gpu*" 
+gtest_discover_tests(fp8check_tests ${discovery} TEST_FILTER "Gpu*"
   PROPERTIES LABELS gpu RESOURCE_GROUPS gpus:1)
 
 # A test that is one command of the program. Without the GPU that it asks for, it is skipped.

@@ -1,12 +1,11 @@
 // The program as a user runs it: its exit codes, and the files that it writes.
 #include <gmock/gmock.h>
-#include <sys/wait.h>
 
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "errors.h"
-#include "files/scratch.h"
+#include "support/program.h"
 
 namespace fp8check::harness {
 namespace {
@@ -20,13 +19,9 @@ class Program : public testing::Test {
  protected:
   /// The exit code. Any GPU is hidden, so that these tests mean the same everywhere.
   int run(const std::string& arguments, const std::string& prefix = "") {
-    const std::filesystem::path program =
-        std::filesystem::read_symlink("/proc/self/exe").replace_filename("fp8check");
-    const std::string command = "CUDA_VISIBLE_DEVICES= " + prefix + " '" + program.string() + "' " +
-                                arguments + " > " + scratch.path("output") + " 2>&1";
-    const int status = std::system(command.c_str());
-    output = contents("output");
-    return WEXITSTATUS(status);
+    const ProgramRun ran = run_program(arguments, "CUDA_VISIBLE_DEVICES= " + prefix);
+    output = ran.output;
+    return ran.code;
   }
 
   [[nodiscard]] std::string contents(const std::string& name) const {

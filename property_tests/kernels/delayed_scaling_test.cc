@@ -13,7 +13,7 @@ namespace {
 using Model = reference::DelayedScaling;
 
 /// Two blocks' worth, so that the ticket decides which block files the amax.
-constexpr int64_t kLength = 5000;
+constexpr int64_t kElements = 5000;
 
 /// One call, whose input is replaced before each step.
 struct Quantizer {
@@ -26,12 +26,12 @@ struct Step : rc::state::Command<Model, Quantizer> {
   float peak = *rc::gen::element(0.0F, 1e-30F, 0.25F, 1.0F, -3.0F, 448.0F, 1e30F,
                                  std::numeric_limits<float>::infinity(),
                                  std::numeric_limits<float>::quiet_NaN());
-  int64_t place = *rc::gen::element<int64_t>(0, 4096, kLength - 1);
+  int64_t place = *rc::gen::element<int64_t>(0, 4096, kElements - 1);
   bool replays = *rc::gen::arbitrary<bool>();
   int margin = replays ? 0 : *rc::gen::element(0, 1, -2);
 
   [[nodiscard]] Matrix input() const {
-    Matrix x(Type::f32, 1, kLength);
+    Matrix x(Type::f32, 1, kElements);
     x.set(0, 1, std::isfinite(peak) ? peak / 3 : 2);
     x.set(0, place, peak);
     return x;
@@ -58,7 +58,7 @@ struct Step : rc::state::Command<Model, Quantizer> {
     const auto holds = [&](const char* output, const void* expected, size_t bytes) {
       return std::memcmp(trial.output(output).data, expected, bytes) == 0;
     };
-    RC_ASSERT(holds("out", out.bytes().data(), kLength));
+    RC_ASSERT(holds("out", out.bytes().data(), kElements));
     RC_ASSERT(holds("state", &state, sizeof state));
     RC_ASSERT(holds("history", model.history.data(), model.history.size() * sizeof(float)));
   }
@@ -74,7 +74,7 @@ class DelayedScaling : public OnDevice {};
 TEST_P(DelayedScaling, FollowsTheReferenceStepByStep) {
   EXPECT_TRUE(rc::check([&] {
     Case c = parse_case("quantize x.type=f32 scale=delayed scales=one amax=none");
-    c.cols = kLength;
+    c.cols = kElements;
     c.history = *rc::gen::element(1, 2, 5, 31, 32, 33, 300);
     c.position = *rc::gen::element(0, c.history - 1);
     c.warm_start = *rc::gen::element(WarmStart::no, WarmStart::needed);

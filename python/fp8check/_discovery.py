@@ -5,7 +5,7 @@ kind of scale that it was never meant for from broadcasting into a result at a l
 """
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 Keys = Mapping[str, object]
@@ -16,7 +16,7 @@ class _Questions:
     #: Whole tiles, and all different, so that no tensor fits in another's place.
     sizes: dict[str, int]
     #: The keys of each kind of scales, and further terms for it.
-    kinds: list[tuple[Keys, str]]
+    kinds: Sequence[tuple[Keys, str]]
     choices: dict[str, list[str]]
     #: For each matrix, the sizes of its lines in row and col layout.
     matrices: dict[str, tuple[str, str]]

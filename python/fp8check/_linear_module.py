@@ -119,7 +119,7 @@ class Linear(torch.nn.Linear):
 
         kind = input.device.type
         autocasts = kind != "meta" and torch.is_autocast_enabled(kind)
-        out: Tensor = _Fp8Linear.apply(
+        out: Tensor = _Fp8Linear.apply(  # type: ignore[no-untyped-call]
             t.as_matrix(input),
             self.weight,
             self.bias,

@@ -294,6 +294,6 @@ def test_the_triton_example_is_exact_and_its_twin_is_diagnosed():
 def test_torch_scaled_mm_is_exact(kind):
     example = runpy.run_path(str(EXAMPLES / "torch_scaled_mm.py"))
     domain = f"{example['DOMAIN']} scaling={kind}"
-    report = fp8check.assert_gemm(example["gemm"], "cuda", 1800, domain=domain)
+    report = fp8check.assert_gemm(example["gemm"], "cuda", 1200, domain=domain)
     print(report)
     assert report.counts["exact"] >= 1000, report

@@ -14,7 +14,7 @@ namespace {
 using reference::kBlock;
 using reference::Type;
 
-constexpr int64_t kSampleSize = 32;
+constexpr int64_t kWitnesses = 32;
 
 struct Witness {
   int64_t row;
@@ -31,7 +31,7 @@ using Guess = std::function<double(const Witness&)>;
 Witnesses witnesses_of(Type type, const Mismatches& wrong,
                        const std::function<double(const Mismatches::Element&)>& right) {
   Witnesses witnesses;
-  const int64_t count = std::min(kSampleSize, std::ssize(wrong.kept()));
+  const int64_t count = std::min(kWitnesses, std::ssize(wrong.kept()));
   for (int64_t i = 0; i < count; ++i) {
     const Mismatches::Element& e = wrong.kept()[i * std::ssize(wrong.kept()) / count];
     const double actual = decode(type, e.actual);

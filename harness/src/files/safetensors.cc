@@ -20,7 +20,7 @@ namespace {
 using Json = nlohmann::json;
 using reference::Type;
 
-constexpr uint64_t kMaxFileBytes = uint64_t{16} << 30;
+constexpr uint64_t kMaxTensorFileBytes = uint64_t{16} << 30;
 constexpr uint64_t kMaxHeaderBytes = 1 << 20;
 constexpr int kMaxNesting = 4;
 constexpr size_t kMaxRank = 8;
@@ -32,7 +32,7 @@ std::shared_ptr<const std::byte> map_file(const std::filesystem::path& path, uin
   if (error)
     throw InputError(error == std::errc::not_supported ? "it is not a regular file"
                                                        : error.message());
-  if (size > kMaxFileBytes) throw InputError("it is larger than the limit of 16 GiB");
+  if (size > kMaxTensorFileBytes) throw InputError("it is larger than the limit of 16 GiB");
   if (size < sizeof(uint64_t)) {
     throw InputError(fmt::format("it is truncated: {} bytes cannot hold a header", size));
   }

@@ -61,13 +61,14 @@ std::vector<Case> cases_to_replay(const Subject& subject, const std::string& arg
 }
 
 /// That of the first probe if there is one, since most other cases fit several.
-std::string arithmetic_of(const CampaignResult& result) {
+std::string arithmetic_of(const Subject& subject, const CampaignResult& result, bool replays) {
   for (const Entry& entry : result.entries) {
     const Verdict verdict = entry.judgement.verdict;
     if (verdict == Verdict::refused || entry.line.find("values=revealing") == std::string::npos)
       continue;
     return verdict == Verdict::exact ? entry.judgement.arithmetic : "";
   }
+  if (multiplies(subject.domain.operation) && !replays) return "";
   const auto& found = result.tally.kernels().front().arithmetics;
   const auto commonest =
       std::ranges::max_element(found, {}, [](const auto& each) { return each.second; });
@@ -85,7 +86,6 @@ Report report_of(const CampaignResult& result) {
                           : report.exact > 0   ? Verdict::exact
                                                : Verdict::refused;
   report.verdict = name_of(verdict);
-  report.arithmetic = arithmetic_of(result);
   for (const Entry& entry : result.entries) {
     if (verdict != Verdict::wrong || entry.judgement.verdict != verdict) continue;
     report.failing_case = entry.shrunk_line.empty() ? entry.line : entry.shrunk_line;
@@ -145,6 +145,7 @@ Report check_here(const Subject& subject, const DeviceInfo& device, const Option
       run_campaign({device, {}, {}}, {&subject}, next_job, campaign, text, progress);
   text << result.tally.describe_verdicts() << "\n";
   Report report = report_of(result);
+  report.arithmetic = arithmetic_of(subject, result, replays);
   report.passed =
       recorder.conclude(record_of(heading, result, options.accept_bounded), text) == kExitExact;
   report.text = text.str();

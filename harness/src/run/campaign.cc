@@ -44,10 +44,6 @@ std::string outside_term(const Job& job) {
   return outside ? outside(job.spec) : "";
 }
 
-std::string plugin_flag(const Job& job) {
-  return job.subject->plugin.empty() ? "" : " --plugin '" + job.subject->plugin + "'";
-}
-
 class Campaign {
  public:
   Campaign(const Target& target, const std::vector<const Subject*>& subjects,
@@ -119,6 +115,7 @@ class Campaign {
     Entry& entry = result_.entries.emplace_back(
         Entry{job.index, job.subject->name, to_text(job.spec), outcome, outcome.digest});
     if (entry.is_off()) entry.paths = outcome.paths;
+    entry.plugin = job.subject->plugin;
     add_tile(entry.judgement.maps, outcome.paths);
     if (const std::string term = outside_term(job);
         !term.empty() && outcome.verdict == Verdict::wrong) {
@@ -192,13 +189,13 @@ class Campaign {
     const char* const extent = device_lost_ ? "It killed the CUDA context, which ends all shrinking"
                                : cut_short  ? "Shrunk as far as time allowed"
                                             : "Shrunk to a minimal case";
-    out_ << fmt::format(
-                "\nCase {} is {}. {}:\n  {}\n{}{}\n", job.index, name_of(first.verdict), extent,
-                options_.replay_command
-                    ? options_.replay_command(job)
-                    : replay_line(machine_of(target_.info), entry.shrunk_line) + plugin_flag(job),
-                entry.shrunk_detail,
-                first.diagnosis.empty() ? "" : "Diagnosis: " + first.diagnosis + "\n")
+    out_ << fmt::format("\nCase {} is {}. {}:\n  {}\n{}{}\n", job.index, name_of(first.verdict),
+                        extent,
+                        options_.replay_command
+                            ? options_.replay_command(job)
+                            : replay_line(machine_of(target_.info), entry.shrunk_line, entry),
+                        entry.shrunk_detail,
+                        first.diagnosis.empty() ? "" : "Diagnosis: " + first.diagnosis + "\n")
          << std::flush;
   }
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kLineWidth = 100;
 constexpr size_t kGroupWidth = 18;
+constexpr int kListedRefusals = 6;
 
 /// A line for each group, wrapped, and a last line with all that was never hit.
 std::string describe(const Tally::Kernel& kernel) {
@@ -27,6 +28,24 @@ std::string describe(const Tally::Kernel& kernel) {
   }
   if (!never.empty()) text += fmt::format("\n  NEVER HIT       {}", fmt::join(never, "; "));
   return text + "\n\n";
+}
+
+/// The commonest reasons, and a count of the rest.
+std::string describe_refusals(const Tally::Kernel& kernel) {
+  std::multimap<int64_t, std::string, std::greater<>> by_count;
+  for (const auto& [words, refusal] : kernel.refusals)
+    by_count.emplace(refusal.second, refusal.first);
+  std::string text;
+  int listed = 0;
+  int64_t others = 0;
+  for (const auto& [cases, reason] : by_count) {
+    if (++listed > kListedRefusals) {
+      others += cases;
+    } else {
+      text += fmt::format("  {} refused: {}", cases, reason);
+    }
+  }
+  return others == 0 ? text : text + fmt::format("  {} refused for other reasons\n", others);
 }
 
 }  // namespace
@@ -91,11 +110,10 @@ std::string Tally::describe_coverage() const {
 
 std::string Tally::describe_verdicts() const {
   std::string text =
-      fmt::format("{:<16}{:>9}{:>9}{:>9}{:>9}\n", "kernel", "exact", "wrong", "bounded", "refused");
+      fmt::format("{:<24}{:>9}{:>9}{:>9}{:>9}\n", "kernel", "exact", "wrong", "bounded", "refused");
   for (const Kernel& kernel : kernels_) {
-    text += fmt::format("{:<16}{:>9}\n", kernel.subject->name, fmt::join(kernel.verdicts, ""));
-    for (const auto& [words, refusal] : kernel.refusals)
-      text += fmt::format("  {} refused: {}", refusal.second, refusal.first);
+    text += fmt::format("{:<24}{:>9}\n", kernel.subject->name, fmt::join(kernel.verdicts, ""));
+    text += describe_refusals(kernel);
     for (const std::string& probe : kernel.probes) text += "  " + probe + "\n";
     // Most cases fit several arithmetics, so where there are probes, they say it better.
     if (!kernel.subject->is_peer || !kernel.probes.empty()) continue;

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Installs the committed tree in each way that a user can, outside the checkout, and runs the main
+# job from there. Run ci/test.sh first: the archive is made from its build.
+set -euo pipefail
+# shellcheck source=ci/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+install_python_tests
+install_python scikit_build_core:scikit-build-core
+checkout=$PWD
+commit=$(git rev-parse HEAD)
+outside=$(mktemp -d)
+trap 'rm -rf "$outside"' EXIT
+cp -r property_tests/install "$outside/user"
+git clone --quiet --bare . "$outside/fp8check.git"
+git -C "$outside/fp8check.git" branch --force under-test "$commit"
+url=file://$outside/fp8check.git
+cd "$outside"
+
+main_job() { "$1" run --seed 1 --cases 100 | tail -n 1; }
+configure_user() { cmake -S user -G Ninja -DCMAKE_BUILD_TYPE=Release --log-level=WARNING "$@"; }
+
+echo "== The archive"
+cpack --config "$checkout/build/CPackConfig.cmake" -B packed >/dev/null
+mkdir prefix
+tar -xzf packed/fp8check-*.tar.gz -C prefix --strip-components 1
+main_job prefix/bin/fp8check
+for part in kernels reference harness; do
+  if [[ ! -f $(echo prefix/lib*/cmake/fp8check/$part.cmake) ]]; then
+    echo "Skipped: this build has no $part"
+    continue
+  fi
+  configure_user -B "user-$part" -DPART=$part -DCMAKE_PREFIX_PATH="$outside/prefix"
+  cmake --build "user-$part"
+  "user-$part/user"
+done
+if [[ -d user-kernels ]]; then
+  cmake -S prefix/share/doc/fp8check/examples/plugin -B example -G Ninja --log-level=WARNING \
+    -DCMAKE_PREFIX_PATH="$outside/prefix"
+  cmake --build example
+  example/gemm_test
+  prefix/bin/fp8check list --plugin example/libtiled_gemm.so | grep tiled_gemm
+fi
+
+# The builds below lie in SOURCE/build, as the checkout's does, so a compiler cache can serve them.
+export CCACHE_BASEDIR=$outside
+options=(-DFP8CHECK_CUDA="${FP8CHECK_CUDA:-AUTO}" -DFP8CHECK_WERROR="${FP8CHECK_WERROR:-OFF}")
+
+echo "== FetchContent from a git URL"
+configure_user -B fetch -DGIT_URL="$url" -DGIT_TAG=under-test "${options[@]}"
+fetched=$outside/fetch/_deps/fp8check-src
+configure_user -B "$fetched/build" -DGIT_URL="$url" -DGIT_TAG=under-test "${options[@]}" \
+  -DFETCHCONTENT_SOURCE_DIR_FP8CHECK="$fetched"
+cmake --build "$fetched/build" --target user fp8check | tail -n 1
+"$fetched/build/user"
+main_job "$fetched/build/_deps/fp8check-build/bin/fp8check"
+
+echo "== pip, from a git URL through a wheel"
+TMPDIR=$outside SKBUILD_BUILD_DIR=build CMAKE_ARGS="${options[1]}" \
+  "$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
+  --wheel-dir wheels "git+$url@under-test"
+"$python" -m pip install --quiet --disable-pip-version-check --no-deps --target site wheels/*.whl
+PYTHONPATH=site "$python" -c '
+import fp8check
+assert "/site/" in fp8check.__file__
+print(fp8check.assert_gemm(fp8check.ops.scaled_mm, cases=100))'
