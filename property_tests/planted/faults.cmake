@@ -37,7 +37,9 @@ plant(vector-past-the-end quantize common/* [[<|first + 32 <= extent.end|>]] tru
 plant(k-tail-not-zeroed gemm_portable common/* [[if (<|pieces[i].bytes < 16|>) zero_from]] false)
 
 class("Transposed store masks the wrong axis")
-plant(lines-masked-by-length quantize common/* [[if (line >= <|lines|>) break]] length)
+plant(lines-masked-by-length quantize common/* [[if (line >= <|lines|> ||]] length)
+plant(transposing-rows-masked-by-cols quantize quantize/transposing.cu
+  [[row0 + my_row < <|p.rows|>]] p.cols)
 
 class("Empty shapes")
 plant(empty-k-writes-nothing gemm_hopper gemm/gemm.cc
@@ -195,6 +197,7 @@ plant_for_gpu(host-sync-in-a-graph amax quantize/*
   [[sizeof(float), <|stream|>)]] [[::fp8check::planted::after_waiting_for(stream)]])
 
 class("Stale amax")
+plant(warm-start-on-every-call quantize quantize/flat.cu [[if (<|p.only_if_cold|> &&]] false)
 plant(amax-slot-not-cleared amax quantize/*
   [[return <|zero_async(amax.data, sizeof(float), stream)|>]] [[Status{}]])
 plant(running-amax-kept quantize quantize/* [[running_amax, <|0.0F|>]] amax)

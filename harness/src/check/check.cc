@@ -20,6 +20,12 @@ std::string save(const GemmTrial& trial, const std::filesystem::path& path) {
   }
 }
 
+Outcome faulted(const Device& device, const std::string& fault) {
+  Outcome outcome{{Verdict::wrong, "", "the kernel faulted: " + fault + "\n"}};
+  outcome.device_lost = device.info().is_gpu;
+  return outcome;
+}
+
 constexpr int kRepeats = 4;
 constexpr const char* kUnsteady = "It is different on each run, which suggests a race.";
 
@@ -49,6 +55,8 @@ Outcome execute_as_asked(Trial& trial, const Prepared& prepared) {
     Outcome warm_up = execute(trial, launch);
     if (warm_up.verdict != Verdict::exact) return warm_up;
     const Launch graph = prepared.capture ? prepared.capture() : device.capture(launch);
+    // Work that strayed from the stream has run already.
+    if (const auto fault = device.finish()) return faulted(device, *fault);
     trial.refill(input.name(), real);
     return execute(trial, graph);
   }
@@ -111,8 +119,7 @@ Outcome execute(Trial& trial, const Launch& launch) {
   const std::string message = fmt::format("{} {}\n", status.argument, status.reason);
   Outcome outcome;
   if (const auto fault = trial.device().finish()) {
-    outcome = {{Verdict::wrong, "", "the kernel faulted: " + *fault + "\n"}};
-    outcome.device_lost = trial.device().info().is_gpu;
+    outcome = faulted(trial.device(), *fault);
   } else if (status.code == kernels::Status::Code::cuda_error) {
     outcome = {{Verdict::wrong, "", "the launch failed: " + message}};
   } else if (const std::string damage = trial.collect(status.ok()); !damage.empty()) {

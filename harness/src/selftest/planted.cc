@@ -30,14 +30,6 @@ class Planting {
   const KernelLibrary& original_;
 };
 
-/// Work that went to another stream is then missing from the result, and a host sync fails.
-kernels::Status launch_through_graph(Trial& trial, const Launch& launch) {
-  const Launch graph = trial.device().capture(launch);
-  if (trial.device().finish()) return {kernels::Status::Code::cuda_error, "stray work", "faulted"};
-  trial.reset();
-  return graph();
-}
-
 int find_fault(std::string_view name) {
   if (name == kNothingPlanted) return planted::kNoFault;
   const std::span<const PlantedFault> faults = planted_faults();
@@ -63,7 +55,7 @@ Subject with_fault(const Subject& kernel, int fault, const std::string& name) {
     Prepared prepared = kernel.prepare(trial);
     prepared.launches = {[&trial, fault, launch = prepared.launches.front()] {
       const Planting for_launching(trial.device(), fault);
-      return trial.device().info().is_gpu ? launch_through_graph(trial, launch) : launch();
+      return launch();
     }};
     return prepared;
   };
