@@ -38,7 +38,7 @@ struct HopperParams {
   bool streams_b = false;
 };
 
-/// Instantiated for each of kHopperTiles, each in its own file.
+/// Instantiated for each of hopper_tiles(), each in its own file.
 template <int kTileM, int kTileN>
 Status launch_hopper_tile(const HopperParams& params, int blocks, Stream stream);
 

@@ -9,6 +9,7 @@
 // split K, which are summed through distributed shared memory.
 #pragma once
 
+#include "common/format_pair.h"
 #include "gemm/hopper/consumer.cuh"
 #include "gemm/hopper/producer.cuh"
 
@@ -79,13 +80,9 @@ Status launch_config(const HopperParams& p, int blocks, Stream stream) {
 /// times as long, and fetching its instructions from a cold cache costs a small GEMM microseconds.
 template <int kTileM, int kTileN, Mode kMode>
 Status launch_mode(const HopperParams& p, int blocks, Stream stream) {
-  constexpr Type k4 = Type::e4m3;
-  constexpr Type k5 = Type::e5m2;
-  constexpr std::array kLaunches{launch_config<Config<kTileM, kTileN, kMode, k4, k4>>,
-                                 launch_config<Config<kTileM, kTileN, kMode, k4, k5>>,
-                                 launch_config<Config<kTileM, kTileN, kMode, k5, k4>>,
-                                 launch_config<Config<kTileM, kTileN, kMode, k5, k5>>};
-  return kLaunches[(p.a_type == k5 ? 2 : 0) + (p.b_type == k5 ? 1 : 0)](p, blocks, stream);
+  return for_formats(p.a_type, p.b_type, [&]<Type kA, Type kB>(Formats<kA, kB>) {
+    return launch_config<Config<kTileM, kTileN, kMode, kA, kB>>(p, blocks, stream);
+  });
 }
 
 }  // namespace hopper

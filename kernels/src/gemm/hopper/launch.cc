@@ -18,12 +18,9 @@ bool tma_can_read(const Operand& operand) {
   return operand.k == 0 || (operand.k_contiguous && operand.aligned && operand.ld < kMaxTmaStride);
 }
 
-/// Long rows start on a cache line, so that a row of a TMA box touches one line and not two.
-int64_t repacked_ld(int64_t k) { return round_up(k, k >= 512 ? 128 : 16); }
-
 int64_t repacked_bytes(const Operand& operand) {
   if (tma_can_read(operand)) return 0;
-  return round_up(operand.rows * repacked_ld(operand.k), kWorkspaceAlignment);
+  return round_up(operand.rows * padded_ld(operand.k), kWorkspaceAlignment);
 }
 
 bool tma_can_write(const Epilogue& e) {
@@ -35,7 +32,7 @@ bool tma_can_write(const Epilogue& e) {
 /// Takes room from `workspace` if the operand needs repacking.
 Repack plan_repack(const Operand& operand, uint8_t*& workspace) {
   if (tma_can_read(operand)) return {operand};
-  const Repack repack{operand, workspace, repacked_ld(operand.k)};
+  const Repack repack{operand, workspace, padded_ld(operand.k)};
   workspace += repacked_bytes(operand);
   return repack;
 }
