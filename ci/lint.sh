@@ -22,11 +22,14 @@ install_python ruff mypy
 "$python" -m mypy --cache-dir build/mypy
 
 # Clang 14 cannot parse CUDA 13, so device code is checked as the emulator builds it. A file that
-# is built for both targets is checked once.
+# is built for both targets is checked once. nanobind's own sources are in the build too.
 echo "clang-tidy"
+tidy=(clang-tidy-14 --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics)
 mkdir -p build/tidy
-jq '[.[] | select(.command | contains("nvcc") | not)] | unique_by(.file)' \
-  build/compile_commands.json >build/tidy/compile_commands.json
+jq '[.[] | select((.command | contains("nvcc")) or (.file | contains("/nanobind/")) | not)]
+  | unique_by(.file)' build/compile_commands.json >build/tidy/compile_commands.json
 jq -r '.[].file' build/tidy/compile_commands.json |
-  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-14 -p build/tidy --quiet \
-    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+  xargs -d '\n' -n 1 -P "$(nproc)" "${tidy[@]}" -p build/tidy
+# These belong to users' projects, and so not to our build.
+"${tidy[@]}" property_tests/install/*.cc examples/plugin/*.cc -- -std=c++20 -Ikernels/include \
+  -Ireference/include -Iharness/include -isystem /usr/include/eigen3

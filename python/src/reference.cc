@@ -10,7 +10,6 @@ namespace fp8check::python {
 namespace {
 
 using reference::GemmProblem;
-using reference::Matrix;
 
 /// The tensors that a GemmProblem views.
 struct Problem {

@@ -78,13 +78,13 @@ void diagnose_by_rerunning(Trial& trial, const Launch& launch, Outcome& outcome)
   const uint64_t as_asked = trial.digest();
   Outcome again = execute(trial, launch);
   const bool same = again.verdict == Verdict::exact && trial.digest() == as_asked;
-  if (again.verdict == Verdict::exact && !is_steady(trial, launch, again)) {
-    outcome.diagnosis = kUnsteady;
-  } else if (!same && way == Way::stream) {
+  const bool unsteady = again.verdict == Verdict::exact && !is_steady(trial, launch, again);
+  const bool way_matters = !same && !unsteady;
+  if (way_matters && way == Way::stream) {
     outcome.diagnosis = "It does not wait for its stream, so some of its work is on another.";
-  } else if (!same && way == Way::graph) {
+  } else if (way_matters && way == Way::graph) {
     outcome.diagnosis = "Its graph lacks some work, which is on another stream or on the host.";
-  } else if (!same) {
+  } else if (!same || unsteady) {
     outcome.diagnosis = kUnsteady;
   }
   outcome.device_lost = again.device_lost;
