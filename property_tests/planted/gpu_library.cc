@@ -1,4 +1,6 @@
 // The GPU's kernels, with the patched quantize and amax in place of the real ones.
+#include <utility>
+
 #include "device/cuda_error.h"
 #include "selftest/patched_kernels.h"
 
@@ -11,8 +13,13 @@ const KernelLibrary& kernel_library() {
     mixed.amax = kernels::amax;
     return mixed;
   }();
-  for (const auto upload : planted::uploads()) upload();
-  require_cuda(cudaDeviceSynchronize());
+  // Only on a change, which comes with planning. At a launch, this wait would break a graph's
+  // capture, and hide work that strays from the stream.
+  static int uploaded = planted::kNoFault;
+  if (std::exchange(uploaded, planted::active) != planted::active) {
+    for (const auto upload : planted::uploads()) upload();
+    require_cuda(cudaDeviceSynchronize());
+  }
   return library;
 }
 

@@ -9,7 +9,7 @@ namespace planted_emulated {
 const KernelLibrary& kernel_library();
 }
 namespace planted_cuda {
-/// Only its quantize and amax are patched. Each call tells the GPU which fault is on.
+/// Only its quantize and amax are patched. A call tells the GPU if another fault is on.
 const KernelLibrary& kernel_library();
 }  // namespace planted_cuda
 
