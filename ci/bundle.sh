@@ -34,6 +34,8 @@ jq -r --arg root "$PWD" '
     "set_tests_properties(\(.name | quoted) PROPERTIES \(
       .properties | map("\(.name) \(.value | flat | quoted)") | join(" ")))"
 ' <<<"$tests" >"$bundle/build/CTestTestfile.cmake"
+jq -r --arg root "$PWD" '.[].properties[] | select(.name == "WORKING_DIRECTORY") | .value
+  | ltrimstr($root)' <<<"$tests" | while read -r folder; do mkdir -p "$bundle$folder"; done
 
 # The programs that those tests name, and the plug-ins that they may load.
 {
