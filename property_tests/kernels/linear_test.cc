@@ -116,6 +116,16 @@ TEST_P(Linear, NamesWhatItRefusesInAForwardPass) {
                                      {"saved", [](auto& a) { std::swap(a.saved, a.workspace); }}});
 }
 
+TEST_P(Linear, RefusesToPlanACopyThatPaddingMakesTooLarge) {
+  LinearTrial trial(parse_case("linear_forward m=2 n=114 k=16"), device());
+  LinearForwardArgs args = trial.forward_args();
+  args.k = (int64_t{1} << 49) + 113;
+  args.x.ld = args.w.ld = 0;
+  args.workspace.data = args.saved.data = trial.add_workspace(16);
+  kernels::LinearPlan plan;
+  EXPECT_STREQ(device().kernels().plan_linear_forward(args, plan).argument, "saved");
+}
+
 TEST_P(Linear, NamesWhatItRefusesInABackwardPass) {
   LinearTrial trial(parse_case("linear_backward m=5 n=7 k=33"), device());
   expect_refused<LinearBackwardArgs>(

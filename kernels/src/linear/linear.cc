@@ -75,6 +75,15 @@ Status check_sizes(const Args& args) {
                  "needs a workspace beside it");
 }
 
+/// A copy has padded lines, and so may pass the limit that its source keeps. Quantize would refuse
+/// it too, but perhaps after another copy had been written.
+template <class Args>
+Status check_copies(const Args& args, const LinearPlan& plan) {
+  constexpr const char* kTooLarge = "would need more than 2^56 bytes";
+  FP8CHECK_TRY(require(plan.fused || plan.workspace_bytes <= kMaxSize, "workspace", kTooLarge));
+  return require(args.saved.data == nullptr || plan.saved_bytes <= kMaxSize, "saved", kTooLarge);
+}
+
 template <class Args>
 Status check_buffers(const Args& args, const LinearPlan& plan) {
   FP8CHECK_TRY(require(plan.fused || args.workspace.bytes >= plan.workspace_bytes, "workspace",
@@ -163,6 +172,7 @@ Status plan_linear_forward(const LinearForwardArgs& args, LinearPlan& plan) {
   FP8CHECK_TRY(check_optional_floats(args.amax_w.data, "amax_w"));
   const Forward pass(args);
   plan = pass.plan;
+  FP8CHECK_TRY(check_copies(args, plan));
   return pass.out.plan(plan.fused, plan.out);
 }
 
@@ -201,6 +211,7 @@ Status plan_linear_backward(const LinearBackwardArgs& args, LinearPlan& plan) {
 
   const Backward pass(args);
   plan = pass.plan;
+  FP8CHECK_TRY(check_copies(args, plan));
   if (args.grad_x.data != nullptr) FP8CHECK_TRY(pass.grad_x.plan(plan.fused, plan.grad_x));
   if (args.grad_w.data != nullptr) FP8CHECK_TRY(pass.grad_w.plan(plan.fused, plan.grad_w));
   return {};
