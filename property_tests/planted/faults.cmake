@@ -17,6 +17,7 @@ class("Dropped argument")
 plant(out-scale-dropped gemm_hopper gemm/* [[scale_(<|load_or_one(e.out.scale)|>)]] 1.0F)
 plant(bias-scale-dropped gemm_portable gemm/* [[* <|load_or_one(e.bias.scale)|>]] 1.0F)
 plant(fast-accumulation-dropped gemm_hopper gemm/hopper/* [[p.promote = <|params.promote|>]] true)
+plant(invariance-dropped gemm_hopper gemm/hopper/* [[<|args.batch_invariant|>]] false)
 plant(accumulate-dropped amax quantize/* [[nullptr || <|amax.accumulate|>]] false)
 plant(amax-of-g-dropped linear_backward linear/* [[? <|args.amax_g|> : AmaxOutput{}]] [[AmaxOutput{}]])
 
@@ -60,6 +61,13 @@ plant(transposed-g-summed-along-rows linear_backward linear/*
   [[store_shared(<|p.by_rows|> ? cell]] true)
 
 class("Vector path chosen by shape alone")
+plant(transposing-takes-half-aligned-x quantize quantize/* [[p.x_ld).lines_aligned(<|16|>) &&]] 8)
+plant(transposing-takes-half-vectors quantize quantize/* [[p.cols % <|16|> == 0]] 4)
+plant(plain-loop-takes-any-address gemm_portable gemm/portable/*
+  [[k_contiguous && <|operand_.aligned|> && rows_]] true)
+plant(plain-loop-takes-any-layout gemm_portable gemm/portable/*
+  [[return <|operand_.k_contiguous|> && operand_.aligned &&]] true)
+plant(tma-stores-half-aligned gemm_hopper gemm/hopper/* [[out.lines_aligned(<|16|>)]] 8)
 plant(cp-async-by-shape gemm_portable gemm/*
   [[<|lines.lines_aligned(16)|>}]] [[lines.ld % 16 == 0]])
 plant(tma-store-by-shape gemm_hopper gemm/hopper/* [[<|out.lines_aligned(16)|>]] [[out.ld % 8 == 0]])

@@ -249,6 +249,15 @@ Case generate(const Domain& domain, Random random, double max_work) {
   return c;
 }
 
+void step_aside(Case& c, Random& random,
+                std::initializer_list<std::pair<std::string_view, int64_t>> steps) {
+  const auto [name, amount] = random.pick(steps);
+  const Key& key = find_key(c.operation, name);
+  Case moved = c;
+  key.set(moved, key.get(c) + amount);
+  if (key.get(moved) >= key.min && !objection_to(moved)) c = moved;
+}
+
 void spread_lines(Case& c, Random& random) {
   std::vector<const Key*> strides;
   for (const Key& key : keys_of(c.operation)) {

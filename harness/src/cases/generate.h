@@ -34,6 +34,12 @@ struct Domain {
 /// The next multiple of `step`, for generators and for a Domain's `steer`.
 int64_t round_up(int64_t value, int64_t step);
 
+/// Adds an amount to one of these keys, unless that makes the case unsound. A fast path's guard is
+/// tested only by cases that meet all its conditions but one, and chance supplies even fewer of
+/// those than of the cases that meet them all.
+void step_aside(Case& c, Random& random,
+                std::initializer_list<std::pair<std::string_view, int64_t>> steps);
+
 /// A sound case whose work_of is about `max_work` at most.
 Case generate(const Domain& domain, Random random, double max_work);
 

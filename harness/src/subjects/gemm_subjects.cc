@@ -87,28 +87,53 @@ void steer_portable(Case& c, Random& random) {
   plain.m = c.tile_m != 0 ? c.tile_m : 64;
   plain.n = 128;
   plain.k = random.between(384, 1024);
-  if (work_of(plain) > work_of(c) || !random.percent(25)) return;
+  if (work_of(plain) > work_of(c) || !random.percent(60)) return;
   plain.a = {.type = c.a.type, .ld = round_up(plain.k, 16)};
   plain.b = {.type = c.b.type, .ld = round_up(plain.k, 16) + 16};
   plain.out.ld = 0;
   plain.accumulation = Accumulation::promoted;
   if (c.scaling == Scaling::block) plain.scaling = Scaling::row;
   c = plain;
+  if (random.percent(40)) return;
+  step_aside(c, random,
+             {{"m", -1},
+              {"n", -1},
+              {"a.layout", 1},
+              {"b.layout", 1},
+              {"a.offset", 8},
+              {"b.offset", 8},
+              {"a.ld", 8},
+              {"b.ld", 8},
+              {"accumulation", 1}});
+}
+
+/// A shape whose K the planner would split, if it were allowed to.
+void invite_a_split(Case& c) {
+  c.m = std::min<int64_t>(c.m, 8);
+  c.n = std::min<int64_t>(c.n, 16);
+  c.k = 4096 + c.k % reference::kBlock;
+  c.tile_m = c.tile_n = c.split = 0;
+  c.multicast = Multicast::automatic;
 }
 
 /// The TMA store and a split K each need several things at once, which chance seldom supplies.
 void steer_hopper(Case& c, Random& random) {
   if (c.split > 1 && c.k <= reference::kBlock && random.percent(80))
     c.k += c.split * reference::kBlock;
-  if (random.percent(25)) {
+  if (c.invariant && random.percent(50)) invite_a_split(c);
+  const bool stores_by_tma = random.percent(35);
+  if (stores_by_tma) {
     c.n = round_up(c.n, 8);
     c.out = {.type = random.pick({Type::bf16, Type::f16})};
-    c.out.ld = random.percent(70) ? 0 : c.n + 8 * random.between(1, 3);
+    c.out.ld = c.n + 8 * random.pick({0, 0, 0, 1, 3});
   }
   if (c.tile_n == 256 && c.scaling == Scaling::block)
     c.bias = Bias::none;  // It has no such variant.
   if (c.a.ld < line_length(c.a, c.m, c.k)) c.a.ld = 0;
   if (c.b.ld < line_length(c.b, c.n, c.k)) c.b.ld = 0;
+  if (stores_by_tma && random.percent(30)) {
+    step_aside(c, random, {{"n", -4}, {"out.offset", 4}, {"out.ld", 4}});
+  }
 }
 
 }  // namespace

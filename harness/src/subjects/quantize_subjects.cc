@@ -23,14 +23,29 @@ bool suits_transposing(const Case& c) {
          out_aligned;
 }
 
-/// The transposing kernel needs several things at once, which chance seldom supplies.
+/// The transposing kernel needs several things at once, which chance seldom supplies. Cases that
+/// just miss it are made of those with no transposed copy, so that the tile kernel keeps its share.
 void steer_quantize(Case& c, Random& random) {
-  if (c.scaling != Scaling::tensor || c.transpose == Transpose::none || random.percent(50)) return;
+  const bool asked = c.transpose != Transpose::none;
+  if (!random.percent(asked ? 50 : c.scaling == Scaling::tensor ? 25 : 0)) return;
+  if (!asked) c.transpose = Transpose::also;
   c.rows = round_up(c.rows, 16);
   c.cols = round_up(c.cols, 16);
   c.x = {.type = random.pick({Type::bf16, Type::f16}), .ld = c.cols + random.pick({0, 8})};
   c.out = {.type = c.out.type, .ld = c.cols + random.pick({0, 8})};
   if (c.transposed.ld < c.rows) c.transposed.ld = 0;
+  if (asked) return;
+  if (random.percent(12)) {
+    c.x.type = Type::f32;
+  } else {
+    step_aside(c, random,
+               {{"rows", -4},
+                {"cols", -4},
+                {"x.offset", 4},
+                {"x.ld", 4},
+                {"out.offset", 4},
+                {"out.ld", 4}});
+  }
 }
 
 std::string kernel_path(const Case& c) {
@@ -46,7 +61,7 @@ Domain domain_of(Operation operation) {
   return {.operation = operation,
           .row_edges = {4, 128},
           .col_edges = {8, 128, 1024, 8192, 16384},
-          .steer = steer_quantize};
+          .steer = operation == Operation::quantize ? steer_quantize : nullptr};
 }
 
 }  // namespace
