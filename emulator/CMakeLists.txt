@@ -41,7 +41,7 @@ function(fp8check_add_emulated_copy name namespace root)
   string(REPLACE ${FP8CHECK_KERNELS_DIR}/src ${root} sources
     "${FP8CHECK_PORTABLE_SOURCES};${FP8CHECK_HOPPER_SOURCES}")
   # Each is included by a C++ file, so that the same directory can build it for the GPU too.
-  foreach(source IN LISTS sources ITEMS ${harness}/probe/mma_probe.cu ${harness}/probe/wgmma_probe.cu)
+  foreach(source IN LISTS sources ITEMS ${harness}/device/mma_probe.cu ${harness}/device/wgmma_probe.cu)
     string(REGEX MATCH "[^/]+/[^/]+$" short ${source})
     file(CONFIGURE OUTPUT ${namespace}/${short}.cc CONTENT "#include \"${source}\"\n")
     target_sources(${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${namespace}/${short}.cc)

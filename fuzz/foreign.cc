@@ -1,7 +1,7 @@
 // Reads bytes as what someone else's kernel declares: its domain, or its way of quantizing.
-#include "errors.h"
-#include "foreign/limits.h"
+#include "base/errors.h"
 #include "fp8check/reference/convention.h"
+#include "model/domain.h"
 #include "support/support.h"
 
 namespace fp8check::harness {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cases/keys.h"
-#include "check/check.h"
-#include "errors.h"
-#include "probe/probe.h"
+#include "base/errors.h"
+#include "device/probe.h"
+#include "engine/check.h"
+#include "model/key.h"
 #include "support/support.h"
 
 namespace fp8check::harness {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "cases/case.h"
 #include "device/device.h"
+#include "model/case.h"
 #include "support/support.h"
 
 namespace fp8check::harness {

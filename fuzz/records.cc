@@ -2,11 +2,11 @@
 // `fp8check report` and `fp8check compare` do.
 #include <algorithm>
 
-#include "cases/random.h"
-#include "compare/describe.h"
-#include "errors.h"
+#include "base/errors.h"
+#include "base/random.h"
 #include "record/json.h"
 #include "record/merge.h"
+#include "report/comparison_text.h"
 #include "report/html.h"
 #include "report/junit.h"
 #include "report/markdown.h"

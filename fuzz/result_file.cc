@@ -1,11 +1,11 @@
 // Reads bytes as a result file and, if they are one, judges it as `fp8check verify` does.
-#include "files/result_file.h"
+#include "ops/gemm/result_file.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "check/judge_gemm.h"
-#include "errors.h"
+#include "base/errors.h"
+#include "judge/judge_product.h"
 #include "support/support.h"
 
 namespace fp8check::harness {

@@ -1,11 +1,11 @@
 // Gives the same bytes to each parser of short text. A parser may only refuse them with its own
 // kind of error, and what it accepts must survive being printed and read again.
-#include "errors.h"
-#include "files/case_file.h"
+#include "base/errors.h"
+#include "cli/sanitizer/log.h"
+#include "cli/sanitizer/suppressions.h"
 #include "fp8check/reference/arithmetic.h"
+#include "ops/case_file.h"
 #include "record/known_failures.h"
-#include "sanitizer/log.h"
-#include "sanitizer/suppressions.h"
 #include "support/support.h"
 
 namespace fp8check::harness {

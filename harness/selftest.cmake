@@ -2,8 +2,8 @@
 add_subdirectory(../property_tests/planted planted)
 
 target_sources(fp8check_harness PRIVATE
-  src/selftest/conventional.cc src/selftest/hunt.cc src/selftest/planted.cc)
-set_property(SOURCE src/selftest/planted.cc PROPERTY
+  src/cli/selftest/conventional.cc src/cli/selftest/hunt.cc src/cli/selftest/planted.cc)
+set_property(SOURCE src/cli/selftest/planted.cc PROPERTY
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/planted)
 add_dependencies(fp8check_harness fp8check_patch_kernels)
 target_link_libraries(fp8check_harness PRIVATE fp8check_planted_kernels)

@@ -4,8 +4,8 @@
 #include <sstream>
 #include <vector>
 
-#include "errors.h"
-#include "files/text.h"
+#include "base/errors.h"
+#include "base/text.h"
 #include "support/support.h"
 
 namespace fp8check::harness {

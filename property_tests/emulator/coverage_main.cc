@@ -2,10 +2,10 @@
 // in this process, because a worker is killed without writing its counts.
 #include <fmt/core.h>
 
-#include "check/check.h"
-#include "errors.h"
-#include "probe/probe.h"
-#include "run/campaign.h"
+#include "base/errors.h"
+#include "device/probe.h"
+#include "engine/campaign.h"
+#include "engine/check.h"
 
 namespace fp8check::harness {
 

@@ -1,13 +1,13 @@
 // Declared domains, and the probes that tell arithmetics and conventions apart.
 #include <gmock/gmock.h>
 
-#include "check/gemm_trial.h"
-#include "check/search.h"
-#include "errors.h"
-#include "foreign/foreign.h"
-#include "foreign/limits.h"
+#include "adapters/foreign.h"
+#include "base/errors.h"
 #include "fp8check/reference/bound.h"
 #include "fp8check/reference/convention.h"
+#include "judge/search.h"
+#include "model/domain.h"
+#include "ops/gemm/gemm.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {

@@ -1,5 +1,5 @@
 // The harness on kernels that are broken on purpose.
-#include "run/campaign.h"
+#include "engine/campaign.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -7,12 +7,12 @@
 #include <csignal>
 #include <utility>
 
-#include "check/gemm_trial.h"
-#include "check/judge_gemm.h"
-#include "files/result_file.h"
-#include "files/scratch.h"
+#include "base/scratch.h"
+#include "judge/judge_product.h"
+#include "ops/gemm/gemm.h"
+#include "ops/gemm/result_file.h"
 #include "record/json.h"
-#include "run/record.h"
+#include "report/run_log.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {

@@ -1,12 +1,12 @@
 // Case lines, case files, generators and the shrinker.
 #include <gmock/gmock.h>
 
-#include "cases/classes.h"
-#include "check/gemm_trial.h"
-#include "errors.h"
-#include "files/case_file.h"
-#include "files/scratch.h"
-#include "subjects/subject.h"
+#include "base/errors.h"
+#include "base/scratch.h"
+#include "model/classes.h"
+#include "model/subject.h"
+#include "ops/case_file.h"
+#include "ops/gemm/gemm.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {

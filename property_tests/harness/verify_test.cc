@@ -1,11 +1,11 @@
 // Finding the Arithmetic of a result, and reading result files.
 #include <gmock/gmock.h>
 
-#include "check/gemm_trial.h"
-#include "check/judge_gemm.h"
-#include "errors.h"
-#include "files/result_file.h"
-#include "files/scratch.h"
+#include "base/errors.h"
+#include "base/scratch.h"
+#include "judge/judge_product.h"
+#include "ops/gemm/gemm.h"
+#include "ops/gemm/result_file.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {

@@ -1,6 +1,6 @@
 // A call that is refused names the argument and writes nothing.
-#include "check/gemm_trial.h"
-#include "check/quantize_trial.h"
+#include "ops/gemm/gemm.h"
+#include "ops/quantize/quantize.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {

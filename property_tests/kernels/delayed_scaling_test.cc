@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "check/quantize_trial.h"
+#include "ops/quantize/quantize.h"
 #include "support/generators.h"
 #include "support/on_device.h"
 

@@ -2,8 +2,8 @@
 // a literal; the reference has to agree with it too.
 #include <cmath>
 
-#include "check/gemm_trial.h"
-#include "check/quantize_trial.h"
+#include "ops/gemm/gemm.h"
+#include "ops/quantize/quantize.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {

@@ -1,9 +1,9 @@
 // Calls stay on their stream, never wait for the host, and read their inputs when the graph runs.
 #include <cuda_runtime.h>
 
-#include "check/gemm_trial.h"
-#include "check/linear_trial.h"
-#include "check/quantize_trial.h"
+#include "ops/gemm/gemm.h"
+#include "ops/linear/linear.h"
+#include "ops/quantize/quantize.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {

@@ -1,8 +1,8 @@
 // The fused GEMM and the linear layer: how their routes agree, and what they refuse.
-#include "check/gemm_trial.h"
-#include "check/judge_tensor.h"
-#include "check/linear_trial.h"
+#include "ops/linear/linear.h"
 #include "fp8check/reference/quantize.h"
+#include "judge/judge_tensor.h"
+#include "ops/gemm/gemm.h"
 #include "support/generators.h"
 #include "support/on_device.h"
 

@@ -1,6 +1,6 @@
 // What must hold of our kernels on any case.
-#include "check/gemm_trial.h"
-#include "check/quantize_trial.h"
+#include "ops/gemm/gemm.h"
+#include "ops/quantize/quantize.h"
 #include "support/generators.h"
 #include "support/on_device.h"
 

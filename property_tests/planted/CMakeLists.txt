@@ -15,7 +15,7 @@ add_custom_target(fp8check_patch_kernels DEPENDS patched.stamp)
 function(hold_planted_faults target language)
   add_dependencies(${target} fp8check_patch_kernels)
   target_compile_options(${target} PRIVATE
-    -w "SHELL:-include ${PROJECT_SOURCE_DIR}/harness/src/selftest/switch.h")
+    -w "SHELL:-include ${PROJECT_SOURCE_DIR}/harness/src/cli/selftest/switch.h")
   set_property(TARGET ${target} PROPERTY EXPORT_COMPILE_COMMANDS OFF)
   set_property(TARGET ${target} PROPERTY ${language}_COMPILER_LAUNCHER
     sh ${CMAKE_CURRENT_SOURCE_DIR}/compile.sh ${CMAKE_${language}_COMPILER_LAUNCHER})

@@ -1,8 +1,8 @@
 // The GPU's kernels, with the patched quantize and amax in place of the real ones.
 #include <utility>
 
+#include "cli/selftest/patched_kernels.h"
 #include "device/cuda_error.h"
-#include "selftest/patched_kernels.h"
 
 namespace fp8check::harness::planted_cuda {
 

@@ -1,10 +1,10 @@
 // The selftest can fail, and a planted fault stays in its own subject.
 #include <gmock/gmock.h>
 
-#include "check/check.h"
-#include "errors.h"
-#include "selftest/conventional.h"
-#include "selftest/hunt.h"
+#include "base/errors.h"
+#include "cli/selftest/conventional.h"
+#include "cli/selftest/hunt.h"
+#include "engine/check.h"
 
 namespace fp8check::harness {
 namespace {

@@ -1,7 +1,7 @@
 // Takes the place of gpu_library.cc in a build without the CUDA Toolkit, where no device is a GPU.
 #include <stdexcept>
 
-#include "selftest/patched_kernels.h"
+#include "cli/selftest/patched_kernels.h"
 
 namespace fp8check::harness::planted_cuda {
 

@@ -3,11 +3,11 @@
 
 #include <sstream>
 
-#include "files/scratch.h"
+#include "base/scratch.h"
 #include "record/merge.h"
-#include "record/recorder.h"
 #include "record/standing.h"
 #include "records/samples.h"
+#include "report/recorder.h"
 
 namespace fp8check::harness {
 namespace {

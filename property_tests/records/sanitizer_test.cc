@@ -1,16 +1,16 @@
 // All of `fp8check sanitize`, and of the sharing of GPUs, that needs no GPU.
 #include <gmock/gmock.h>
 
-#include "check/check.h"
-#include "errors.h"
-#include "files/case_file.h"
-#include "files/scratch.h"
-#include "probe/probe.h"
+#include "base/errors.h"
+#include "base/scratch.h"
+#include "cli/sanitizer/log.h"
+#include "cli/sanitizer/sanitize.h"
+#include "device/bare_workspace.h"
+#include "device/ctest_gpu.h"
+#include "device/probe.h"
+#include "engine/check.h"
+#include "ops/case_file.h"
 #include "records/samples.h"
-#include "run/ctest_gpu.h"
-#include "sanitizer/bare_workspace.h"
-#include "sanitizer/log.h"
-#include "sanitizer/sanitize.h"
 
 namespace fp8check::harness {
 namespace {

@@ -1,11 +1,11 @@
 // Comparisons and reports.
 #include <gmock/gmock.h>
 
-#include "compare/describe.h"
-#include "files/scratch.h"
+#include "base/scratch.h"
 #include "record/replay_line.h"
 #include "records/samples.h"
 #include "report/charts.h"
+#include "report/comparison_text.h"
 #include "report/html.h"
 #include "report/junit.h"
 #include "report/markdown.h"

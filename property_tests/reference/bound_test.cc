@@ -1,6 +1,6 @@
 #include "fp8check/reference/bound.h"
 
-#include "check/gemm_trial.h"
+#include "ops/gemm/gemm.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {

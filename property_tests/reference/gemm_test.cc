@@ -1,8 +1,8 @@
 // The scalar models against worked examples and recorded GPUs, and the fast ones against those.
 #include <sys/resource.h>
 
-#include "check/gemm_trial.h"
-#include "files/result_file.h"
+#include "ops/gemm/gemm.h"
+#include "ops/gemm/result_file.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {

@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "cases/generate.h"
-#include "cases/shrink.h"
 #include "fp8check/reference/arithmetic.h"
+#include "model/generate.h"
+#include "model/shrink.h"
 
 namespace fp8check::harness {
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "run/ctest_gpu.h"
+#include "device/ctest_gpu.h"
 
 int main(int argc, char** argv) {
   fp8check::harness::use_the_gpu_from_ctest();

@@ -3,9 +3,9 @@
 
 #include <gtest/gtest.h>
 
-#include "check/check.h"
-#include "errors.h"
-#include "probe/probe.h"
+#include "base/errors.h"
+#include "device/probe.h"
+#include "engine/check.h"
 
 namespace fp8check::harness {
 

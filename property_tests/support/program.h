@@ -3,8 +3,8 @@
 
 #include <sys/wait.h>
 
-#include "files/scratch.h"
-#include "files/text.h"
+#include "base/scratch.h"
+#include "base/text.h"
 
 namespace fp8check::harness {
 

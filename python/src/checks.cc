@@ -8,10 +8,10 @@
 
 #include <map>
 
-#include "files/text.h"
-#include "foreign/check_here.h"
-#include "foreign/foreign.h"
-#include "run/messages.h"
+#include "adapters/foreign.h"
+#include "base/text.h"
+#include "cli/library/kernel_check.h"
+#include "engine/messages.h"
 #include "tensor.h"
 
 namespace fp8check::python {

@@ -4,7 +4,7 @@
 // Operands have rows or columns that are contiguous, and outputs are dense.
 #include <fmt/core.h>
 
-#include "check/trial.h"
+#include "engine/trial.h"
 #include "fp8check/emulator/machine.h"
 #include "fp8check/reference/linear.h"
 #include "fp8check/reference/quantize.h"

@@ -2,8 +2,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 
-#include "check/judge_gemm.h"
 #include "fp8check/reference/quantize.h"
+#include "judge/judge_product.h"
 #include "tensor.h"
 
 namespace fp8check::python {

@@ -5,14 +5,14 @@
 #include <cmath>
 #include <iostream>
 
-#include "bench/race.h"
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "errors.h"
-#include "files/case_file.h"
-#include "files/text.h"
+#include "engine/benchmark.h"
+#include "engine/target.h"
+#include "ops/case_file.h"
 #include "record/origin.h"
-#include "record/recorder.h"
-#include "run/target.h"
+#include "report/recorder.h"
 
 namespace fp8check::harness {
 namespace {

@@ -1,15 +1,15 @@
 // `fp8check compare`.
-#include "compare/compare.h"
+#include "report/comparison.h"
 
 #include <fmt/core.h>
 
 #include <iostream>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "compare/describe.h"
-#include "errors.h"
-#include "files/text.h"
 #include "record/json.h"
+#include "report/comparison_text.h"
 
 namespace fp8check::harness {
 

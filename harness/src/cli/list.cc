@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <iostream>
 
-#include "bench/suites.h"
-#include "cases/keys.h"
+#include "adapters/plugin.h"
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "errors.h"
-#include "files/text.h"
-#include "foreign/plugin.h"
-#include "subjects/subject.h"
+#include "model/key.h"
+#include "model/subject.h"
+#include "ops/shared/benchmarks.h"
 
 namespace fp8check::harness {
 

@@ -2,10 +2,10 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "base/errors.h"
 #include "cli/commands.h"
 #include "cli/selftest.h"
-#include "errors.h"
-#include "run/ctest_gpu.h"
+#include "device/ctest_gpu.h"
 
 namespace fp8check::harness {
 namespace {

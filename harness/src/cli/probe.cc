@@ -1,14 +1,14 @@
 // `fp8check probe`.
-#include "probe/probe.h"
+#include "device/probe.h"
 
 #include <fmt/core.h>
 
 #include <iostream>
 
+#include "base/errors.h"
 #include "cli/commands.h"
-#include "errors.h"
-#include "files/result_file.h"
-#include "run/workers.h"
+#include "engine/workers.h"
+#include "ops/gemm/result_file.h"
 
 namespace fp8check::harness {
 namespace {

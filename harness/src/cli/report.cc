@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/text.h"
 #include "cli/commands.h"
-#include "files/text.h"
 #include "record/json.h"
 #include "record/merge.h"
 #include "record/replay_line.h"

@@ -9,14 +9,14 @@
 #include <span>
 #include <utility>
 
+#include "adapters/plugin.h"
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "errors.h"
-#include "files/case_file.h"
-#include "files/text.h"
-#include "foreign/plugin.h"
+#include "ops/case_file.h"
 #include "record/origin.h"
-#include "record/recorder.h"
-#include "run/record.h"
+#include "report/recorder.h"
+#include "report/run_log.h"
 
 namespace fp8check::harness {
 namespace {

@@ -1,5 +1,5 @@
 // `fp8check sanitize`.
-#include "sanitizer/sanitize.h"
+#include "cli/sanitizer/sanitize.h"
 
 #include <fmt/format.h>
 
@@ -7,15 +7,15 @@
 #include <iostream>
 #include <thread>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "errors.h"
-#include "files/case_file.h"
-#include "files/text.h"
+#include "engine/target.h"
+#include "ops/case_file.h"
 #include "record/origin.h"
-#include "record/recorder.h"
 #include "record/replay_line.h"
+#include "report/recorder.h"
 #include "report/summary.h"
-#include "run/target.h"
 
 namespace fp8check::harness {
 namespace {

@@ -9,11 +9,11 @@
 #include <map>
 #include <utility>
 
-#include "errors.h"
-#include "files/text.h"
-#include "selftest/conventional.h"
-#include "selftest/hunt.h"
-#include "selftest/switch.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/selftest/conventional.h"
+#include "cli/selftest/hunt.h"
+#include "cli/selftest/switch.h"
 
 namespace fp8check::harness {
 namespace {

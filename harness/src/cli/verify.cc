@@ -3,11 +3,11 @@
 
 #include <iostream>
 
-#include "check/judge_gemm.h"
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "errors.h"
-#include "files/result_file.h"
-#include "files/text.h"
+#include "judge/judge_product.h"
+#include "ops/gemm/result_file.h"
 
 namespace fp8check::harness {
 namespace {

@@ -6,9 +6,9 @@
 #include <map>
 #include <thread>
 
+#include "base/errors.h"
 #include "device/cuda_error.h"
 #include "device/device.h"
-#include "errors.h"
 
 namespace fp8check::harness {
 namespace {

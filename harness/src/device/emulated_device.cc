@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/errors.h"
 #include "device/device.h"
-#include "errors.h"
 
 namespace fp8check::harness {
 namespace {

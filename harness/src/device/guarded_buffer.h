@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "cases/case.h"
 #include "device/device.h"
 #include "fp8check/reference/matrix.h"
+#include "model/case.h"
 
 namespace fp8check::harness {
 

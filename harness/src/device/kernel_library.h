@@ -1,8 +1,8 @@
 // The kernels as built for one target. A program holds both, and a Device hands out its own.
 #pragma once
 
+#include "device/probe_kernels.h"
 #include "fp8check/kernels/linear.h"
-#include "probe/probe_kernels.h"
 
 namespace fp8check::harness {
 

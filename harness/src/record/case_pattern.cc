@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "cases/keys.h"
-#include "errors.h"
-#include "files/text.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "model/key.h"
 
 namespace fp8check::harness {
 namespace {

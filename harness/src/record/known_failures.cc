@@ -1,7 +1,7 @@
 #include "record/known_failures.h"
 
-#include "errors.h"
-#include "files/lines.h"
+#include "base/errors.h"
+#include "base/lines.h"
 
 namespace fp8check::harness {
 namespace {

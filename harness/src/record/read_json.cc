@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "errors.h"
-#include "files/text.h"
+#include "base/errors.h"
+#include "base/text.h"
 #include "record/json.h"
 
 namespace fp8check::harness {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "errors.h"
-#include "files/text.h"
+#include "base/errors.h"
+#include "base/text.h"
 
 namespace fp8check::harness {
 

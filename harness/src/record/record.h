@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "check/verdict.h"
+#include "model/verdict.h"
 
 namespace fp8check::harness {
 

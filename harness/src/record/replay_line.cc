@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "files/text.h"
+#include "base/text.h"
 #include "fp8check/emulator/machine.h"
 
 namespace fp8check::harness {

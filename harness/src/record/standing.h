@@ -1,7 +1,7 @@
 // The verdict on a whole record.
 #pragma once
 
-#include "errors.h"
+#include "base/errors.h"
 #include "record/known_failures.h"
 
 namespace fp8check::harness {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "files/text.h"
+#include "base/text.h"
 
 namespace fp8check::harness {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <map>
 
-#include "compare/speed.h"
-#include "files/text.h"
+#include "base/text.h"
 #include "record/replay_line.h"
 #include "report/charts.h"
 #include "report/coverage_matrix.h"
 #include "report/escape.h"
+#include "report/speed.h"
 
 namespace fp8check::harness {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "files/text.h"
+#include "base/text.h"
 #include "report/escape.h"
 
 namespace fp8check::harness {

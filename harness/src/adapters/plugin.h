@@ -1,0 +1,17 @@
+// Kernels behind the C interface of fp8check/plugin.h.
+#pragma once
+
+#include <filesystem>
+
+#include "adapters/foreign.h"
+#include "fp8check/plugin.h"
+
+namespace fp8check::harness {
+
+/// Throws InputError unless the kernel has exactly one function.
+Foreign foreign_of(const fp8check_kernel& kernel);
+
+/// The kernels of some shared libraries, which stay loaded. Throws InputError with the cause.
+std::vector<Subject> load_plugins(const std::vector<std::string>& paths);
+
+}  // namespace fp8check::harness

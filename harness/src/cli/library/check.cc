@@ -1,0 +1,22 @@
+#include "fp8check/check.h"
+
+#include <fmt/core.h>
+
+#include "adapters/plugin.h"
+#include "cli/library/kernel_check.h"
+
+fp8check::Report fp8check::check(const fp8check_kernel& kernel, const Options& options) {
+  using namespace harness;
+  Foreign foreign = foreign_of(kernel);
+  // A stray read of an unmapped page would end the caller's process.
+  if (foreign.on_host) foreign.usual += " fence=none";
+  const Subject subject = foreign_subject(foreign);
+  const std::unique_ptr<Device> device = foreign.on_host ? open_host() : open_gpu();
+  return check_here(subject, device->info(), options,
+                    {.run_here = [&](const Job& job) { return check_aloud(job, *device); },
+                     .replay_command =
+                         [](const Job& job) {
+                           return fmt::format("FP8CHECK_EXPECT_EXACT(kernel, {{.replay = \"{}\"}})",
+                                              to_text(job.spec));
+                         }});
+}

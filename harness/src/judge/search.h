@@ -1,0 +1,25 @@
+// Finds the Arithmetic that explains a result, from its numbers alone.
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "judge/mismatches.h"
+#include "judge/product.h"
+
+namespace fp8check::harness {
+
+/// The elements that differ from the reference. It may stop early once it has found `enough`.
+Mismatches mismatches_under(const GemmResult& result, const Arithmetic& arithmetic,
+                            int64_t enough = std::numeric_limits<int64_t>::max());
+
+struct Fit {
+  Arithmetic arithmetic;
+  Mismatches rest;  ///< What it does not explain.
+};
+
+/// The simplest Arithmetic that explains every element or, failing that, the one that explains the
+/// most. Nothing if none explains three quarters of a sample.
+std::optional<Fit> find_arithmetic(const GemmResult& result);
+
+}  // namespace fp8check::harness

@@ -1,0 +1,135 @@
+#include "ops/gemm/cublaslt_library.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "base/errors.h"
+
+namespace fp8check::harness {
+namespace {
+
+using kernels::Status;
+
+constexpr size_t kWorkspaceBytes = size_t{128} << 20;
+constexpr int kMaxAlgorithms = 16;
+
+/// Loaded on first use: it is hundreds of megabytes, and most commands never need it.
+void* library() {
+  static void* const handle = [] {
+    const std::string name = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
+    void* loaded = dlopen(name.c_str(), RTLD_NOW);
+    if (loaded == nullptr)
+      loaded = dlopen((FP8CHECK_CUDA_LIBRARY_DIR "/" + name).c_str(), RTLD_NOW);
+    if (loaded == nullptr)
+      throw InputError(fmt::format("cannot load {}; set LD_LIBRARY_PATH", name));
+    return loaded;
+  }();
+  return handle;
+}
+
+#define FP8CHECK_LT(name) (reinterpret_cast<decltype(&(name))>(dlsym(library(), #name)))
+
+void require(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS) throw Declined{FP8CHECK_LT(cublasLtGetStatusString)(status)};
+}
+
+/// A handle and an ample workspace, which last as long as the process does.
+struct Context {
+  cublasLtHandle_t handle = nullptr;
+  Region workspace;
+
+  static const Context& of(Device& device) {
+    static const Context context = [&] {
+      Context made{nullptr, device.allocate(kWorkspaceBytes)};
+      if (FP8CHECK_LT(cublasLtCreate)(&made.handle) != CUBLAS_STATUS_SUCCESS) {
+        throw InputError("cannot start cuBLASLt");
+      }
+      return made;
+    }();
+    return context;
+  }
+};
+
+cublasLtMatrixLayoutOpaque_t describe_matrix(Type type, const Tensor& place, int64_t rows,
+                                             int64_t cols) {
+  const int64_t length = line_length(place, rows, cols);
+  cublasLtMatrixLayoutOpaque_t layout{};
+  require(FP8CHECK_LT(cublasLtMatrixLayoutInit_internal)(&layout, sizeof layout, data_type(type),
+                                                         length, line_length(place, cols, rows),
+                                                         place.ld != 0 ? place.ld : length));
+  return layout;
+}
+
+}  // namespace
+
+cudaDataType_t data_type(Type type) {
+  constexpr std::array kTypes{CUDA_R_8F_E4M3, CUDA_R_8F_E5M2, CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F};
+  return kTypes.at(static_cast<size_t>(type));
+}
+
+uint32_t alignment_of(const void* pointer) {
+  return uint32_t{1} << std::countr_zero(reinterpret_cast<uintptr_t>(pointer) | 256);
+}
+
+Matmul::Matmul(Device& device, int64_t m, int64_t n, int64_t k, const LtMatrix& a,
+               const LtMatrix& b, const LtMatrix& out)
+    : device_(&device),
+      a_data_(b.data),
+      b_data_(a.data),
+      out_data_(const_cast<void*>(out.data)),
+      a_(describe_matrix(b.type, b.place, n, k)),
+      b_(describe_matrix(a.type, a.place, m, k)),
+      c_(describe_matrix(is_fp8(out.type) ? Type::bf16 : out.type, out.place, m, n)),
+      d_(describe_matrix(out.type, out.place, m, n)) {
+  require(FP8CHECK_LT(cublasLtMatmulDescInit_internal)(&operation_, sizeof operation_,
+                                                       CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  set(CUBLASLT_MATMUL_DESC_TRANSA, b.place.layout == Layout::row ? CUBLAS_OP_T : CUBLAS_OP_N);
+  set(CUBLASLT_MATMUL_DESC_TRANSB, a.place.layout == Layout::row ? CUBLAS_OP_N : CUBLAS_OP_T);
+}
+
+void Matmul::set_bytes(cublasLtMatmulDescAttributes_t attribute, const void* value, size_t bytes) {
+  require(FP8CHECK_LT(cublasLtMatmulDescSetAttribute)(&operation_, attribute, value, bytes));
+}
+
+std::vector<Launch> Matmul::launches() {
+  cublasLtMatmulPreferenceOpaque_t preference{};
+  require(FP8CHECK_LT(cublasLtMatmulPreferenceInit_internal)(&preference, sizeof preference));
+  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+    require(FP8CHECK_LT(cublasLtMatmulPreferenceSetAttribute)(&preference, attribute, &value,
+                                                              sizeof value));
+  };
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{kWorkspaceBytes});
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(a_data_));
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(b_data_));
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(out_data_));
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(out_data_));
+
+  std::vector<cublasLtMatmulHeuristicResult_t> found(kMaxAlgorithms);
+  int count = 0;
+  require(FP8CHECK_LT(cublasLtMatmulAlgoGetHeuristic)(Context::of(*device_).handle, &operation_,
+                                                      &a_, &b_, &c_, &d_, &preference,
+                                                      kMaxAlgorithms, found.data(), &count));
+  if (count == 0) throw Declined{"its heuristic offers no algorithm"};
+  std::vector<Launch> all(count);
+  for (int i = 0; i < count; ++i) {
+    all[i] = [self = *this, algorithm = found[i].algo]() mutable { return self.launch(algorithm); };
+  }
+  return all;
+}
+
+Status Matmul::launch(const cublasLtMatmulAlgo_t& algorithm) {
+  static auto* const matmul = FP8CHECK_LT(cublasLtMatmul);
+  const float one = 1;
+  const float zero = 0;
+  const cublasStatus_t status =
+      matmul(Context::of(*device_).handle, &operation_, &one, a_data_, &a_, b_data_, &b_, &zero,
+             nullptr, &c_, out_data_, &d_, &algorithm, Context::of(*device_).workspace.data,
+             kWorkspaceBytes, device_->stream());
+  if (status == CUBLAS_STATUS_SUCCESS) return {};
+  const bool declined =
+      status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE;
+  return {declined ? Status::Code::invalid_argument : Status::Code::cuda_error,
+          "cuBLASLt:", FP8CHECK_LT(cublasLtGetStatusString)(status)};
+}
+
+}  // namespace fp8check::harness

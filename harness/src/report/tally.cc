@@ -1,0 +1,126 @@
+#include "report/tally.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fp8check::harness {
+namespace {
+
+constexpr size_t kLineWidth = 100;
+constexpr size_t kGroupWidth = 18;
+constexpr int kListedRefusals = 6;
+
+/// A line for each group, wrapped, and a last line with all that was never hit.
+std::string describe(const Tally::Kernel& kernel) {
+  std::string text = fmt::format("{}: cases in each class and path", kernel.subject->name);
+  std::vector<std::string> never;
+  std::string group;
+  for (const Tally::Count& count : kernel.coverage) {
+    const std::string entry = fmt::format("  {}:{}", count.name, count.cases);
+    const size_t column = text.size() - text.rfind('\n');
+    if (count.group != group || column + entry.size() > kLineWidth) {
+      text += fmt::format("\n  {:<{}}", count.group != group ? count.group : "", kGroupWidth - 4);
+    }
+    group = count.group;
+    text += entry;
+    if (count.cases == 0) never.push_back(count.group + " " + count.name);
+  }
+  if (!never.empty()) text += fmt::format("\n  NEVER HIT       {}", fmt::join(never, "; "));
+  return text + "\n\n";
+}
+
+/// The commonest reasons, and a count of the rest.
+std::string describe_refusals(const Tally::Kernel& kernel) {
+  std::multimap<int64_t, std::string, std::greater<>> by_count;
+  for (const auto& [words, refusal] : kernel.refusals)
+    by_count.emplace(refusal.second, refusal.first);
+  std::string text;
+  int listed = 0;
+  int64_t others = 0;
+  for (const auto& [cases, reason] : by_count) {
+    if (++listed > kListedRefusals) {
+      others += cases;
+    } else {
+      text += fmt::format("  {} refused: {}", cases, reason);
+    }
+  }
+  return others == 0 ? text : text + fmt::format("  {} refused for other reasons\n", others);
+}
+
+}  // namespace
+
+Tally::Tally(const std::vector<const Subject*>& subjects) {
+  for (const Subject* subject : subjects) {
+    Kernel& kernel = kernels_.emplace_back(Kernel{subject});
+    kernel.classes = classes_for(subject->domain);
+    for (const CaseClass& each : kernel.classes) kernel.coverage.push_back({each.group, each.name});
+    for (const std::string& path : subject->paths) {
+      const size_t colon = path.find(": ");
+      kernel.coverage.push_back({path.substr(0, colon), path.substr(colon + 2)});
+    }
+  }
+}
+
+void Tally::add(const Subject& subject, const Case& c, const Outcome& outcome, double seconds) {
+  Kernel& kernel = *std::ranges::find(kernels_, &subject, &Kernel::subject);
+  kernel.seconds += seconds;
+  ++kernel.verdicts.at(static_cast<size_t>(outcome.verdict));
+  if (outcome.verdict == Verdict::refused) {
+    // Reasons that differ only in their numbers are one reason.
+    std::string words = outcome.detail;
+    std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+    ++kernel.refusals.try_emplace(words, outcome.detail, 0).first->second.second;
+    return;
+  }
+  if (c.values == Values::revealing) {
+    kernel.probes.push_back(fmt::format(
+        "probe of {}x{}x{}, {} scales{}: {}", c.m, c.n, c.k,
+        std::array{"tensor", "row", "block"}.at(static_cast<size_t>(c.scaling)),
+        c.accumulation == Accumulation::fast ? ", fast" : "",
+        outcome.verdict == Verdict::exact ? outcome.arithmetic : "no known arithmetic fits"));
+  }
+  if (outcome.verdict == Verdict::exact && !outcome.arithmetic.empty())
+    ++kernel.arithmetics[outcome.arithmetic];
+  for (size_t i = 0; i < kernel.classes.size(); ++i)
+    kernel.coverage[i].cases += kernel.classes[i].holds(c) ? 1 : 0;
+  for (size_t i = 0; i < subject.paths.size(); ++i) {
+    kernel.coverage[kernel.classes.size() + i].cases +=
+        std::ranges::count(outcome.paths, subject.paths[i]);
+  }
+}
+
+int64_t Tally::count(Verdict verdict) const {
+  int64_t total = 0;
+  for (const Kernel& kernel : kernels_) total += kernel.verdicts.at(static_cast<size_t>(verdict));
+  return total;
+}
+
+int64_t Tally::cases() const {
+  int64_t total = 0;
+  for (const Verdict verdict : kVerdicts) total += count(verdict);
+  return total;
+}
+
+std::string Tally::describe_coverage() const {
+  std::string text;
+  for (const Kernel& kernel : kernels_) text += describe(kernel);
+  return text;
+}
+
+std::string Tally::describe_verdicts() const {
+  std::string text =
+      fmt::format("{:<24}{:>9}{:>9}{:>9}{:>9}\n", "kernel", "exact", "wrong", "bounded", "refused");
+  for (const Kernel& kernel : kernels_) {
+    text += fmt::format("{:<24}{:>9}\n", kernel.subject->name, fmt::join(kernel.verdicts, ""));
+    text += describe_refusals(kernel);
+    for (const std::string& probe : kernel.probes) text += "  " + probe + "\n";
+    // Most cases fit several arithmetics, so where there are probes, they say it better.
+    if (!kernel.subject->is_peer || !kernel.probes.empty()) continue;
+    for (const auto& [name, cases] : kernel.arithmetics)
+      text += fmt::format("  {} exact under {}\n", cases, name);
+  }
+  return text;
+}
+
+}  // namespace fp8check::harness

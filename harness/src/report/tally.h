@@ -1,0 +1,44 @@
+// What a run has reached and found, counted for each kernel.
+#pragma once
+
+#include <map>
+
+#include "engine/check.h"
+#include "model/classes.h"
+#include "record/record.h"
+
+namespace fp8check::harness {
+
+class Tally {
+ public:
+  using Count = ClassCount;
+
+  struct Kernel {
+    const Subject* subject;
+    std::array<int64_t, kVerdicts.size()> verdicts = {};
+    /// The classes, then the paths. A refused case reaches neither.
+    std::vector<Count> coverage = {};
+    std::map<std::string, int64_t> arithmetics = {};
+    /// For each kind of refusal, the first of its messages, and its count.
+    std::map<std::string, std::pair<std::string, int64_t>> refusals = {};
+    std::vector<std::string> probes = {};
+    std::vector<CaseClass> classes = {};
+    double seconds = 0;
+  };
+
+  explicit Tally(const std::vector<const Subject*>& subjects);
+
+  void add(const Subject& subject, const Case& c, const Outcome& outcome, double seconds = 0);
+
+  [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
+  [[nodiscard]] int64_t count(Verdict verdict) const;
+  [[nodiscard]] int64_t cases() const;
+
+  [[nodiscard]] std::string describe_coverage() const;
+  [[nodiscard]] std::string describe_verdicts() const;
+
+ private:
+  std::vector<Kernel> kernels_;
+};
+
+}  // namespace fp8check::harness
