@@ -29,7 +29,8 @@ struct Arrival {
 void check_agreement(const Thread& first, int id, int threads, Site site) {
   const int expected = static_cast<const Arrival*>(first.operands)->threads;
   if (expected == threads && (id != 0 || first.waiting_at.line == site.line)) return;
-  fault(fmt::format("divergent barrier: this one is for {} threads, but thread {} waits at {}, "
+  fault(Fault::Kind::divergence,
+        fmt::format("divergent barrier: this one is for {} threads, but thread {} waits at {}, "
                     "for {}",
                     threads, first.coordinates.thread.x, describe(first.waiting_at), expected),
         site);
@@ -38,7 +39,8 @@ void check_agreement(const Thread& first, int id, int threads, Site site) {
 MBarrier& mbarrier_at(Shared address, Site site) {
   auto& barriers = block_of(address, site).mbarriers;
   const auto found = barriers.find(address);
-  if (found == barriers.end()) fault("uses an mbarrier that was not initialised", site);
+  if (found == barriers.end())
+    fault(Fault::Kind::barrier_misuse, "uses an mbarrier that was not initialised", site);
   return found->second;
 }
 
@@ -52,7 +54,8 @@ void end_phase_if_complete(MBarrier& barrier) {
 }
 
 void count_arrival(MBarrier& barrier, Site site) {
-  if (barrier.pending == 0) fault("more arrivals than the mbarrier's phase expects", site);
+  if (barrier.pending == 0)
+    fault(Fault::Kind::barrier_misuse, "more arrivals than the mbarrier's phase expects", site);
   --barrier.pending;
   end_phase_if_complete(barrier);
 }

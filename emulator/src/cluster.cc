@@ -81,9 +81,11 @@ void check_launch(const Grid& grid, const Config& config) {
   if (grid.blocks < 1 || grid.threads < 1 || grid.threads > 1024 ||
       grid.shared_bytes > shared_limit || grid.cluster < 1 || grid.cluster > cluster_limit ||
       grid.blocks % grid.cluster != 0) {
-    throw Fault(fmt::format(
-        "sm_{} cannot launch {} blocks of {} threads and {} shared bytes in clusters of {}",
-        config.architecture, grid.blocks, grid.threads, grid.shared_bytes, grid.cluster));
+    throw FaultError(
+        Fault::Kind::launch,
+        fmt::format(
+            "sm_{} cannot launch {} blocks of {} threads and {} shared bytes in clusters of {}",
+            config.architecture, grid.blocks, grid.threads, grid.shared_bytes, grid.cluster));
   }
 }
 
@@ -135,11 +137,13 @@ Issue Thread::issue() const {
 void Cluster::finish(Thread& thread) {
   thread.stores.commit();
   for (const TmaStore& store : thread.stores.take_all_but(0)) {
-    fault("race: exits while this TMA store may still read shared memory", store.site);
+    fault(Fault::Kind::race, "race: exits while this TMA store may still read shared memory",
+          store.site);
   }
   thread.multiplies.commit();
   for (const IssuedWgmma& issued : thread.multiplies.take_all_but(0)) {
-    fault("race: exits without having waited for this wgmma", issued.instruction.site);
+    fault(Fault::Kind::race, "race: exits without having waited for this wgmma",
+          issued.instruction.site);
   }
   if (--thread.block->running == 0) watch_exit(*thread.block);
 }
@@ -188,9 +192,9 @@ void Cluster::run(const std::function<void()>& kernel) {
     if (failure_) std::rethrow_exception(failure_);
   }
   if (std::ranges::any_of(blocks_, [](const Block& block) { return block.running > 0; })) {
-    throw Fault(describe_deadlock());
+    throw FaultError(Fault::Kind::deadlock, describe_deadlock());
   }
-  if (!suspicion_.empty()) throw Fault(suspicion_);
+  if (suspicion_) throw FaultError(suspicion_->kind, suspicion_->message);
 }
 
 void Cluster::wait(WaitList& list, const char* what, Site site) {
@@ -238,12 +242,12 @@ std::string fault_text(const std::string& what, Site site, uint32_t block, uint3
   return fmt::format("{} (block {}, thread {}): {}", describe(site), block, thread, what);
 }
 
-void fault(const std::string& what, Site site, uint32_t block, uint32_t thread) {
-  throw Fault(fault_text(what, site, block, thread));
+void fault(Fault::Kind kind, const std::string& what, Site site, uint32_t block, uint32_t thread) {
+  throw FaultError(kind, fault_text(what, site, block, thread));
 }
 
-void fault(const std::string& what, Site site) {
-  fault(what, site, coordinates().block.x, coordinates().thread.x);
+void fault(Fault::Kind kind, const std::string& what, Site site) {
+  fault(kind, what, site, coordinates().block.x, coordinates().thread.x);
 }
 
 const Coordinates& coordinates() { return Cluster::current().thread().coordinates; }
@@ -262,8 +266,8 @@ void run_grid(const Grid& grid, const std::function<void()>& kernel) {
     shuffle(clusters, random);
     Launch launch{machine.config().detects_races};
     for (const int index : clusters) Cluster(launch, grid, index * grid.cluster, seed).run(kernel);
-  } catch (const Fault& failure) {
-    machine.record_fault(failure.what());
+  } catch (const FaultError& failure) {
+    machine.record_fault({failure.kind, failure.what()});
   }
 }
 

@@ -8,6 +8,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <optional>
 #include <random>
 #include <stdexcept>
 #include <string>
@@ -23,16 +24,21 @@ inline constexpr int kWarpSize = 32;
 /// NaN in every floating-point format.
 inline constexpr std::byte kPoison{0xFF};
 
-struct Fault : std::runtime_error {
-  using std::runtime_error::runtime_error;
+/// Carries a Fault out of the launch that it stops.
+struct FaultError : std::runtime_error {
+  FaultError(Fault::Kind of_kind, const std::string& message)
+      : std::runtime_error(message), kind(of_kind) {}
+
+  Fault::Kind kind;
 };
 
 /// Such as "kernel.cuh:63".
 std::string describe(Site site);
 std::string fault_text(const std::string& what, Site site, uint32_t block, uint32_t thread);
 /// Stops the launch, naming the line and the thread: by default, the running one.
-[[noreturn]] void fault(const std::string& what, Site site, uint32_t block, uint32_t thread);
-[[noreturn]] void fault(const std::string& what, Site site);
+[[noreturn]] void fault(Fault::Kind kind, const std::string& what, Site site, uint32_t block,
+                        uint32_t thread);
+[[noreturn]] void fault(Fault::Kind kind, const std::string& what, Site site);
 
 // As on Hopper, a shared address holds its block's rank, and the first kilobyte is reserved.
 inline constexpr int kRankShift = 24;
@@ -164,7 +170,7 @@ class Cluster {
 
   static Cluster& current() { return *current_; }
 
-  /// Runs every thread to its end. Throws Fault.
+  /// Runs every thread to its end. Throws FaultError.
   void run(const std::function<void()>& kernel);
 
   [[nodiscard]] Thread& thread() const { return *running_; }
@@ -179,8 +185,8 @@ class Cluster {
 
   Agent add_agent() { return agents_++; }
   /// A fault that stands unless a more telling one is found before the cluster ends.
-  void suspect(std::string fault) {
-    if (suspicion_.empty()) suspicion_ = std::move(fault);
+  void suspect(Fault fault) {
+    if (!suspicion_) suspicion_ = std::move(fault);
   }
 
   Launch& launch;
@@ -204,7 +210,7 @@ class Cluster {
   std::minstd_rand random_;
   bool copies_early_;
   Agent agents_ = 0;
-  std::string suspicion_;
+  std::optional<Fault> suspicion_;
 };
 
 /// The block that a shared address belongs to. Faults if it has exited.
@@ -231,7 +237,8 @@ void warp_collective(Operands& mine, Site site, Perform perform) {
   Thread& self = cluster.thread();
   WaitList& arrived = self.block->warps[self.warp()];
   if (!arrived.empty() && arrived.front()->waiting_at.line != site.line) {
-    fault("the warp has diverged: another lane waits at " + describe(arrived.front()->waiting_at),
+    fault(Fault::Kind::divergence,
+          "the warp has diverged: another lane waits at " + describe(arrived.front()->waiting_at),
           site);
   }
   self.operands = &mine;

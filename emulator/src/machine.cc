@@ -72,15 +72,16 @@ std::string Machine::objection(const void* address, size_t bytes, bool write) co
 
 bool Machine::admit_to(const void* stream) {
   if (config_.detects_races && stream != stream_) {
-    record_fault("wrong stream: work went to one that the call was not given");
+    record_fault(
+        {Fault::Kind::wrong_stream, "wrong stream: work went to one that the call was not given"});
   }
   return !faulted();
 }
 
-void Machine::record_fault(std::string message) {
-  if (!fault_) fault_ = std::move(message);
+void Machine::record_fault(Fault fault) {
+  if (!fault_) fault_ = std::move(fault);
 }
 
-std::optional<std::string> Machine::take_fault() { return std::exchange(fault_, std::nullopt); }
+std::optional<Fault> Machine::take_fault() { return std::exchange(fault_, std::nullopt); }
 
 }  // namespace fp8check::emulator

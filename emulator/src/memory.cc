@@ -14,14 +14,15 @@ void reach_global(const View& view, const Access& access, const void* address, s
   if (machine.allows(address, bytes, true)) return watch_global(view, access, address, bytes);
   const bool write = access.use != Use::read && access.use != Use::constant_read;
   if (write || !machine.allows(address, bytes, false)) {
-    fault(machine.objection(address, bytes, write), access.site);
+    fault(Fault::Kind::out_of_bounds, machine.objection(address, bytes, write), access.site);
   }
 }
 
 void check_global(const void* address, size_t bytes, Use use, Site site) {
   if (const size_t skew = reinterpret_cast<uintptr_t>(address) % bytes; skew != 0) {
     const bool read = use == Use::read || use == Use::constant_read;
-    fault(fmt::format("misaligned address: a {}-byte {} is {} past a multiple of its size", bytes,
+    fault(Fault::Kind::misaligned,
+          fmt::format("misaligned address: a {}-byte {} is {} past a multiple of its size", bytes,
                       read ? "read" : "write", skew),
           site);
   }
@@ -51,7 +52,7 @@ Shared shared_base() { return Cluster::current().thread().block->rank << kRankSh
 
 Shared shared_in_block(Shared address, int rank, Site site) {
   if (rank < 0 || rank >= std::ssize(Cluster::current().blocks())) {
-    fault(fmt::format("the cluster has no block {}", rank), site);
+    fault(Fault::Kind::out_of_bounds, fmt::format("the cluster has no block {}", rank), site);
   }
   return rank << kRankShift | (address & kOffsetMask);
 }
@@ -59,9 +60,11 @@ Shared shared_in_block(Shared address, int rank, Site site) {
 Block& block_of(Shared address, Site site) {
   std::vector<Block>& blocks = Cluster::current().blocks();
   const size_t rank = rank_of(address);
-  if (rank >= blocks.size()) fault(fmt::format("{:#x} is no shared address", address), site);
-  if (blocks[rank].running == 0)
-    fault("reaches the shared memory of a block that has exited", site);
+  if (rank >= blocks.size())
+    fault(Fault::Kind::out_of_bounds, fmt::format("{:#x} is no shared address", address), site);
+  if (blocks[rank].running == 0) {
+    fault(Fault::Kind::race, "reaches the shared memory of a block that has exited", site);
+  }
   return blocks[rank];
 }
 
@@ -69,12 +72,14 @@ std::byte* shared_bytes(Shared address, size_t bytes, size_t alignment, Site sit
   std::vector<std::byte>& memory = block_of(address, site).shared;
   const int64_t offset = offset_of(address);
   if (offset < 0 || offset + bytes > memory.size()) {
-    fault(fmt::format("out-of-bounds {}-byte access at byte {} of shared memory, which has {}",
+    fault(Fault::Kind::out_of_bounds,
+          fmt::format("out-of-bounds {}-byte access at byte {} of shared memory, which has {}",
                       bytes, offset, memory.size()),
           site);
   }
   if ((offset & (alignment - 1)) != 0) {
-    fault(fmt::format("misaligned address: byte {} of shared memory is no multiple of {}", offset,
+    fault(Fault::Kind::misaligned,
+          fmt::format("misaligned address: byte {} of shared memory is no multiple of {}", offset,
                       alignment),
           site);
   }
@@ -98,9 +103,11 @@ void write_shared(Shared address, const void* value, size_t bytes, Site site) {
 }
 
 void cp_async(Shared target, const void* source, int bytes, int source_bytes, Site site) {
-  if (source_bytes < 0 || source_bytes > bytes) fault("cp.async reads more than it writes", site);
+  if (source_bytes < 0 || source_bytes > bytes)
+    fault(Fault::Kind::bad_instruction, "cp.async reads more than it writes", site);
   if (reinterpret_cast<uintptr_t>(source) % bytes != 0) {
-    fault(fmt::format("misaligned address: the source of a {}-byte cp.async", bytes), site);
+    fault(Fault::Kind::misaligned,
+          fmt::format("misaligned address: the source of a {}-byte cp.async", bytes), site);
   }
   Thread& self = Cluster::current().thread();
   AsyncCopy copy{target, bytes, {}, site};

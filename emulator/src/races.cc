@@ -27,8 +27,8 @@ std::string place_of(const Access& access) {
                      access.thread);
 }
 
-[[noreturn]] void fault_at(const Access& access, const std::string& what) {
-  fault(what, access.site, access.block, access.thread);
+[[noreturn]] void race_at(const Access& access, const std::string& what) {
+  fault(Fault::Kind::race, what, access.site, access.block, access.thread);
 }
 
 [[noreturn]] void report_race(const Access& earlier, const Access& later, const std::string& byte) {
@@ -37,8 +37,8 @@ std::string place_of(const Access& access) {
                           : earlier.use == Use::mbarrier ? "which lies there"
                           : earlier.stamp.time == kNever ? "which is still in flight"
                                                          : "and nothing orders the two";
-  fault_at(later, fmt::format("race: this {} of {} meets the {} at {}, {}", name_of(later.use),
-                              byte, name_of(earlier.use), place_of(earlier), why));
+  race_at(later, fmt::format("race: this {} of {} meets the {} at {}, {}", name_of(later.use), byte,
+                             name_of(earlier.use), place_of(earlier), why));
 }
 
 std::string shared_byte(Shared address) {
@@ -93,8 +93,9 @@ void watch_shared(const View& view, const Access& access, Shared address, size_t
   if (is_read(access.use) && written != mask && !may_be_unwritten) {
     // If the write is only late, it will name this read. If it never comes, this is the fault.
     Cluster::current().suspect(
-        fault_text(fmt::format("reads {}, which nothing has written", shared_byte(address)),
-                   access.site, access.block, access.thread));
+        {Fault::Kind::unwritten_read,
+         fault_text(fmt::format("reads {}, which nothing has written", shared_byte(address)),
+                    access.site, access.block, access.thread)});
   }
 }
 
@@ -135,10 +136,10 @@ void watch_shared(const LateRead& read, Shared address, size_t bytes) {
         if (write.use == Use::bulk_copy || write.stamp.time < read.issue.proxy_fence_at) return;
         const Block& block = cluster.blocks()[write.block % cluster.blocks().size()];
         if (write.stamp.time < block.threads[write.thread].proxy_fence_at) return;
-        fault_at(read.access,
-                 fmt::format("race: this read of {} meets the {} at {}, with no fence_async_proxy "
-                             "between the two",
-                             shared_byte(address), name_of(write.use), place_of(write)));
+        race_at(read.access,
+                fmt::format("race: this read of {} meets the {} at {}, with no fence_async_proxy "
+                            "between the two",
+                            shared_byte(address), name_of(write.use), place_of(write)));
       });
 }
 
@@ -172,6 +173,7 @@ void watch_mbarrier(const Block& owner, const MBarrier& barrier, Site site) {
   const Time fenced_at = owner.threads[init.thread].mbarrier_fence_at;
   if (init.stamp.time < fenced_at && fenced_at < cluster.met_at) return;
   fault(
+      Fault::Kind::race,
       "race: nothing orders this use of an mbarrier after its initialisation at " + place_of(init),
       site);
 }
@@ -183,8 +185,8 @@ void watch_exit(const Block& block) {
   for (const Thread& thread : block.threads) exited.add(thread.view, cluster.launch.now);
   for (const auto& [agent, visit] : block.visits) {
     if (visit.stamp.time < std::max(exited.clock().agents[agent], cluster.met_at)) continue;
-    fault_at(visit, fmt::format("race: reaches into block {}, which may have exited by then",
-                                block.threads.front().coordinates.block.x));
+    race_at(visit, fmt::format("race: reaches into block {}, which may have exited by then",
+                               block.threads.front().coordinates.block.x));
   }
 }
 

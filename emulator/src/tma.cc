@@ -20,8 +20,10 @@ struct Chunk {
 template <class Move>
 void for_each_chunk(const TensorMap& map, int row, int col, Shared box, Site site, Move move) {
   shared_bytes(box, size_t{kBoxRowBytes} * map.box_rows, kBoxRowBytes, site);
-  if (row < 0 || col < 0) fault("a TMA box starts before its matrix", site);
-  if (col * int64_t{map.element_bytes} % 16 != 0) fault("misaligned address: a TMA box", site);
+  if (row < 0 || col < 0)
+    fault(Fault::Kind::out_of_bounds, "a TMA box starts before its matrix", site);
+  if (col * int64_t{map.element_bytes} % 16 != 0)
+    fault(Fault::Kind::misaligned, "misaligned address: a TMA box", site);
   for (int r = 0; r < map.box_rows; ++r) {
     const int64_t line = int64_t{row} + r;
     for (int first = 0; first < kBoxRowBytes; first += 16) {

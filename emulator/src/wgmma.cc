@@ -12,7 +12,8 @@ constexpr int kK = reference::kInstructionK;
 /// Copies `count` rows of 32 bytes out of the tile that a matrix descriptor names.
 void gather_rows(uint64_t descriptor, int first, int count, uint8_t* rows, const LateRead& read) {
   const Site site = read.access.site;
-  if (descriptor >> 62 != 1) fault("only the 128-byte swizzle is emulated", site);
+  if (descriptor >> 62 != 1)
+    fault(Fault::Kind::bad_instruction, "only the 128-byte swizzle is emulated", site);
   const int rank = Cluster::current().thread().block->rank;
   const Shared start = shared_in_block((descriptor & 0x3FFF) << 4, rank, site);
   const auto group_stride = static_cast<Shared>((descriptor >> 32 & 0x3FFF) << 4);
@@ -57,11 +58,12 @@ void wgmma_fence() { Cluster::current().thread().has_fenced_wgmma = true; }
 
 void wgmma(const Wgmma& instruction) {
   if (Machine::current().config().architecture != 90) {
-    fault("illegal instruction: wgmma needs sm_90a", instruction.site);
+    fault(Fault::Kind::bad_instruction, "illegal instruction: wgmma needs sm_90a",
+          instruction.site);
   }
   Thread& self = Cluster::current().thread();
   if (!self.has_fenced_wgmma && Cluster::current().launch.detects_races) {
-    fault("race: no wgmma_fence precedes this wgmma", instruction.site);
+    fault(Fault::Kind::race, "race: no wgmma_fence precedes this wgmma", instruction.site);
   }
   self.multiplies.add({instruction, self.lane() == 0 ? self.issue() : Issue{}});
 }
@@ -72,7 +74,8 @@ void wgmma_wait(int pending, Site site) {
   std::vector<IssuedWgmma> due = Cluster::current().thread().multiplies.take_all_but(pending);
   warp_collective(due, site, [&](const auto& lists) {
     for (const std::vector<IssuedWgmma>* list : lists) {
-      if (list->size() != due.size()) fault("the warp's lanes issued different wgmma", site);
+      if (list->size() != due.size())
+        fault(Fault::Kind::divergence, "the warp's lanes issued different wgmma", site);
     }
     for (size_t i = 0; i < due.size(); ++i) {
       std::array<const Wgmma*, kWarpSize> lanes{};

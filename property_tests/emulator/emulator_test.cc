@@ -9,26 +9,27 @@ namespace {
 
 TEST_F(EmulatedKernel, FaultsOnAMisalignedAccess) {
   EXPECT_THAT(run(kOneWarp, [&] { ptx::load<Vec16>(&input[1]); }),
-              AllOf(HasSubstr("emulator_test.cc:"), HasSubstr("misaligned address")));
+              IsFault(Kind::misaligned,
+                      AllOf(HasSubstr("emulator_test.cc:"), HasSubstr("misaligned address"))));
   EXPECT_THAT(run(kOneWarp, [&] { ptx::load_shared<Vec8>(ptx::shared_base() + 4); }),
-              HasSubstr("misaligned"));
+              IsFault(Kind::misaligned, "misaligned"));
   EXPECT_THAT(run(kOneWarp, [&] { ptx::cp_async<16>(ptx::shared_base(), &input[2], 16); }),
-              HasSubstr("misaligned"));
+              IsFault(Kind::misaligned, "misaligned"));
 }
 
 TEST_F(EmulatedKernel, FaultsOutOfBounds) {
   EXPECT_THAT(run(kOneWarp, [&] { ptx::load<uint32_t>(output.data() + 64); }),
-              HasSubstr("out-of-bounds 4-byte read at byte 256 of output"));
+              IsFault(Kind::out_of_bounds, "out-of-bounds 4-byte read at byte 256 of output"));
   EXPECT_THAT(run(kOneWarp, [&] { ptx::store(input.data(), 1U); }),
-              HasSubstr("input, which is an input"));
+              IsFault(Kind::out_of_bounds, "input, which is an input"));
   EXPECT_THAT(run(kOneWarp, [&] { ptx::store_shared(ptx::shared_base() + 256, 1U); }),
-              HasSubstr("out-of-bounds"));
+              IsFault(Kind::out_of_bounds, "out-of-bounds"));
 }
 
 TEST_F(EmulatedKernel, RefusesALaunchThatAGpuWould) {
-  EXPECT_THAT(run({1, 1025, 0, 1}, [] {}), HasSubstr("cannot launch"));
-  EXPECT_THAT(run({1, 32, 228 * 1024, 1}, [] {}), HasSubstr("cannot launch"));
-  EXPECT_THAT(run({3, 32, 0, 2}, [] {}), HasSubstr("cannot launch"));
+  EXPECT_THAT(run({1, 1025, 0, 1}, [] {}), IsFault(Kind::launch, "cannot launch"));
+  EXPECT_THAT(run({1, 32, 228 * 1024, 1}, [] {}), IsFault(Kind::launch, "cannot launch"));
+  EXPECT_THAT(run({3, 32, 0, 2}, [] {}), IsFault(Kind::launch, "cannot launch"));
 }
 
 TEST_F(EmulatedKernel, NamesTheWaitsOfADeadlock) {
@@ -36,24 +37,25 @@ TEST_F(EmulatedKernel, NamesTheWaitsOfADeadlock) {
     if (threadIdx.x < 32) __syncthreads();
   };
   EXPECT_THAT(run(kTwoWarps, half_the_block),
-              AllOf(HasSubstr("deadlock"), HasSubstr("a barrier at emulator_test.cc:")));
+              IsFault(Kind::deadlock,
+                      AllOf(HasSubstr("deadlock"), HasSubstr("a barrier at emulator_test.cc:"))));
 }
 
 TEST_F(EmulatedKernel, SeesPoisonUntilItWaitsForACopy) {
   emulator::Machine unwatched({.detects_races = false});
   unwatched.map("input", input.data(), sizeof input, false);
   unwatched.map("output", output.data(), sizeof output, true);
-  EXPECT_EQ(run({1, 1, 16, 1},
-                [&] {
-                  ptx::store_shared(ptx::shared_base(), 1U);
-                  ptx::cp_async<16>(ptx::shared_base(), input.data(), 4);
-                  ptx::cp_async_commit();
-                  ptx::cp_async_wait<1>();
-                  ptx::store(output.data(), ptx::load_shared<uint32_t>(ptx::shared_base()));
-                  ptx::cp_async_wait<0>();
-                  ptx::store(&output[2], ptx::load_shared<Vec8>(ptx::shared_base()));
-                }),
-            "");
+  EXPECT_THAT(run({1, 1, 16, 1},
+                  [&] {
+                    ptx::store_shared(ptx::shared_base(), 1U);
+                    ptx::cp_async<16>(ptx::shared_base(), input.data(), 4);
+                    ptx::cp_async_commit();
+                    ptx::cp_async_wait<1>();
+                    ptx::store(output.data(), ptx::load_shared<uint32_t>(ptx::shared_base()));
+                    ptx::cp_async_wait<0>();
+                    ptx::store(&output[2], ptx::load_shared<Vec8>(ptx::shared_base()));
+                  }),
+              IsClean());
   EXPECT_THAT(std::span(output).first(4), testing::ElementsAre(0xFFFFFFFF, 0, 7, 0));
 }
 
@@ -76,13 +78,52 @@ TEST_F(EmulatedKernel, MayNotReachABlockThatHasExited) {
     ptx::cluster_sync();
     ptx::load_cluster(ptx::in_block(ptx::shared_base(), 1 - ptx::cluster_rank()));
   };
-  EXPECT_THAT(run({2, 1, 16, 2}, read_the_partner), HasSubstr("has exited"));
+  EXPECT_THAT(run({2, 1, 16, 2}, read_the_partner), IsFault(Kind::race, "has exited"));
 }
 
 TEST_F(EmulatedKernel, ObjectsToWorkOnAnotherStream) {
   machine.expect_stream(&machine);
   ASSERT_TRUE(zero_async(output.data(), 4, nullptr).ok());
-  EXPECT_THAT(machine.take_fault().value_or(""), HasSubstr("wrong stream"));
+  EXPECT_THAT(machine.take_fault(), IsFault(Kind::wrong_stream, "wrong stream"));
+}
+
+TEST_F(EmulatedKernel, FaultsOnAMemsetOutOfBounds) {
+  ASSERT_TRUE(zero_async(output.data(), sizeof output + 1, nullptr).ok());
+  EXPECT_THAT(machine.take_fault(), IsFault(Kind::out_of_bounds, "memset"));
+}
+
+TEST_F(EmulatedKernel, FaultsOnAMisusedMbarrier) {
+  EXPECT_THAT(run(kOneThread, [] { ptx::mbarrier_arrive(ptx::shared_base()); }),
+              IsFault(Kind::barrier_misuse, "not initialised"));
+  const auto arrive_twice = [] {
+    ptx::mbarrier_init(ptx::shared_base(), 1);
+    ptx::mbarrier_arrive_expect(ptx::shared_base(), 128);
+    ptx::mbarrier_arrive(ptx::shared_base());
+  };
+  EXPECT_THAT(run(kOneThread, arrive_twice), IsFault(Kind::barrier_misuse, "more arrivals"));
+}
+
+TEST_F(EmulatedKernel, FaultsOnAWarpThatHasDiverged) {
+  const auto two_collectives = [] {
+    if (threadIdx.x < 16) return __syncwarp();
+    __syncwarp();
+  };
+  EXPECT_THAT(run(kOneWarp, two_collectives), IsFault(Kind::divergence, "has diverged"));
+}
+
+TEST_F(EmulatedKernel, FaultsOnABadInstruction) {
+  EXPECT_THAT(run(kOneThread, [&] { ptx::cp_async<4>(ptx::shared_base(), input.data(), 8); }),
+              IsFault(Kind::bad_instruction, "reads more than it writes"));
+  const emulator::Machine ada({.architecture = 89});
+  EXPECT_THAT(run(kOneThread, [] { emulator::wgmma({}); }),
+              IsFault(Kind::bad_instruction, "needs sm_90a"));
+}
+
+TEST_F(EmulatedKernel, KeepsItsFirstFaultUntilItIsTaken) {
+  emulator::run_grid({0, 1, 0, 1}, [] {});
+  ASSERT_TRUE(zero_async(output.data(), 4, reinterpret_cast<Stream>(&machine)).ok());
+  EXPECT_THAT(machine.take_fault(), IsFault(Kind::launch, "cannot launch"));
+  EXPECT_THAT(machine.take_fault(), IsClean());
 }
 
 TEST_F(EmulatedKernel, RunsBlocksInAnOrderThatTheSeedDecides) {

@@ -8,13 +8,14 @@ class Races : public EmulatedKernel {
  protected:
   /// Under every schedule, `kernel(true)` is clean and the fault of `kernel(false)` matches.
   void expect_race(const emulator::Grid& grid, const std::function<void(bool)>& kernel,
-                   const testing::Matcher<std::string>& fault = HasSubstr("race: ")) {
+                   const testing::Matcher<std::string>& message = HasSubstr("race: "),
+                   Kind kind = Kind::race) {
     for (uint64_t seed = 0; seed < 16; ++seed) {
       machine.seed_schedule(seed);
       output = {};
-      EXPECT_EQ(run(grid, [&] { kernel(true); }), "") << "seed " << seed;
+      EXPECT_THAT(run(grid, [&] { kernel(true); }), IsClean()) << "seed " << seed;
       output = {};
-      EXPECT_THAT(run(grid, [&] { kernel(false); }), fault) << "seed " << seed;
+      EXPECT_THAT(run(grid, [&] { kernel(false); }), IsFault(kind, message)) << "seed " << seed;
     }
   }
 
@@ -74,7 +75,7 @@ TEST_F(Races, IncludeAReadOfWhatWasNeverWritten) {
     if (sound) write(threadIdx.x);
     read(threadIdx.x);
   };
-  expect_race(kOneWarp, kernel, HasSubstr("which nothing has written"));
+  expect_race(kOneWarp, kernel, HasSubstr("which nothing has written"), Kind::unwritten_read);
 }
 
 TEST_F(Races, IncludeAReadOfACopyInFlight) {
@@ -194,7 +195,8 @@ TEST_F(Races, IncludeBarriersOnTwoSidesOfABranch) {
   };
   expect_race(kTwoWarps, kernel,
               AllOf(HasSubstr("divergent barrier"), HasSubstr(":" + std::to_string(kFirstLine)),
-                    HasSubstr(":" + std::to_string(kFirstLine + 1))));
+                    HasSubstr(":" + std::to_string(kFirstLine + 1))),
+              Kind::divergence);
 }
 
 }  // namespace

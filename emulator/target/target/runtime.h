@@ -23,7 +23,8 @@ inline Status zero_async(void* data, size_t bytes, Stream stream) {
   if (machine.allows(data, bytes, true)) {
     std::memset(data, 0, bytes);
   } else {
-    machine.record_fault("memset: " + machine.objection(data, bytes, true));
+    machine.record_fault(
+        {emulator::Fault::Kind::out_of_bounds, "memset: " + machine.objection(data, bytes, true)});
   }
   return {};
 }

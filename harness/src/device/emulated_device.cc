@@ -46,7 +46,10 @@ class EmulatedDevice : public Device {
     std::memcpy(target, source, bytes);
   }
 
-  std::optional<std::string> finish() override { return machine_.take_fault(); }
+  std::optional<std::string> finish() override {
+    const std::optional<emulator::Fault> fault = machine_.take_fault();
+    return fault ? std::optional(fault->message) : std::nullopt;
+  }
 
   void expose(const std::string& name, const void* data, size_t bytes, bool writable) override {
     machine_.map(name, data, bytes, writable);

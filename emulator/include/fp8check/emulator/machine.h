@@ -24,6 +24,25 @@ struct Config {
   bool runs_kernels = true;
 };
 
+/// What stopped a launch.
+struct Fault {
+  enum class Kind : uint8_t {
+    race,            ///< Also a missing fence, and a block that exits while it may be reached.
+    unwritten_read,  ///< Of shared memory.
+    deadlock,
+    divergence,      ///< Threads disagree about a barrier or a collective instruction.
+    barrier_misuse,  ///< An mbarrier is not initialised, or gets too many arrivals.
+    misaligned,
+    out_of_bounds,  ///< Also a write to an input.
+    wrong_stream,
+    launch,           ///< A grid that the GPU would refuse.
+    bad_instruction,  ///< One that the architecture lacks, or with operands that it cannot take.
+  };
+
+  Kind kind;
+  std::string message;
+};
+
 /// While it lives, it is the current device of the thread that made it.
 class Machine {
  public:
@@ -57,9 +76,9 @@ class Machine {
   [[nodiscard]] uint64_t schedule_seed() const { return schedule_seed_; }
 
   /// As on a GPU, a fault stops its launch and all later ones, until it has been taken.
-  void record_fault(std::string message);
+  void record_fault(Fault fault);
   [[nodiscard]] bool faulted() const { return fault_.has_value(); }
-  std::optional<std::string> take_fault();
+  std::optional<Fault> take_fault();
 
  private:
   struct Mapping {
@@ -75,7 +94,7 @@ class Machine {
   Config config_;
   Machine* previous_;
   std::vector<Mapping> mappings_;
-  std::optional<std::string> fault_;
+  std::optional<Fault> fault_;
   uint64_t schedule_seed_ = 0;
   const void* stream_ = nullptr;
 };
