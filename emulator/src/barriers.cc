@@ -9,15 +9,15 @@ namespace fp8check::emulator {
 namespace {
 
 /// The running thread comes last to a barrier. All then know what each of them knew.
-void share_views(const WaitList& arrived) {
+void join_clocks(const WaitList& arrived) {
   Cluster& cluster = Cluster::current();
   const Time now = cluster.launch.tick();
-  Meeting meeting;
-  meeting.add(cluster.thread().view, now);
-  for (const Thread* other : arrived) meeting.add(other->view, now);
-  const auto clock = std::make_shared<const Clock>(meeting.clock());
-  cluster.thread().view.clock = clock;
-  for (Thread* other : arrived) other->view.clock = clock;
+  ReleaseSet released;
+  released.add(cluster.thread().clock, now);
+  for (const Thread* other : arrived) released.add(other->clock, now);
+  const auto joined = std::make_shared<const VectorClock>(released.clock());
+  cluster.thread().clock.acquired = joined;
+  for (Thread* other : arrived) other->clock.acquired = joined;
 }
 
 struct Arrival {
@@ -48,8 +48,8 @@ void end_phase_if_complete(MBarrier& barrier) {
   if (barrier.pending != 0 || barrier.pending_bytes != 0) return;
   barrier.pending = barrier.arrivals;
   ++barrier.phase;
-  barrier.meeting.add(barrier.copies, Cluster::current().launch.tick());
-  barrier.news = News(barrier.meeting.clock());
+  barrier.released.add(barrier.copies, Cluster::current().launch.tick());
+  barrier.published = PublishedClock(barrier.released.clock());
   Cluster::current().wake(barrier.waiting);
 }
 
@@ -66,7 +66,7 @@ void warp_barrier(Site site) {
   bool nothing = false;
   warp_collective(nothing, site, [](const auto& /*lanes*/) {
     const Thread& self = Cluster::current().thread();
-    share_views(self.block->warps[self.warp()]);
+    join_clocks(self.block->warps[self.warp()]);
   });
 }
 
@@ -83,7 +83,7 @@ bool block_barrier(int id, int threads, bool flag, Site site) {
   }
   for (const Thread* other : arrived) flag |= static_cast<Arrival*>(other->operands)->flag;
   for (const Thread* other : arrived) static_cast<Arrival*>(other->operands)->flag = flag;
-  share_views(arrived);
+  join_clocks(arrived);
   cluster.wake(arrived);
   return flag;
 }
@@ -98,14 +98,14 @@ void cluster_barrier(bool orders_memory, Site site) {
 
   // Every wait acquires, but only some arrivals release.
   cluster.met_at = cluster.launch.tick();
-  Meeting meeting;
-  if (orders_memory) meeting.add(cluster.thread().view, cluster.met_at);
+  ReleaseSet released;
+  if (orders_memory) released.add(cluster.thread().clock, cluster.met_at);
   for (const Thread* other : arrived) {
-    if (*static_cast<bool*>(other->operands)) meeting.add(other->view, cluster.met_at);
+    if (*static_cast<bool*>(other->operands)) released.add(other->clock, cluster.met_at);
   }
-  News news(meeting.clock());
-  news.tell(cluster.thread().view);
-  for (Thread* other : arrived) news.tell(other->view);
+  PublishedClock published(released.clock());
+  published.acquire_into(cluster.thread().clock);
+  for (Thread* other : arrived) published.acquire_into(other->clock);
   cluster.wake(arrived);
 }
 
@@ -135,7 +135,7 @@ void mbarrier_arrive(Shared barrier, int expected_bytes, Site site) {
   MBarrier& state = use_mbarrier(barrier, site);
   const Thread& self = cluster.thread();
   watch_visit(self, access_by(self, Use::mbarrier, site), barrier);
-  state.meeting.add(self.view, cluster.launch.tick());
+  state.released.add(self.clock, cluster.launch.tick());
   state.pending_bytes += expected_bytes;
   count_arrival(state, site);
 }
@@ -159,7 +159,7 @@ void mbarrier_arrive_after_cp_async(Shared barrier, Site site) {
 bool mbarrier_test(Shared barrier, uint32_t parity, Site site) {
   MBarrier& state = use_mbarrier(barrier, site);
   if (state.phase % 2 == parity) return false;
-  state.news.tell(Cluster::current().thread().view);
+  state.published.acquire_into(Cluster::current().thread().clock);
   return true;
 }
 
@@ -167,7 +167,7 @@ void mbarrier_wait(Shared barrier, uint32_t parity, Site site) {
   Cluster& cluster = Cluster::current();
   MBarrier& state = use_mbarrier(barrier, site);
   while (state.phase % 2 == parity) cluster.wait(state.waiting, "an mbarrier", site);
-  state.news.tell(cluster.thread().view);
+  state.published.acquire_into(cluster.thread().clock);
 }
 
 }  // namespace fp8check::emulator

@@ -99,7 +99,7 @@ Cluster::Cluster(Launch& of_launch, const Grid& grid, int first_block, uint64_t 
       random_(seeded(seed + first_block)),
       copies_early_(random_() % 4 == 0) {
   launch.shared_history.clear();
-  View view{.since = launch.tick(), .clock = std::make_shared<const Clock>()};
+  ThreadClock clock{.since = launch.tick(), .acquired = std::make_shared<const VectorClock>()};
   for (int rank = 0; rank < grid.cluster; ++rank) {
     Block& block = blocks_[rank];
     block.rank = rank;
@@ -109,9 +109,9 @@ Cluster::Cluster(Launch& of_launch, const Grid& grid, int first_block, uint64_t 
     block.warps.resize((grid.threads + kWarpSize - 1) / kWarpSize);
     block.threads = std::vector<Thread>(grid.threads);
     for (uint32_t i = 0; i < block.threads.size(); ++i) {
-      if (i % kWarpSize == 0) view.warp = add_agent();
-      view.thread = add_agent();
-      block.threads[i].view = view;
+      if (i % kWarpSize == 0) clock.warp = add_agent();
+      clock.thread = add_agent();
+      block.threads[i].clock = clock;
       block.threads[i].block = &block;
       block.threads[i].coordinates = {{i},
                                       {static_cast<uint32_t>(first_block + rank)},
@@ -129,8 +129,8 @@ Cluster::~Cluster() {
 }
 
 Issue Thread::issue() const {
-  Issue now{view, proxy_fence_at};
-  now.view.until = Cluster::current().launch.tick();
+  Issue now{clock, proxy_fence_at};
+  now.clock.until = Cluster::current().launch.tick();
   return now;
 }
 

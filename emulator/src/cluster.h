@@ -62,7 +62,7 @@ struct Launch {
 
 /// Where a thread stood when it issued an instruction that reads shared memory later.
 struct Issue {
-  View view;
+  ThreadClock clock;
   Time proxy_fence_at = 0;
 };
 
@@ -122,9 +122,9 @@ struct Thread {
   Groups<TmaStore> stores;
   Groups<IssuedWgmma> multiplies;
 
-  View view;
-  View fenced;       ///< At its last __threadfence. It has no clock before the first.
-  Times flags_seen;  ///< What its next __threadfence acquires.
+  ThreadClock clock;
+  ThreadClock fenced;  ///< At its last __threadfence. Its `acquired` is null before the first.
+  Times flags_seen;    ///< What its next __threadfence acquires.
   Time proxy_fence_at = 0;
   Time mbarrier_fence_at = 0;
   bool has_fenced_wgmma = false;
@@ -145,8 +145,8 @@ struct MBarrier {
 
   Access init = {};
   Agent copies = 0;  ///< Stands for the copies that complete on it.
-  Meeting meeting = {};
-  News news = {};  ///< Of its last finished phase.
+  ReleaseSet released = {};
+  PublishedClock published = {};  ///< Of its last finished phase.
 };
 
 struct Block {
@@ -220,7 +220,8 @@ std::byte* shared_bytes(Shared address, size_t bytes, size_t alignment, Site sit
 /// As shared_bytes, and checked for races.
 std::byte* reach_shared(const Thread& thread, const Access& access, Shared address, size_t bytes);
 /// As check_global, for the first bytes of an aligned cell.
-void reach_global(const View& view, const Access& access, const void* address, size_t bytes);
+void reach_global(const ThreadClock& clock, const Access& access, const void* address,
+                  size_t bytes);
 /// Those who learn of `agent` from now on may read the copies.
 void land(const std::vector<AsyncCopy>& copies, Agent agent);
 /// The mbarrier at an address, once the running thread is known to be allowed to use it.

@@ -8,10 +8,11 @@
 
 namespace fp8check::emulator {
 
-void reach_global(const View& view, const Access& access, const void* address, size_t bytes) {
+void reach_global(const ThreadClock& clock, const Access& access, const void* address,
+                  size_t bytes) {
   const Machine& machine = Machine::current();
   // Only what kernels may write can be raced on.
-  if (machine.allows(address, bytes, true)) return watch_global(view, access, address, bytes);
+  if (machine.allows(address, bytes, true)) return watch_global(clock, access, address, bytes);
   const bool write = access.use != Use::read && access.use != Use::constant_read;
   if (write || !machine.allows(address, bytes, false)) {
     fault(Fault::Kind::out_of_bounds, machine.objection(address, bytes, write), access.site);
@@ -30,18 +31,18 @@ void check_global(const void* address, size_t bytes, Use use, Site site) {
   Thread& self = Cluster::current().thread();
   if (use == Use::atomic) launch.flags.pass(address, self.fenced, launch.tick(), self.flags_seen);
   const auto make = use == Use::constant_read ? access_in_flight : access_by;
-  reach_global(self.view, make(self, use, site), address, bytes);
+  reach_global(self.clock, make(self, use, site), address, bytes);
   if (use == Use::atomic) launch.tick();  // No other access may pass for the signal.
 }
 
 void fence() {
   Thread& self = Cluster::current().thread();
   if (self.flags_seen.size() > 0) {
-    const auto acquired = std::make_shared<Clock>(*self.view.clock);
+    const auto acquired = std::make_shared<VectorClock>(*self.clock.acquired);
     acquired->flags.join(self.flags_seen);
-    self.view.clock = acquired;
+    self.clock.acquired = acquired;
   }
-  self.fenced = self.issue().view;
+  self.fenced = self.issue().clock;
 }
 
 void fence_async_proxy() {
@@ -112,7 +113,8 @@ void cp_async(Shared target, const void* source, int bytes, int source_bytes, Si
   Thread& self = Cluster::current().thread();
   AsyncCopy copy{target, bytes, {}, site};
   if (source_bytes > 0) {
-    reach_global(self.view, access_in_flight(self, Use::constant_read, site), source, source_bytes);
+    reach_global(self.clock, access_in_flight(self, Use::constant_read, site), source,
+                 source_bytes);
     std::memcpy(copy.data.data(), source, source_bytes);
   }
   std::fill_n(reach_shared(self, access_in_flight(self, Use::copy, site), target, bytes), bytes,
@@ -132,7 +134,7 @@ void cp_async_commit() { Cluster::current().thread().copies.commit(); }
 
 void cp_async_wait(int pending) {
   Thread& self = Cluster::current().thread();
-  land(self.copies.take_all_but(pending), self.view.thread);
+  land(self.copies.take_all_but(pending), self.clock.thread);
 }
 
 }  // namespace fp8check::emulator

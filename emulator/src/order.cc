@@ -10,44 +10,44 @@ void Times::join(const Times& other) {
                          [](Time a, Time b) { return std::max(a, b); });
 }
 
-void Meeting::add(const View& view, Time now) {
-  if (view.clock != last_joined_) {
-    clock_.join(*view.clock);
-    last_joined_ = view.clock;
+void ReleaseSet::add(const ThreadClock& clock, Time now) {
+  if (clock.acquired != last_joined_) {
+    clock_.join(*clock.acquired);
+    last_joined_ = clock.acquired;
   }
-  add(view.thread, now);
-  add(view.warp, now);
+  add(clock.thread, now);
+  add(clock.warp, now);
 }
 
-void News::tell(View& view) {
-  for (const auto& [before, after] : told_) {
-    if (view.clock != before && view.clock != after) continue;
-    view.clock = after;
+void PublishedClock::acquire_into(ThreadClock& clock) {
+  for (const auto& [before, after] : joins_) {
+    if (clock.acquired != before && clock.acquired != after) continue;
+    clock.acquired = after;
     return;
   }
-  const auto joined = std::make_shared<Clock>(*view.clock);
+  const auto joined = std::make_shared<VectorClock>(*clock.acquired);
   joined->join(clock_);
-  told_.emplace_back(view.clock, joined);
-  view.clock = joined;
+  joins_.emplace_back(clock.acquired, joined);
+  clock.acquired = joined;
 }
 
-void Flags::pass(const void* word, const View& fenced, Time now, Times& seen) {
-  if (fenced.clock && numbers_.try_emplace(word, flags_.size()).second) flags_.emplace_back();
+void Flags::pass(const void* word, const ThreadClock& fenced, Time now, Times& seen) {
+  if (fenced.acquired && numbers_.try_emplace(word, flags_.size()).second) flags_.emplace_back();
   const auto number = numbers_.find(word);
   if (number == numbers_.end()) return;
 
   Flag& flag = flags_[number->second];
   seen.join(flag.known);
   seen.set(number->second, now);
-  if (!fenced.clock) return;
+  if (!fenced.acquired) return;
   flag.signals.push_back({fenced, now});
-  flag.known.join(fenced.clock->flags);
+  flag.known.join(fenced.acquired->flags);
 }
 
-bool Flags::carry(Stamp stamp, const View& view) const {
-  for (size_t number = 0; number < view.clock->flags.size(); ++number) {
+bool Flags::carry(Stamp stamp, const ThreadClock& clock) const {
+  for (size_t number = 0; number < clock.acquired->flags.size(); ++number) {
     const std::vector<Signal>& signals = flags_[number].signals;
-    const Time read_at = view.clock->flags[number];
+    const Time read_at = clock.acquired->flags[number];
     for (auto signal = std::ranges::lower_bound(signals, stamp.time, {}, &Signal::time);
          signal != signals.end() && signal->time < read_at && signal->sender.since <= stamp.time;
          ++signal) {

@@ -1,7 +1,7 @@
 // What happens before what: vector clocks, carried by barriers, mbarriers, fences and atomics.
 //
-// Time is one counter for the launch, which each release advances. Threads that have met hold the
-// same immutable Clock, so a barrier costs one vector and not one for each thread.
+// Time is one counter for the launch, which each release advances. Threads that pass a barrier hold
+// the same immutable VectorClock, so a barrier costs one vector and not one for each thread.
 #pragma once
 
 #include <cstdint>
@@ -41,71 +41,71 @@ class Times {
   std::vector<Time> times_;
 };
 
-struct Clock {
+struct VectorClock {
   Times agents;
   Times flags;  ///< See Flags.
 
-  void join(const Clock& other) {
+  void join(const VectorClock& other) {
     agents.join(other.agents);
     flags.join(other.flags);
   }
 };
-using SharedClock = std::shared_ptr<const Clock>;
+using SharedClock = std::shared_ptr<const VectorClock>;
 
-/// What one thread knows to have happened in its cluster.
-struct View {
+/// One thread's vector clock: its own accesses, and those of others that it has acquired.
+struct ThreadClock {
   Agent thread = 0;
   Agent warp = 0;
   Time since = 0;       ///< The cluster's start. Before it, agents' numbers meant others.
-  Time until = kNever;  ///< When the view was taken, if it is a past one.
-  SharedClock clock;
+  Time until = kNever;  ///< When this was copied, if it is a past clock.
+  SharedClock acquired;
 
   [[nodiscard]] bool knows(Stamp stamp) const {
     const bool own = stamp.agent == thread || stamp.agent == warp;
-    return stamp.time >= since && stamp.time < (own ? until : clock->agents[stamp.agent]);
+    return stamp.time >= since && stamp.time < (own ? until : acquired->agents[stamp.agent]);
   }
 };
 
-/// Gathers what the threads that arrive at a barrier know.
-class Meeting {
+/// What the threads that arrive at a barrier release: the join of their clocks.
+class ReleaseSet {
  public:
-  void add(const View& view, Time now);
+  void add(const ThreadClock& clock, Time now);
   void add(Agent agent, Time now) { clock_.agents.set(agent, now); }
-  [[nodiscard]] const Clock& clock() const { return clock_; }
+  [[nodiscard]] const VectorClock& clock() const { return clock_; }
 
  private:
-  Clock clock_;
+  VectorClock clock_;
   SharedClock last_joined_;
 };
 
-/// What a finished phase of an mbarrier tells the threads that wait for it.
-class News {
+/// The clock of a finished ReleaseSet, which each thread that waits for it acquires.
+class PublishedClock {
  public:
-  News() = default;
-  explicit News(Clock clock) : clock_(std::move(clock)) {}
+  PublishedClock() = default;
+  explicit PublishedClock(VectorClock clock) : clock_(std::move(clock)) {}
 
-  void tell(View& view);
+  void acquire_into(ThreadClock& clock);
 
  private:
-  Clock clock_;
+  VectorClock clock_;
   /// Threads that shared a clock before share one afterward.
-  std::vector<std::pair<SharedClock, SharedClock>> told_;
+  std::vector<std::pair<SharedClock, SharedClock>> joins_;
 };
 
 /// Words of global memory through which blocks signal: one fences and then changes the word
 /// atomically, and another does the same in the other order. Clusters run one after another, so
-/// a flag keeps the views of its senders, and a clock only the time at which it read the flag.
+/// a flag keeps the clocks of its senders, and a clock only the time at which it read the flag.
 class Flags {
  public:
-  /// An atomic on `word` at `now`. `fenced` is the thread's view at its last fence, if it has had
+  /// An atomic on `word` at `now`. `fenced` is the thread's clock at its last fence, if it has had
   /// one. What its next fence will acquire is added to `seen`.
-  void pass(const void* word, const View& fenced, Time now, Times& seen);
-  /// Whether `stamp` came before a signal that `view` has acquired.
-  [[nodiscard]] bool carry(Stamp stamp, const View& view) const;
+  void pass(const void* word, const ThreadClock& fenced, Time now, Times& seen);
+  /// Whether `stamp` came before a signal that `clock` has acquired.
+  [[nodiscard]] bool carry(Stamp stamp, const ThreadClock& clock) const;
 
  private:
   struct Signal {
-    View sender;
+    ThreadClock sender;
     Time time;
   };
   struct Flag {

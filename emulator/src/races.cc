@@ -46,20 +46,20 @@ std::string shared_byte(Shared address) {
 }
 
 /// A relaxed cluster barrier makes no write visible, but reads before it have ended.
-bool has_ended(const Access& earlier, const View& view, const Cluster& cluster) {
-  if (view.knows(earlier.stamp)) return true;
-  const bool in_this_cluster = earlier.stamp.time >= view.since;
+bool has_ended(const Access& earlier, const ThreadClock& clock, const Cluster& cluster) {
+  if (clock.knows(earlier.stamp)) return true;
+  const bool in_this_cluster = earlier.stamp.time >= clock.since;
   if (is_read(earlier.use) && in_this_cluster && earlier.stamp.time < cluster.met_at) return true;
-  return cluster.launch.flags.carry(earlier.stamp, view);
+  return cluster.launch.flags.carry(earlier.stamp, clock);
 }
 
 /// Checks an access against its cell, and enters it. Returns which of its bytes have been written.
 template <class Describe>
-uint16_t watch(History& history, Cell& cell, uint16_t mask, const View& view, const Access& access,
-               Describe describe_byte) {
+uint16_t watch(History& history, Cell& cell, uint16_t mask, const ThreadClock& clock,
+               const Access& access, Describe describe_byte) {
   const Cluster& cluster = Cluster::current();
   const auto check = [&](const Entry& earlier) {
-    if (access.use != Use::constant_read && has_ended(earlier.access, view, cluster)) return;
+    if (access.use != Use::constant_read && has_ended(earlier.access, clock, cluster)) return;
     report_race(earlier.access, access, describe_byte());
   };
 
@@ -85,11 +85,11 @@ uint16_t watch(History& history, Cell& cell, uint16_t mask, const View& view, co
 Block& owner_of(Shared address) { return Cluster::current().blocks()[rank_of(address)]; }
 Cell& cell_of(Shared address) { return owner_of(address).cells[offset_of(address) / kCellBytes]; }
 
-void watch_shared(const View& view, const Access& access, Shared address, size_t bytes,
+void watch_shared(const ThreadClock& clock, const Access& access, Shared address, size_t bytes,
                   bool may_be_unwritten) {
   const uint16_t mask = mask_of(address, bytes);
   const uint16_t written = watch(Cluster::current().launch.shared_history, cell_of(address), mask,
-                                 view, access, [&] { return shared_byte(address); });
+                                 clock, access, [&] { return shared_byte(address); });
   if (is_read(access.use) && written != mask && !may_be_unwritten) {
     // If the write is only late, it will name this read. If it never comes, this is the fault.
     Cluster::current().suspect(
@@ -107,7 +107,7 @@ Access access_by(const Thread& thread, Use use, Site site) {
   return {use,
           static_cast<uint16_t>(thread.coordinates.thread.x),
           thread.coordinates.block.x,
-          {thread.view.thread, Cluster::current().launch.now},
+          {thread.clock.thread, Cluster::current().launch.now},
           site};
 }
 
@@ -119,14 +119,14 @@ Access access_in_flight(const Thread& thread, Use use, Site site) {
 
 void watch_shared(const Thread& thread, const Access& access, Shared address, size_t bytes) {
   if (!is_watching()) return;
-  watch_shared(thread.view, access, address, bytes, false);
+  watch_shared(thread.clock, access, address, bytes, false);
   // A copy that is in flight at a block's exit faults when it lands.
   if (access.stamp.time != kNever) watch_visit(thread, access, address);
 }
 
 void watch_shared(const LateRead& read, Shared address, size_t bytes) {
   if (!is_watching()) return;
-  watch_shared(read.issue.view, read.access, address, bytes, read.may_be_unwritten);
+  watch_shared(read.issue.clock, read.access, address, bytes, read.may_be_unwritten);
 
   // The copy engine and wgmma see a thread's write only through a fence, by it or by the issuer.
   Cluster& cluster = Cluster::current();
@@ -143,11 +143,12 @@ void watch_shared(const LateRead& read, Shared address, size_t bytes) {
       });
 }
 
-void watch_global(const View& view, const Access& access, const void* address, size_t bytes) {
+void watch_global(const ThreadClock& clock, const Access& access, const void* address,
+                  size_t bytes) {
   if (!is_watching()) return;
   Launch& launch = Cluster::current().launch;
   const auto at = reinterpret_cast<uintptr_t>(address);
-  watch(launch.global_history, launch.global_cells.at(at), mask_of(at, bytes), view, access,
+  watch(launch.global_history, launch.global_cells.at(at), mask_of(at, bytes), clock, access,
         [&] { return Machine::current().describe_byte(address); });
 }
 
@@ -169,7 +170,7 @@ void watch_mbarrier(const Block& owner, const MBarrier& barrier, Site site) {
   const Cluster& cluster = Cluster::current();
   const Thread& self = cluster.thread();
   const Access& init = barrier.init;
-  if (self.view.knows(init.stamp)) return;
+  if (self.clock.knows(init.stamp)) return;
   const Time fenced_at = owner.threads[init.thread].mbarrier_fence_at;
   if (init.stamp.time < fenced_at && fenced_at < cluster.met_at) return;
   fault(
@@ -181,8 +182,8 @@ void watch_mbarrier(const Block& owner, const MBarrier& barrier, Site site) {
 void watch_exit(const Block& block) {
   if (block.visits.empty()) return;
   const Cluster& cluster = Cluster::current();
-  Meeting exited;
-  for (const Thread& thread : block.threads) exited.add(thread.view, cluster.launch.now);
+  ReleaseSet exited;
+  for (const Thread& thread : block.threads) exited.add(thread.clock, cluster.launch.now);
   for (const auto& [agent, visit] : block.visits) {
     if (visit.stamp.time < std::max(exited.clock().agents[agent], cluster.met_at)) continue;
     race_at(visit, fmt::format("race: reaches into block {}, which may have exited by then",

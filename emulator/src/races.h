@@ -23,7 +23,8 @@ struct LateRead {
 // alignment have been checked already.
 void watch_shared(const Thread& thread, const Access& access, Shared address, size_t bytes);
 void watch_shared(const LateRead& read, Shared address, size_t bytes);
-void watch_global(const View& view, const Access& access, const void* address, size_t bytes);
+void watch_global(const ThreadClock& clock, const Access& access, const void* address,
+                  size_t bytes);
 
 /// Ends the flight of the copy to these bytes.
 void watch_landing(Shared address, size_t bytes, Stamp stamp);

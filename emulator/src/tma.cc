@@ -43,7 +43,7 @@ void start_load(Shared target, const TensorMap& map, int row, int col, Shared ba
   const Access read = access_in_flight(self, Use::constant_read, site);
   const Access write = access_in_flight(self, Use::bulk_copy, site);
   for_each_chunk(map, row, col, target, site, [&](const Chunk& chunk) {
-    if (chunk.bytes > 0) reach_global(self.view, read, chunk.global, chunk.bytes);
+    if (chunk.bytes > 0) reach_global(self.clock, read, chunk.global, chunk.bytes);
     watch_shared(self, write, chunk.address, 16);
     std::fill_n(chunk.shared, 16, kPoison);
   });
@@ -86,7 +86,7 @@ void tma_store_wait(int pending) {
     const auto move = [&](const Chunk& chunk) {
       if (chunk.bytes == 0) return;
       watch_shared(read, chunk.address, chunk.bytes);
-      reach_global(store.issue.view, write, chunk.global, chunk.bytes);
+      reach_global(store.issue.clock, write, chunk.global, chunk.bytes);
       std::memcpy(chunk.global, chunk.shared, chunk.bytes);
     };
     for_each_chunk(store.map, store.row, store.col, store.source, store.site, move);

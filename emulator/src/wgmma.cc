@@ -31,7 +31,7 @@ void execute(const std::array<const Wgmma*, kWarpSize>& lanes, const Issue& issu
   // The warp reads as one, so any lane that has waited can vouch that the reads have ended.
   const Thread& self = Cluster::current().thread();
   LateRead read{issue, access_by(self, Use::read, first.site), true};
-  read.access.stamp.agent = self.view.warp;
+  read.access.stamp.agent = self.clock.warp;
 
   uint8_t a[16 * kK];
   uint8_t b[kMaxN * kK];
