@@ -3,8 +3,9 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # These are kernels, so they see the emulated target's headers.
-add_library(fp8check_emulator_tests OBJECT emulator/emulator_test.cc)
-target_link_libraries(fp8check_emulator_tests PRIVATE fp8check_emulated_target GTest::gmock)
+add_library(fp8check_emulator_tests OBJECT emulator/emulator_test.cc emulator/quantize_path_test.cc)
+target_link_libraries(fp8check_emulator_tests PRIVATE
+  fp8check_emulated_target fp8check_emulated_kernels GTest::gmock)
 
 add_executable(fp8check_tests support/main.cc)
 fp8check_add_unit(fp8check_tests foreign

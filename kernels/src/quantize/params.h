@@ -39,6 +39,8 @@ Status prepare_amax(const AmaxOutput& amax, Stream stream);
 Status launch_flat(const QuantizeParams& params, Stream stream);
 /// Writes a scale for each row. Without `out`, only that.
 Status launch_rows(const QuantizeParams& params, Stream stream);
+/// Whether that kernel holds a whole row in registers, and so reads it once.
+bool holds_whole_rows(const QuantizeParams& params);
 /// Writes block scales, or reads tensor or row scales. Can write `transposed`.
 Status launch_tiles(const QuantizeParams& params, Stream stream);
 /// The same for one scale and a transposed copy, and faster, where the alignment suits it.

@@ -10,6 +10,7 @@ namespace fp8check::kernels::inline FP8CHECK_TARGET {
 namespace {
 
 using namespace internal;
+using Kernel = QuantizePath::Kernel;
 
 Status read_input(const Input& x, QuantizeParams& p) {
   FP8CHECK_TRY(check_size(x.rows, "x.rows"));
@@ -77,6 +78,29 @@ QuantizeParams without_outputs(QuantizeParams p, float* amax) {
   return p;
 }
 
+Kernel choose_kernel(const QuantizeParams& p) {
+  if (suits_transposing(p)) return Kernel::transposing;
+  if (p.transposed != nullptr || p.mode >= ScaleMode::block_1x128) return Kernel::tiles;
+  if (p.mode != ScaleMode::row) return Kernel::flat;
+  return holds_whole_rows(p) ? Kernel::rows : Kernel::rows_read_twice;
+}
+
+/// The launch that writes a call's outputs.
+Status launch_last(const QuantizeParams& p, QuantizePath* path, Stream stream) {
+  const Kernel kernel = choose_kernel(p);
+  if (path != nullptr) {
+    *path = {kernel, Strided(p.x, p.x_type, p.rows, p.cols, p.x_ld).lines_aligned(16)};
+  }
+  switch (kernel) {
+    case Kernel::rows:
+    case Kernel::rows_read_twice: return launch_rows(p, stream);
+    case Kernel::tiles: return launch_tiles(p, stream);
+    case Kernel::transposing: return launch_transposing(p, stream);
+    case Kernel::flat: break;
+  }
+  return launch_flat(p, stream);
+}
+
 }  // namespace
 
 Status internal::prepare_amax(const AmaxOutput& amax, Stream stream) {
@@ -103,13 +127,10 @@ Status quantize(const QuantizeArgs& args, Stream stream) {
     FP8CHECK_TRY(launch_amax_to_scale(p, stream));
   } else if (p.delayed.warm_start) {
     FP8CHECK_TRY(launch_flat(without_outputs(p, nullptr), stream));
-  } else if (args.mode == ScaleMode::row) {
-    if (p.transposed == nullptr) return launch_rows(p, stream);
+  } else if (args.mode == ScaleMode::row && p.transposed != nullptr) {
     FP8CHECK_TRY(launch_rows(without_outputs(p, nullptr), stream));
   }
-  if (suits_transposing(p)) return launch_transposing(p, stream);
-  const bool in_tiles = p.transposed != nullptr || args.mode >= ScaleMode::block_1x128;
-  return in_tiles ? launch_tiles(p, stream) : launch_flat(p, stream);
+  return launch_last(p, args.path, stream);
 }
 
 Status amax(const AmaxArgs& args, Stream stream) {
@@ -122,7 +143,7 @@ Status amax(const AmaxArgs& args, Stream stream) {
   p.max_blocks = args.max_blocks;
 
   FP8CHECK_TRY(prepare_amax(args.amax, stream));
-  return launch_flat(p, stream);
+  return launch_last(p, args.path, stream);
 }
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET

@@ -75,10 +75,18 @@ __global__ void __launch_bounds__(kMaxThreads) quantize_rows(const __grid_consta
   publish_amax(p, amax);
 }
 
+int64_t threads_to_hold_a_row(const QuantizeParams& params) {
+  return ceil_div(params.cols * bytes_of(params.x_type), 16 * kPiecesPerThread);
+}
+
 }  // namespace
 
+bool holds_whole_rows(const QuantizeParams& params) {
+  return threads_to_hold_a_row(params) <= kMaxThreads;
+}
+
 Status launch_rows(const QuantizeParams& params, Stream stream) {
-  const int64_t wanted = ceil_div(params.cols * bytes_of(params.x_type), 16 * kPiecesPerThread);
+  const int64_t wanted = threads_to_hold_a_row(params);
   const auto team =
       static_cast<int>(std::bit_ceil<uint64_t>(smaller<int64_t>(wanted, kMaxThreads)));
   const int threads = larger(team, kMinThreads);

@@ -63,6 +63,14 @@ struct DelayedScaling {
   bool warm_start = false;
 };
 
+/// Internal, and free to change: how a call did its work, for the coverage of tests.
+struct QuantizePath {
+  enum class Kernel : uint8_t { flat, rows, rows_read_twice, tiles, transposing };
+
+  Kernel kernel;   ///< Of the last launch. Any before it only measure.
+  bool x_aligned;  ///< Every row of x starts on 16 bytes.
+};
+
 struct QuantizeArgs {
   Input x = {};
   Type out_type = Type::e4m3;
@@ -75,12 +83,15 @@ struct QuantizeArgs {
   DelayedScaling delayed = {};
   AmaxOutput amax = {};  ///< Taken in the same pass. May be null.
   int max_blocks = 0;    ///< Internal, and free to change: caps the grid, for tests and tuning.
+  /// Internal, and free to change. On the host, and may be null. A refused call leaves it alone.
+  QuantizePath* path = nullptr;
 };
 
 struct AmaxArgs {
   Input x = {};
   AmaxOutput amax = {};
-  int max_blocks = 0;  ///< Internal, as in QuantizeArgs.
+  int max_blocks = 0;            ///< Internal, as in QuantizeArgs.
+  QuantizePath* path = nullptr;  ///< Internal, as in QuantizeArgs.
 };
 
 inline namespace FP8CHECK_TARGET {
