@@ -34,20 +34,19 @@ function(fp8check_add_emulated_library name)
 endfunction()
 
 # Another build of all kernels, from the sources under `root`, for a program to hold beside the
-# first. harness::${namespace}::kernel_library() hands it out.
+# first. kernels::libraries::${namespace}::kernel_library() hands it out.
 function(fp8check_add_emulated_copy name namespace root)
-  set(harness ${PROJECT_SOURCE_DIR}/harness/src)
-  add_library(${name} STATIC ${harness}/device/kernel_library.cc)
+  add_library(${name} STATIC)
   string(REPLACE ${FP8CHECK_KERNELS_DIR}/src ${root} sources
     "${FP8CHECK_PORTABLE_SOURCES};${FP8CHECK_HOPPER_SOURCES}")
   # Each is included by a C++ file, so that the same directory can build it for the GPU too.
-  foreach(source IN LISTS sources ITEMS ${harness}/device/mma_probe.cu ${harness}/device/wgmma_probe.cu)
+  foreach(source IN LISTS sources)
     string(REGEX MATCH "[^/]+/[^/]+$" short ${source})
     file(CONFIGURE OUTPUT ${namespace}/${short}.cc CONTENT "#include \"${source}\"\n")
     target_sources(${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${namespace}/${short}.cc)
   endforeach()
   target_include_directories(${name} PRIVATE
-    ${PROJECT_SOURCE_DIR}/emulator/target ${FP8CHECK_KERNELS_DIR}/include ${root} ${harness})
+    ${PROJECT_SOURCE_DIR}/emulator/target ${FP8CHECK_KERNELS_DIR}/include ${root})
   target_compile_definitions(${name} PRIVATE FP8CHECK_TARGET=${namespace})
   target_compile_options(${name} PRIVATE -Wno-unknown-pragmas)
   target_link_libraries(${name} PRIVATE fp8check_emulator)
@@ -56,3 +55,10 @@ endfunction()
 
 fp8check_add_emulated_library(fp8check_emulated_kernels
   ${FP8CHECK_PORTABLE_SOURCES} ${FP8CHECK_HOPPER_SOURCES})
+
+# "library/kernel_library.h", and the kernels behind it for each target of this build.
+add_library(fp8check_kernel_libraries INTERFACE)
+target_include_directories(fp8check_kernel_libraries INTERFACE
+  ${FP8CHECK_KERNELS_DIR}/include ${FP8CHECK_KERNELS_DIR}/src)
+target_link_libraries(fp8check_kernel_libraries INTERFACE
+  fp8check_emulated_kernels $<TARGET_NAME_IF_EXISTS:fp8check_kernels>)

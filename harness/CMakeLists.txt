@@ -12,7 +12,7 @@ if(FP8CHECK_HAS_CUDA)
   target_link_libraries(fp8check_wgmma_probe PRIVATE fp8check_cuda_target)
 
   add_library(fp8check_cuda_library STATIC
-    src/device/kernel_library.cc src/device/mma_probe.cu $<TARGET_OBJECTS:fp8check_wgmma_probe>)
+    src/device/mma_probe.cu $<TARGET_OBJECTS:fp8check_wgmma_probe>)
   target_include_directories(fp8check_cuda_library PRIVATE src)
   target_link_libraries(fp8check_cuda_library PRIVATE fp8check_cuda_target fp8check::kernels)
 endif()
@@ -112,7 +112,7 @@ target_include_directories(fp8check_harness PUBLIC include src ${FP8CHECK_KERNEL
 target_compile_definitions(fp8check_harness PUBLIC FP8CHECK_VERSION="${PROJECT_VERSION}")
 # Header-only, so that a binary copied to a GPU runner needs no libfmt there.
 target_link_libraries(fp8check_harness
-  PUBLIC fp8check_emulator fmt::fmt-header-only nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
+  PUBLIC fp8check_emulator fp8check_kernel_libraries fmt::fmt-header-only nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
   PRIVATE fp8check_emulated_library ${CMAKE_DL_LIBS})
 
 if(FP8CHECK_HAS_CUDA)

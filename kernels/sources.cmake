@@ -12,6 +12,7 @@ set(FP8CHECK_PORTABLE_SOURCES
   gemm/portable/plan.cc
   gemm/portable/tile_128x128.cu
   gemm/portable/tile_64x128.cu
+  library/kernel_library.cc
   linear/column_sums.cu
   linear/linear.cc
   quantize/flat.cu

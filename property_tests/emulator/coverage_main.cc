@@ -7,12 +7,11 @@
 #include "engine/campaign.h"
 #include "engine/check.h"
 
-namespace fp8check::harness {
-
-namespace covered {
+namespace fp8check::kernels::libraries::covered {
 const KernelLibrary& kernel_library();
 }
 
+namespace fp8check::harness {
 namespace {
 
 constexpr int64_t kSeed = 1;
@@ -20,7 +19,7 @@ constexpr double kMaxWork = 3e7;
 
 int cover(int64_t cases) {
   const std::unique_ptr<Device> device = open_emulator({});
-  device->use_kernels(covered::kernel_library());
+  device->use_kernels(kernels::libraries::covered::kernel_library());
   identify_instructions(*device);
   for (const Subject& subject : all_subjects()) {
     if (subject.is_peer) continue;

@@ -39,7 +39,9 @@ class CudaDevice : public Device {
     if (error != cudaSuccess) throw NoGpu(cudaGetErrorString(error));
     int driver = 0;
     require_cuda(cudaDriverGetVersion(&driver));
-    use_kernels(cuda::kernel_library());
+    use_kernels(kernels::libraries::cuda::kernel_library());
+    probe_mma = kernels::probe_mma;
+    probe_wgmma = kernels::probe_wgmma;
     info().is_gpu = true;
     info().name = properties.name;
     info().architecture = 10 * properties.major + properties.minor;

@@ -6,10 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "device/kernel_library.h"
+#include "device/probe_kernels.h"
 #include "fp8check/emulator/machine.h"
+#include "library/kernel_library.h"
 
 namespace fp8check::harness {
+
+using kernels::KernelLibrary;
 
 struct DeviceInfo {
   bool is_gpu = false;
@@ -41,6 +44,8 @@ class Device {
   [[nodiscard]] DeviceInfo& info() { return info_; }
   [[nodiscard]] const KernelLibrary& kernels() const { return *kernels_; }
   /// Puts another build of the kernels in their place, such as one with a planted fault.
+  decltype(&kernels::probe_mma) probe_mma = nullptr;
+  decltype(&kernels::probe_wgmma) probe_wgmma = nullptr;
   void use_kernels(const KernelLibrary& kernels) { kernels_ = &kernels; }
   [[nodiscard]] virtual kernels::Stream stream() const { return nullptr; }
 

@@ -5,13 +5,20 @@
 #include "base/errors.h"
 #include "device/device.h"
 
+namespace fp8check::kernels::emulated {
+Status probe_mma(const ProbeArgs& args, Stream stream);
+Status probe_wgmma(const ProbeArgs& args, Stream stream);
+}
+
 namespace fp8check::harness {
 namespace {
 
 class EmulatedDevice : public Device {
  public:
   explicit EmulatedDevice(const emulator::Config& config) : machine_(config) {
-    use_kernels(emulated::kernel_library());
+    use_kernels(kernels::libraries::emulated::kernel_library());
+    probe_mma = kernels::emulated::probe_mma;
+    probe_wgmma = kernels::emulated::probe_wgmma;
     info().name = "the CPU emulator";
     info().architecture = config.architecture;
     info().multiprocessors = config.multiprocessors;

@@ -125,8 +125,7 @@ Recording record(Device& device, Probed instruction, int64_t batch, uint64_t rou
                     Poison::nan, Fence::none);
   out.send();
 
-  const auto probe =
-      instruction == Probed::mma ? device.kernels().probe_mma : device.kernels().probe_wgmma;
+  const auto probe = instruction == Probed::mma ? device.probe_mma : device.probe_wgmma;
   const kernels::Status status =
       probe({to_kernels(r.a.type()), to_kernels(r.b.type()), static_cast<int>(batch),
              a.data<uint8_t>(), b.data<uint8_t>(), c.data<float>(), out.data<float>()},

@@ -1,0 +1,34 @@
+// The public calls as built for one target, so that one program can hold several builds. Internal.
+#pragma once
+
+#include "fp8check/kernels/fused_gemm.h"
+#include "fp8check/kernels/gemm.h"
+#include "fp8check/kernels/linear.h"
+#include "fp8check/kernels/quantize.h"
+
+namespace fp8check::kernels {
+
+struct KernelLibrary {
+  Status (*plan_gemm)(const GemmArgs&, GemmPlan&);
+  Status (*gemm)(const GemmArgs&, Stream);
+  Status (*quantize)(const QuantizeArgs&, Stream);
+  Status (*amax)(const AmaxArgs&, Stream);
+  Status (*plan_fused_gemm)(const FusedGemmArgs&, GemmPlan&);
+  Status (*fused_gemm)(const FusedGemmArgs&, Stream);
+  Status (*plan_linear_forward)(const LinearForwardArgs&, LinearPlan&);
+  Status (*linear_forward)(const LinearForwardArgs&, Stream);
+  Status (*plan_linear_backward)(const LinearBackwardArgs&, LinearPlan&);
+  Status (*linear_backward)(const LinearBackwardArgs&, Stream);
+};
+
+/// A build with another FP8CHECK_TARGET defines its own, in a namespace of that name.
+namespace libraries {
+namespace cuda {
+const KernelLibrary& kernel_library();
+}
+namespace emulated {
+const KernelLibrary& kernel_library();
+}
+}  // namespace libraries
+
+}  // namespace fp8check::kernels
