@@ -59,9 +59,9 @@ install_python_tests() {
 # Builds the given target in build/; further arguments go to CMake. FP8CHECK_CUDA=OFF ignores an
 # installed CUDA Toolkit.
 build() {
-  install_missing g++:g++ cmake:cmake ninja:ninja-build libboost-context-dev libcli11-dev \
-    libeigen3-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev librapidcheck-dev \
-    nlohmann-json3-dev
+  install_missing g++:g++ cmake:cmake ninja:ninja-build python3:python3 libboost-context-dev \
+    libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev \
+    librapidcheck-dev nlohmann-json3-dev
   cmake --preset default -DFP8CHECK_CUDA="${FP8CHECK_CUDA:-AUTO}" \
     -DFP8CHECK_WERROR="${FP8CHECK_WERROR:-OFF}" "${@:2}"
   cmake --build --preset default --target "$1"

@@ -12,7 +12,7 @@ if(FP8CHECK_FUZZ)
     -O1 -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth
     "SHELL:-mllvm -pragma-unroll-threshold=0" -Wno-pass-failed)
   target_compile_options(fp8check_harness PRIVATE -O1)
-  target_compile_options(fp8check_planted_kernels PRIVATE -O0)
+  target_compile_options(fp8check_planted_emulated_kernels PRIVATE -O0)
   get_target_property(parsers fp8check_harness SOURCES)
   list(FILTER parsers EXCLUDE REGEX "/(bench|check|device|probe|subjects)/|/(generate|values)\\.cc")
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/harness/ REGEX "^src/")

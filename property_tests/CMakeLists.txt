@@ -85,3 +85,4 @@ endif()
 
 include(records.cmake)
 include(faults.cmake)
+include(scripts.cmake)

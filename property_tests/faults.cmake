@@ -4,9 +4,6 @@ target_compile_options(fp8check_emulator_tests PRIVATE -O1)
 
 fp8check_add_command_test(Emulator.Selftest cpu selftest --device cpu)
 fp8check_add_command_test(Gpu.Selftest gpu selftest --device cuda --fault *-graph)
-add_test(NAME Selftest.Patches COMMAND ${CMAKE_COMMAND} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/patches
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/planted/patch_test.cmake)
-set_tests_properties(Selftest.Patches PROPERTIES LABELS cpu)
 target_sources(fp8check_tests PRIVATE planted/selftest_test.cc)
 
 # For ci/coverage.sh.

@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "cli/selftest/conventional.h"
 #include "cli/selftest/hunt.h"
-#include "cli/selftest/switch.h"
 
 namespace fp8check::harness {
 namespace {
@@ -29,7 +28,7 @@ Faults faults_matching(const std::string& glob) {
   return found;
 }
 
-bool is_stale(const PlantedFault& fault) { return fault.is_stale || planted::failed_to_compile; }
+bool is_stale(const PlantedFault& fault) { return fault.is_stale; }
 
 struct Result {
   Hunt hunt;

@@ -7,8 +7,6 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "cli/selftest/patched_kernels.h"
-#include "cli/selftest/switch.h"
 
 namespace fp8check::harness {
 namespace {
@@ -17,9 +15,8 @@ namespace {
 class Planting {
  public:
   Planting(Device& device, int fault) : device_(device), original_(device.kernels()) {
-    planted::active = fault;
-    device.use_kernels(device.info().is_gpu ? planted_cuda::kernel_library()
-                                            : planted_emulated::kernel_library());
+    planted::activate(fault);
+    device.use_kernels(planted::kernel_library(device.info().is_gpu));
   }
   ~Planting() { device_.use_kernels(original_); }
   Planting(const Planting&) = delete;
@@ -38,7 +35,7 @@ int find_fault(std::string_view name) {
     throw InputError(fmt::format("there is no planted fault {}; `fp8check selftest` lists them",
                                  in_quotes(name)));
   }
-  if (fault->is_stale || planted::failed_to_compile) {
+  if (fault->is_stale) {
     throw InputError(fmt::format("the fault {} no longer fits the kernels' source", name));
   }
   return static_cast<int>(fault - faults.begin());
@@ -64,12 +61,7 @@ Subject with_fault(const Subject& kernel, int fault, const std::string& name) {
 
 }  // namespace
 
-std::span<const PlantedFault> planted_faults() {
-  static constexpr PlantedFault kFaults[] = {
-#include "planted_faults.inc"
-  };
-  return kFaults;
-}
+std::span<const PlantedFault> planted_faults() { return planted::faults(); }
 
 const Subject* find_planted_subject(std::string_view name) {
   static std::map<std::string, Subject> made;

@@ -1,19 +1,14 @@
-// Faulty variants of our kernels. property_tests/planted/faults.cmake defines them.
+// Faulty variants of our kernels. harness/planted/faults.py defines them.
 #pragma once
 
 #include <span>
 
 #include "model/subject.h"
+#include "planted/planted.h"
 
 namespace fp8check::harness {
 
-struct PlantedFault {
-  std::string_view name;
-  std::string_view fault_class;
-  std::string_view kernel;  ///< The subject that is tested for it.
-  bool needs_gpu;
-  bool is_stale;  ///< The source has changed, and it could not be planted.
-};
+using PlantedFault = planted::Fault;
 
 std::span<const PlantedFault> planted_faults();
 

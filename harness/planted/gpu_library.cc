@@ -1,10 +1,12 @@
 // The GPU's kernels, with the patched quantize and amax in place of the real ones.
+#include <stdexcept>
+#include <string>
 #include <utility>
 
-#include "cli/selftest/patched_kernels.h"
-#include "device/cuda_error.h"
+#include "planted/patched_kernels.h"
+#include "planted/switch.h"
 
-namespace fp8check::harness::planted_cuda {
+namespace fp8check::kernels::libraries::planted_cuda {
 
 const KernelLibrary& kernel_library() {
   static const KernelLibrary library = [] {
@@ -18,9 +20,11 @@ const KernelLibrary& kernel_library() {
   static int uploaded = planted::kNoFault;
   if (std::exchange(uploaded, planted::active) != planted::active) {
     for (const auto upload : planted::uploads()) upload();
-    require_cuda(cudaDeviceSynchronize());
+    if (const cudaError_t error = cudaDeviceSynchronize(); error != cudaSuccess) {
+      throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(error));
+    }
   }
   return library;
 }
 
-}  // namespace fp8check::harness::planted_cuda
+}  // namespace fp8check::kernels::libraries::planted_cuda

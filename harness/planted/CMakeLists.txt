@@ -1,30 +1,40 @@
 # One copy of the kernels that holds every planted fault, each behind a run-time switch.
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
 set(original ${FP8CHECK_KERNELS_DIR}/src)
 set(patched ${CMAKE_CURRENT_BINARY_DIR}/src)
 file(GLOB_RECURSE originals CONFIGURE_DEPENDS ${original}/*)
 string(REPLACE ${original} ${patched} copies "${originals}")
 add_custom_command(OUTPUT patched.stamp
   BYPRODUCTS ${copies} planted_faults.inc
-  COMMAND ${CMAKE_COMMAND} -DSOURCE=${original} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/patch.cmake
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/patch.py
+    ${original} ${CMAKE_CURRENT_BINARY_DIR}
   COMMAND ${CMAKE_COMMAND} -E touch patched.stamp
-  DEPENDS ${originals} faults.cmake patch.cmake
+  DEPENDS ${originals} faults.py patch.py
   COMMENT "Planting faults in a copy of the kernels")
 add_custom_target(fp8check_patch_kernels DEPENDS patched.stamp)
 
+# For the program and the tests alone. The libraries below are its parts.
+add_library(fp8check_planted STATIC planted.cc)
+add_dependencies(fp8check_planted fp8check_patch_kernels)
+target_include_directories(fp8check_planted
+  PUBLIC ${PROJECT_SOURCE_DIR}/harness ${FP8CHECK_KERNELS_DIR}/include ${original}
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 function(hold_planted_faults target language)
   add_dependencies(${target} fp8check_patch_kernels)
-  target_compile_options(${target} PRIVATE
-    -w "SHELL:-include ${PROJECT_SOURCE_DIR}/harness/src/cli/selftest/switch.h")
+  target_link_libraries(fp8check_planted PRIVATE ${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/harness)
+  target_compile_options(${target} PRIVATE -w "SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/switch.h")
   set_property(TARGET ${target} PROPERTY EXPORT_COMPILE_COMMANDS OFF)
   set_property(TARGET ${target} PROPERTY ${language}_COMPILER_LAUNCHER
     sh ${CMAKE_CURRENT_SOURCE_DIR}/compile.sh ${CMAKE_${language}_COMPILER_LAUNCHER})
 endfunction()
 
-fp8check_add_emulated_copy(fp8check_planted_kernels planted_emulated ${patched})
-hold_planted_faults(fp8check_planted_kernels CXX)
+fp8check_add_emulated_copy(fp8check_planted_emulated_kernels planted_emulated ${patched})
+hold_planted_faults(fp8check_planted_emulated_kernels CXX)
 # A fault is mostly caught in a few cases, so compiling costs more than running.
-target_compile_options(fp8check_planted_kernels PRIVATE -Og -fno-sanitize=all)
+target_compile_options(fp8check_planted_emulated_kernels PRIVATE -Og -fno-sanitize=all)
 
 # For the GPU, only quantize and amax, which nvcc builds in a tenth of the GEMMs' time.
 if(FP8CHECK_HAS_CUDA)
@@ -34,15 +44,13 @@ if(FP8CHECK_HAS_CUDA)
   add_library(fp8check_planted_gpu_kernels STATIC
     ${sources} ${patched}/cuda/runtime.cc gpu_library.cc)
   target_include_directories(fp8check_planted_gpu_kernels PRIVATE
-    ${FP8CHECK_KERNELS_DIR}/include ${patched} ${patched}/cuda ${PROJECT_SOURCE_DIR}/harness/src)
+    ${FP8CHECK_KERNELS_DIR}/include ${patched} ${patched}/cuda)
   target_compile_definitions(fp8check_planted_gpu_kernels PRIVATE
     FP8CHECK_TARGET=planted_cuda FP8CHECK_PLANT_FOR_GPU)
-  target_link_libraries(fp8check_planted_gpu_kernels PRIVATE
-    fp8check_cuda_library CUDA::cudart_static fmt::fmt-header-only)
+  target_link_libraries(fp8check_planted_gpu_kernels PRIVATE fp8check::kernels CUDA::cudart_static)
   target_compile_options(fp8check_planted_gpu_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Ofc=max>)
   hold_planted_faults(fp8check_planted_gpu_kernels CXX)
   hold_planted_faults(fp8check_planted_gpu_kernels CUDA)
-  target_link_libraries(fp8check_planted_kernels PRIVATE fp8check_planted_gpu_kernels)
 else()
-  target_sources(fp8check_planted_kernels PRIVATE without_cuda.cc)
+  target_sources(fp8check_planted PRIVATE without_cuda.cc)
 endif()

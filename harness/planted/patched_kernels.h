@@ -1,9 +1,9 @@
 // The builds of the patched copy, in which planted::active chooses the fault.
 #pragma once
 
-#include "device/kernel_library.h"
+#include "library/kernel_library.h"
 
-namespace fp8check::harness {
+namespace fp8check::kernels::libraries {
 
 namespace planted_emulated {
 const KernelLibrary& kernel_library();
@@ -13,4 +13,4 @@ namespace planted_cuda {
 const KernelLibrary& kernel_library();
 }  // namespace planted_cuda
 
-}  // namespace fp8check::harness
+}  // namespace fp8check::kernels::libraries

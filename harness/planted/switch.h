@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "fp8check/kernels/common.h"
+#include "planted/planted.h"
 
 #ifdef FP8CHECK_PLANT_FOR_GPU
 #include <cuda_runtime.h>
@@ -13,8 +13,7 @@
 
 namespace fp8check::planted {
 
-inline constexpr int kNoFault = -1;
-/// An index into planted_faults().
+/// An index into faults().
 inline int active = kNoFault;
 /// Whether some file had to be built without its faults.
 inline bool failed_to_compile = false;

@@ -1,10 +1,10 @@
 // Takes the place of gpu_library.cc in a build without the CUDA Toolkit, where no device is a GPU.
 #include <stdexcept>
 
-#include "cli/selftest/patched_kernels.h"
+#include "planted/patched_kernels.h"
 
-namespace fp8check::harness::planted_cuda {
+namespace fp8check::kernels::libraries::planted_cuda {
 
 const KernelLibrary& kernel_library() { throw std::logic_error("a GPU in a build without CUDA"); }
 
-}  // namespace fp8check::harness::planted_cuda
+}  // namespace fp8check::kernels::libraries::planted_cuda
