@@ -7,18 +7,25 @@ find_package(nanobind REQUIRED CONFIG)
 # Our warnings are for our code, and not for the sources that nanobind adds to the build.
 get_directory_property(our_options COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS
-  src/checks.cc src/module.cc src/operators.cc src/reference.cc src/tensor.cc)
-target_compile_options(_core PRIVATE ${our_options})
-target_link_libraries(_core PRIVATE fp8check_harness)
-target_compile_definitions(_core PRIVATE FP8CHECK_HAS_CUDA=$<BOOL:${FP8CHECK_HAS_CUDA}>)
-# PyTorch brings a CUDA runtime of its own, and neither may bind to the other's symbols.
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS _core LIBRARY DESTINATION fp8check COMPONENT python EXCLUDE_FROM_ALL)
 
 # With PYTHONPATH set to this folder's build directory, the package runs without being installed.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/fp8check)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+
+function(fp8check_add_extension name)
+  nanobind_add_module(${name} STABLE_ABI NB_SUPPRESS_WARNINGS src/tensor.cc ${ARGN})
+  target_compile_options(${name} PRIVATE ${our_options})
+  target_compile_definitions(${name} PRIVATE FP8CHECK_HAS_CUDA=$<BOOL:${FP8CHECK_HAS_CUDA}>)
+  target_link_libraries(${name} PRIVATE fp8check_kernel_libraries fp8check_emulator)
+  # PyTorch and each extension bring a CUDA runtime, and none may bind to another's symbols.
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  install(TARGETS ${name} LIBRARY DESTINATION fp8check COMPONENT python EXCLUDE_FROM_ALL)
+endfunction()
+
+fp8check_add_extension(_ops src/operators.cc)
+fp8check_add_extension(_core src/checks.cc src/module.cc src/reference.cc src/without_kernels.cc)
+target_link_libraries(_core PRIVATE fp8check_harness)
+
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS fp8check/*.py)
 foreach(module IN LISTS modules)

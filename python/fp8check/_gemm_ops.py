@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _core
+from . import _ops
 from . import _tensors as t
 from ._shapes import Scaling, scaling_of
 
@@ -41,7 +41,7 @@ def _gemm(
     (m, k), n = a.shape, b.shape[0]
     scaling = scaling_of(m, n, k, scale_a.shape, () if scale_b is None else scale_b.shape)
     with t.current_stream(a.device) as stream:
-        _core.gemm(
+        _ops.gemm(
             t.export_operand(a),
             t.export_operand(b),
             _export_scales(scale_a, scaling, m),

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _core
+from . import _ops
 from . import _tensors as t
 from ._gemm_ops import scaled_mm
 from ._linear_ops import bias_gradient
@@ -92,8 +92,8 @@ class Linear(torch.nn.Linear):
         margin: int = 0,
         grad_dtype: torch.dtype = t.E5M2,
     ) -> None:
-        if not 1 <= history <= _core.max_history:
-            raise ValueError(f"history is {history} but must be 1 to {_core.max_history}")
+        if not 1 <= history <= _ops.max_history:
+            raise ValueError(f"history is {history} but must be 1 to {_ops.max_history}")
         require_margin(margin)
         t.require_dtype("grad_dtype", grad_dtype, t.FP8)
         super().__init__(in_features, out_features, bias, device, dtype)
@@ -101,7 +101,7 @@ class Linear(torch.nn.Linear):
         self.margin = margin
         self.grad_dtype = grad_dtype
         # As integers, so that casting the module leaves them alone.
-        words = _core.delayed_state_words + history
+        words = _ops.delayed_state_words + history
         for name in _STATES:
             state = torch.zeros(words, dtype=torch.int32, device=device)
             self.register_buffer(name, state, persistent=False)

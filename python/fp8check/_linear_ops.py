@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from . import _core
+from . import _ops
 from . import _tensors as t
 from ._gemm_ops import empty_product
 
@@ -32,7 +32,7 @@ def _forward(
     fused: bool = False,
 ) -> Tensor:
     with t.current_stream(x.device) as stream:
-        _core.linear_forward(
+        _ops.linear_forward(
             t.export_operand(x),
             t.export_operand(w),
             t.export_bias(bias),
@@ -141,7 +141,7 @@ def _backward(
     """The operands and their scales come in the order g, x, w."""
     device = operands[0].device
     with t.current_stream(device) as stream:
-        _core.linear_backward(
+        _ops.linear_backward(
             *map(t.export_operand, operands),
             *map(t.export, scales),
             e5m2,

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from . import _core
+from . import _ops
 from . import _tensors as t
 from ._shapes import GRANULARITIES, scales_shape
 
@@ -20,15 +20,15 @@ def _empty_values(x: Tensor, dtype: torch.dtype | None, margin: int) -> Tensor:
 
 
 def require_margin(margin: int) -> None:
-    if abs(margin) > _core.max_margin:
-        raise ValueError(f"margin is {margin} but must be within {_core.max_margin} of zero")
+    if abs(margin) > _ops.max_margin:
+        raise ValueError(f"margin is {margin} but must be within {_ops.max_margin} of zero")
 
 
 def _launch(
     x: Tensor, values: Tensor, transposed: Tensor | None, mode: int, scale: Tensor, margin: int
 ) -> None:
     with t.current_stream(x.device) as stream:
-        _core.quantize(
+        _ops.quantize(
             t.export_rows(x),
             t.export_rows(values),
             t.export(transposed),
@@ -93,7 +93,7 @@ def quantize_delayed(
     values, transposed, scale = _empty_delayed(x, state, dtype, margin, transpose)
     words = state.view(torch.float32)
     _launch(x, values, transposed if transpose else None, _DELAYED, words, margin)
-    return values, transposed, scale.copy_(words[_core.used_scale_word])
+    return values, transposed, scale.copy_(words[_ops.used_scale_word])
 
 
 def _empty_amax(x: Tensor) -> Tensor:
@@ -106,7 +106,7 @@ def amax(x: Tensor) -> Tensor:
     """The largest magnitude in x. NaN is skipped, and an empty tensor gives 0."""
     out = _empty_amax(x)
     with t.current_stream(x.device) as stream:
-        _core.amax(t.export_rows(x), t.export(out), stream)
+        _ops.amax(t.export_rows(x), t.export(out), stream)
     return out
 
 

@@ -7,7 +7,6 @@ namespace fp8check::python {
 namespace nb = nanobind;
 
 void bind_checks(nb::module_& module);
-void bind_operators(nb::module_& module);
 void bind_reference(nb::module_& module);
 
 }  // namespace fp8check::python

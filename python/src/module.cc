@@ -4,6 +4,5 @@
 NB_MODULE(_core, module) {
   module.attr("version") = FP8CHECK_VERSION;
   fp8check::python::bind_checks(module);
-  fp8check::python::bind_operators(module);
   fp8check::python::bind_reference(module);
 }

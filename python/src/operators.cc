@@ -1,20 +1,23 @@
-// What fp8check.ops calls. Tensors on a GPU go to the kernels. Those on the host go to the
-// reference, under the Arithmetic that an H100 would plan for the same call.
+// fp8check._ops, which fp8check.ops calls. Tensors on a GPU go to the kernels. Those on the host go
+// to the reference, under the Arithmetic that an H100 would plan for the same call.
 //
 // Operands have rows or columns that are contiguous, and outputs are dense.
-#include <fmt/core.h>
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <stdexcept>
+#include <string>
 
-#include "engine/trial.h"
 #include "fp8check/emulator/machine.h"
 #include "fp8check/reference/linear.h"
 #include "fp8check/reference/quantize.h"
+#include "library/kernel_library.h"
 #include "tensor.h"
 
 namespace fp8check::python {
 namespace {
 
-using harness::KernelLibrary;
-using harness::to_kernels;
+using kernels::KernelLibrary;
 using kernels::Layout;
 using kernels::Status;
 using reference::Matrix;
@@ -22,9 +25,15 @@ using reference::MatrixView;
 using reference::QuantizedProduct;
 using reference::Type;
 
+kernels::Type to_kernels(Type type) {
+  using Theirs = kernels::Type;
+  constexpr std::array kTypes{Theirs::e4m3, Theirs::e5m2, Theirs::bf16, Theirs::f16, Theirs::f32};
+  return kTypes.at(static_cast<size_t>(type));
+}
+
 void require(const Status& status) {
   if (status.ok()) return;
-  const std::string message = fmt::format("{} {}", status.argument, status.reason);
+  const std::string message = std::string(status.argument) + " " + status.reason;
   if (status.code == Status::Code::invalid_argument) throw std::invalid_argument(message);
   throw std::runtime_error(message);
 }
@@ -38,9 +47,9 @@ class Place {
   [[nodiscard]] bool is_gpu() const { return gpu_; }
   [[nodiscard]] kernels::Stream stream() const { return stream_; }
   [[nodiscard]] const KernelLibrary& kernels() const {
-    if (!gpu_) return harness::emulated::kernel_library();
+    if (!gpu_) return kernels::libraries::emulated::kernel_library();
 #if FP8CHECK_HAS_CUDA
-    return harness::cuda::kernel_library();
+    return kernels::libraries::cuda::kernel_library();
 #else
     throw std::runtime_error("fp8check was built without the CUDA Toolkit, for CPU tensors only");
 #endif
@@ -287,8 +296,6 @@ void amax(const Tensor& x, const Tensor& out, uintptr_t stream) {
   require(place.kernels().amax({input_of(view_of(x)), {data_of<float>(out)}}, place.stream()));
 }
 
-}  // namespace
-
 void bind_operators(nb::module_& module) {
   module.attr("delayed_state_words") = sizeof(kernels::DelayedState) / sizeof(float);
   module.attr("used_scale_word") = offsetof(kernels::DelayedState, used_scale) / sizeof(float);
@@ -301,4 +308,7 @@ void bind_operators(nb::module_& module) {
   module.def("amax", amax);
 }
 
+}  // namespace
 }  // namespace fp8check::python
+
+NB_MODULE(_ops, module) { fp8check::python::bind_operators(module); }
