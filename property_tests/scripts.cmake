@@ -7,3 +7,4 @@ function(fp8check_add_script_test name file)
 endfunction()
 
 fp8check_add_script_test(Selftest.Patches planted/patch_test.py)
+fp8check_add_script_test(Runners.Bundle ci/bundle_test.py)
