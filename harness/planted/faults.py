@@ -201,15 +201,18 @@ FAULTS_BY_CLASS: dict[str, list[Fault]] = {
         omit("no-wait-for-partner", "gemm_hopper", "gemm/hopper/*",
              "if (paired) <|ptx::cluster_sync_relaxed()|>"),
         omit("no-wait-for-first-stage", "gemm_hopper", "gemm/hopper/*",
-             "multiply_first(Sums& sums) {\n    <|ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap)|>"),
+             "multiply_first(Sums& sums) {\n"
+             "    <|ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap)|>"),
         omit("no-wait-for-fast-stage", "gemm_hopper", "gemm/hopper/*",
              "ring_.advance()) {\n      <|ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap)|>"),
         omit("no-wait-for-promoted-stage", "gemm_hopper", "gemm/hopper/*",
              "if (!landed) <|ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap)|>"),
         omit("no-wait-for-empty-stage", "gemm_hopper", "gemm/hopper/*",
-             "<|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>;\n      ptx::mbarrier_arrive_expect"),
+             "<|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>;\n"
+             "      ptx::mbarrier_arrive_expect"),
         omit("no-wait-for-last-signals", "gemm_hopper", "gemm/hopper/*",
-             "++i, ring.advance()) {\n    <|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>"),
+             "++i, ring.advance()) {\n"
+             "    <|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>"),
         omit("no-wgmma-fence", "gemm_hopper", "gemm/hopper/*", "<|ptx::wgmma_fence()|>"),
         omit("no-wait-for-first-wgmma", "gemm_hopper", "gemm/hopper/*",
              "read_block_factors();\n    <|ptx::wgmma_wait<0>()|>"),
@@ -226,7 +229,8 @@ FAULTS_BY_CLASS: dict[str, list[Fault]] = {
         omit("no-barrier-after-block-scales", "gemm_hopper", "gemm/hopper/*",
              "<|__syncwarp()|>;  // Every lane has"),
         omit("no-wait-for-empty-scales", "gemm_hopper", "gemm/hopper/*",
-             "++block, ring.advance()) {\n      <|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>"),
+             "++block, ring.advance()) {\n"
+             "      <|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>"),
         omit("no-wait-for-terms", "gemm_hopper", "gemm/hopper/*",
              "<|ptx::mbarrier_wait(C::terms_full(), terms_.lap)|>"),
         omit("no-wait-for-empty-terms", "gemm_hopper", "gemm/hopper/*",
