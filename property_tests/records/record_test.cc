@@ -70,7 +70,7 @@ TEST(Record, OpensThoseOfTheFirstRelease) {
       std::ranges::any_of(run.cases, [](const Entry& e) { return !e.shrunk_line.empty(); }));
 
   const Record bench = read_record(sample("v0.1_bench_first.json"));
-  EXPECT_EQ(headline_of(bench), "timed: 27 races");
+  EXPECT_EQ(headline_of(bench), "timed: 27 benchmarks");
   EXPECT_NEAR(bench.results[0].ratio, 1.026, 0.001);
   EXPECT_NEAR(bench.results[0].ours.spread, 0.079, 0.001);
 }

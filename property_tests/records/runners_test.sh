@@ -64,6 +64,6 @@ for task in 1 2; do SLURM_ARRAY_TASK_ID=$task bash -c "$script" || exit; done
 END
 chmod +x tools/sbatch
 PATH=$scratch/tools:$PATH
-expect 0 "6 cases and 0 races in both" "$bundle/ci/slurm.sh" 2 array "${small[@]}" --base whole/report.json
+expect 0 "6 cases and 0 benchmarks in both" "$bundle/ci/slurm.sh" 2 array "${small[@]}" --base whole/report.json
 expect 2 "holds records already" "$bundle/ci/slurm.sh" 2 array
 expect 1 "incomplete: without shard 3/3" "$bundle/ci/slurm.sh" 3 lost "${small[@]}"

@@ -77,12 +77,12 @@ TEST(Compare, HonoursKnownFailures) {
   EXPECT_EQ(changes(failing, small_run(), {.strict = true}, known), "unexpected! fixed");
 }
 
-void slow_down(Timed& race, double factor) {
-  race.ours.median_us *= factor;
-  race.ratio /= factor;
+void slow_down(Timed& benchmark, double factor) {
+  benchmark.ours.median_us *= factor;
+  benchmark.ratio /= factor;
 }
 
-TEST(Compare, PassesTwoRealBenchesAndFailsAnyRaceSlowedBy15Percent) {
+TEST(Compare, PassesTwoRealBenchesAndFailsAnyBenchmarkSlowedBy15Percent) {
   const Record first = read_record(sample("v0.1_bench_first.json"));
   const Record second = read_record(sample("v0.1_bench_second.json"));
   EXPECT_FALSE(compare(first, second, {}, {}).has_regression());
@@ -116,7 +116,7 @@ TEST(Compare, JudgesSpeedByRatioAndSpread) {
     base.results.push_back(
         {"many", line, 1, {.median_us = 100, .spread = 0.2}, {.median_us = 100}});
   Record next = base;
-  for (Timed& race : std::span(next.results).subspan(1)) slow_down(race, 1.1);
+  for (Timed& benchmark : std::span(next.results).subspan(1)) slow_down(benchmark, 1.1);
   EXPECT_EQ(changes(base, next), "slower! noisy");
 }
 

@@ -33,10 +33,10 @@ bool belongs_to(const Record& run, const Record& record) {
     if (std::ranges::any_of(run.parts, [&](const Part& held) { return overlap(held, part); }))
       return false;
   }
-  std::set<std::pair<std::string_view, std::string_view>> races;
-  for (const Timed& race : record.results) races.emplace(race.suite, race.line);
-  return std::ranges::none_of(run.results, [&](const Timed& race) {
-    return races.contains({race.suite, race.line});
+  std::set<std::pair<std::string_view, std::string_view>> benchmarks;
+  for (const Timed& benchmark : record.results) benchmarks.emplace(benchmark.suite, benchmark.line);
+  return std::ranges::none_of(run.results, [&](const Timed& benchmark) {
+    return benchmarks.contains({benchmark.suite, benchmark.line});
   });
 }
 

@@ -149,17 +149,17 @@ Entry entry_from(const Json& json) {
   return entry;
 }
 
-Timed race_from(const Json& json) {
+Timed benchmark_from(const Json& json) {
   const auto side = [&](const char* key, const char* label) {
     const Json& s = object_at(json, key);
     const std::string verdict = text_at(s, "verdict");
     return Timed::Side{text_at(s, label), verdict.empty() ? Verdict::exact : verdict_named(verdict),
                        text_at(s, "arithmetic"), number_at(s, "median_us"), number_at(s, "spread")};
   };
-  Timed race{required_text_at(json, "suite"), required_text_at(json, "case"),
-             number_at(json, "ratio"), side("ours", "path"), side("peer", "name")};
-  if (const int rounds = int_at(json, "rounds"); rounds > 0) race.rounds = rounds;
-  return race;
+  Timed benchmark{required_text_at(json, "suite"), required_text_at(json, "case"),
+                  number_at(json, "ratio"), side("ours", "path"), side("peer", "name")};
+  if (const int rounds = int_at(json, "rounds"); rounds > 0) benchmark.rounds = rounds;
+  return benchmark;
 }
 
 Machine machine_from(const Json& json) {
@@ -213,7 +213,8 @@ void read_parts(const Json& json, Record& record) {
     first.source = record.cases.front().line + (record.cases.size() > 1 ? ", and more" : "");
 }
 
-/// Takes each case and race out of the parser's hands as it ends, so that no tree of them is built.
+/// Takes each case and benchmark out of the parser's hands as it ends, so that no tree of them is
+/// built.
 class Sieve {
  public:
   explicit Sieve(Record& record) : record_(record) {}
@@ -243,7 +244,7 @@ class Sieve {
     try {
       if (!item.is_object()) throw InputError("it must be an object in a list");
       is_case ? record_.cases.push_back(entry_from(item))
-              : record_.results.push_back(race_from(item));
+              : record_.results.push_back(benchmark_from(item));
     } catch (const InputError& error) {
       const size_t place = is_case ? record_.cases.size() : record_.results.size();
       throw InputError(fmt::format("{}[{}]: {}", list_, place, error.what()));

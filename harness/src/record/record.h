@@ -77,7 +77,7 @@ struct Entry {
   [[nodiscard]] std::string title() const;
 };
 
-/// One race of a bench.
+/// Our kernel and its peer, timed on one case.
 struct Timed {
   struct Side {
     std::string name = {};  ///< The peer's name, or the path that ours took.

@@ -58,12 +58,14 @@ void pronounce(Standing& standing, const Record& record, const std::vector<NotRu
   };
   if (const int64_t wrong = failing(Verdict::wrong); wrong > 0) {
     say(kExitWrong, "wrong", fmt::format(": {} of {} cases", wrong, checked));
-  } else if (!standing.wrong_races.empty()) {
+  } else if (!standing.wrong_benchmarks.empty()) {
     say(kExitWrong, "wrong",
-        fmt::format(": {} of {} races", standing.wrong_races.size(), record.results.size()));
+        fmt::format(": {} of {} benchmarks", standing.wrong_benchmarks.size(),
+                    record.results.size()));
   } else if (record.interrupted) {
     say(kExitWrong, "interrupted",
-        " after " + (record.parts.empty() ? counted(timed, "race") : counted(checked, "case")));
+        " after " +
+            (record.parts.empty() ? counted(timed, "benchmark") : counted(checked, "case")));
   } else if (!gaps.empty()) {
     say(kExitWrong, "incomplete", ": without " + gaps.front().what);
   } else if (checked == 0 && (timed == 0 || !record.parts.empty())) {
@@ -72,7 +74,7 @@ void pronounce(Standing& standing, const Record& record, const std::vector<NotRu
     say(bounded > 0 ? kExitBounded : kExitExact, "bounded",
         fmt::format(": {} of {} cases fit no known arithmetic", bounded + accepted, checked));
   } else if (record.parts.empty()) {
-    say(kExitExact, "timed", ": " + counted(timed, "race"));
+    say(kExitExact, "timed", ": " + counted(timed, "benchmark"));
   } else {
     say(kExitExact, "exact", ": " + counted(standing.count(Verdict::exact), "case"));
   }
@@ -108,8 +110,8 @@ Standing standing_of(const Record& record, const KnownFailures& known, Scope sco
     if (entry.failed())
       (known.covers(entry) ? standing.known : standing.failures).push_back(&entry);
   }
-  for (const Timed& race : record.results) {
-    if (race.failed()) standing.wrong_races.push_back(&race);
+  for (const Timed& benchmark : record.results) {
+    if (benchmark.failed()) standing.wrong_benchmarks.push_back(&benchmark);
   }
   standing.stale = known.stale_in(record);
   standing.not_run = gaps_in(record, scope);

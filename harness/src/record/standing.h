@@ -14,7 +14,7 @@ struct Standing {
   std::array<int64_t, kVerdicts.size()> verdicts = {};
   std::vector<const Entry*> failures;  ///< Less the known ones.
   std::vector<const Entry*> known;
-  std::vector<const Timed*> wrong_races;
+  std::vector<const Timed*> wrong_benchmarks;
   KnownFailures::Stale stale;
   std::vector<NotRun> not_run;  ///< The record's own, and the shards and cases that it lacks.
 

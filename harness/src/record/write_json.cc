@@ -80,7 +80,7 @@ Json json_of(const Entry& entry) {
   return json;
 }
 
-Json json_of(const Timed& race) {
+Json json_of(const Timed& benchmark) {
   const auto side = [](const Timed::Side& s, const char* label) {
     return Json{{label, s.name},
                 {"verdict", name_of(s.verdict)},
@@ -88,12 +88,12 @@ Json json_of(const Timed& race) {
                 {"median_us", s.median_us},
                 {"spread", s.spread}};
   };
-  return {{"suite", race.suite},
-          {"case", race.line},
-          {"ratio", race.ratio > 0 ? Json(race.ratio) : Json()},
-          {"rounds", race.rounds},
-          {"ours", side(race.ours, "path")},
-          {"peer", side(race.peer, "name")}};
+  return {{"suite", benchmark.suite},
+          {"case", benchmark.line},
+          {"ratio", benchmark.ratio > 0 ? Json(benchmark.ratio) : Json()},
+          {"rounds", benchmark.rounds},
+          {"ours", side(benchmark.ours, "path")},
+          {"peer", side(benchmark.peer, "name")}};
 }
 
 void add_run(Json& json, const Record& record) {

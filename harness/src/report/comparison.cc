@@ -91,7 +91,7 @@ class Comparer {
   Comparison run() && {
     compare_settings();
     compare_cases();
-    compare_races();
+    compare_benchmarks();
     const Standing standing = standing_of(next_, known_, Scope::own_shards);
     if (next_.interrupted || standing.word == "failed")
       add("unfinished", [&] { return Example{"the new record", standing.headline}; });
@@ -195,15 +195,17 @@ class Comparer {
     }
   }
 
-  void compare_races() {
-    const auto title = [](const Timed& race) { return race.suite + ": " + race.line; };
+  void compare_benchmarks() {
+    const auto title = [](const Timed& benchmark) {
+      return benchmark.suite + ": " + benchmark.line;
+    };
     std::map<std::string, const Timed*> in_base;
     std::unordered_set<std::string> in_next;
-    for (const Timed& race : base_.results) in_base.emplace(title(race), &race);
+    for (const Timed& benchmark : base_.results) in_base.emplace(title(benchmark), &benchmark);
     for (const Timed& is : next_.results) {
       const std::string& name = *in_next.insert(title(is)).first;
       const Timed* const was = in_base.contains(name) ? in_base[name] : nullptr;
-      if (was != nullptr) ++result_.common_races;
+      if (was != nullptr) ++result_.common_benchmarks;
       if (is.failed()) {
         add(was != nullptr && was->failed() ? "still" : "failure", [&] {
           return Example{name, "a result is wrong, so it was not timed"};

@@ -32,14 +32,14 @@ struct Comparison {
   std::vector<Changes> changes;  ///< The kinds that occur, the regressions first.
   int64_t common_cases = 0;
   int64_t added_cases = 0;
-  int64_t common_races = 0;
+  int64_t common_benchmarks = 0;
 
   [[nodiscard]] bool has_regression() const {
     return !changes.empty() && changes.front().is_regression;
   }
 };
 
-/// Cases are paired by kernel, line and sanitizer, and races by suite and line.
+/// Cases are paired by kernel, line and sanitizer, and benchmarks by suite and line.
 Comparison compare(const Record& base, const Record& next, const KnownFailures& known,
                    const ComparePolicy& policy);
 

@@ -22,7 +22,7 @@ std::string verdict_of(const Comparison& comparison) {
 
 std::string extent_of(const Comparison& comparison) {
   return fmt::format("{} and {} in both, {} added", counted(comparison.common_cases, "case"),
-                     counted(comparison.common_races, "race"),
+                     counted(comparison.common_benchmarks, "benchmark"),
                      counted(comparison.added_cases, "case"));
 }
 

@@ -130,8 +130,8 @@ std::string failure_cards(const Run& run) {
   for (size_t i = 0; i < drawn; ++i) html += failure_card(record, *rest[i], i < kFailuresOpen);
   rest.erase(rest.begin(), rest.begin() + static_cast<ptrdiff_t>(drawn));
   return html + listing("Further failures", rest, false, replay) +
-         listing("Races with a wrong result", standing.wrong_races, true,
-                 [](const Timed* race) { return race->line; }) +
+         listing("Benchmarks with a wrong result", standing.wrong_benchmarks, true,
+                 [](const Timed* benchmark) { return benchmark->line; }) +
          listing("Known failures that now pass", standing.stale.passing, true, std::identity()) +
          listing("Known failures", standing.known, false, replay);
 }
@@ -181,19 +181,21 @@ std::string coverage(const Record& record) {
 std::string speed(const Record& record) {
   std::string rows;
   for (const SuiteSpeed& suite : speeds_of(record)) {
-    rows += tag("tr",
-                tag("th", as_xml(suite.name) +
-                              text_in("span", " against " + suite.races[0]->peer.name, "note")) +
-                    tag("th", "ours, µs", "number note") + tag("th", "peer, µs", "number note") +
-                    tag("th", fmt::format("{:.2f}", suite.mean), "number") +
-                    tag("th", "geometric mean", "note"),
-                "suite");
-    for (const Timed* race : std::span(suite.races).first(std::min(suite.races.size(), kListed))) {
-      rows += tag("tr", tag("td", text_in("code", race->line)) +
-                            tag("td", fmt::format("{:.1f}", race->ours.median_us), "number") +
-                            tag("td", fmt::format("{:.1f}", race->peer.median_us), "number") +
-                            tag("td", fmt::format("{:.2f}", race->ratio), "number") +
-                            tag("td", ratio_bar(race->ratio, noise_of(*race))));
+    rows +=
+        tag("tr",
+            tag("th", as_xml(suite.name) +
+                          text_in("span", " against " + suite.benchmarks[0]->peer.name, "note")) +
+                tag("th", "ours, µs", "number note") + tag("th", "peer, µs", "number note") +
+                tag("th", fmt::format("{:.2f}", suite.mean), "number") +
+                tag("th", "geometric mean", "note"),
+            "suite");
+    for (const Timed* benchmark :
+         std::span(suite.benchmarks).first(std::min(suite.benchmarks.size(), kListed))) {
+      rows += tag("tr", tag("td", text_in("code", benchmark->line)) +
+                            tag("td", fmt::format("{:.1f}", benchmark->ours.median_us), "number") +
+                            tag("td", fmt::format("{:.1f}", benchmark->peer.median_us), "number") +
+                            tag("td", fmt::format("{:.2f}", benchmark->ratio), "number") +
+                            tag("td", ratio_bar(benchmark->ratio, noise_of(*benchmark))));
     }
   }
   if (rows.empty()) return {};

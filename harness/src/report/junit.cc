@@ -74,14 +74,16 @@ std::string to_junit(const Record& record, const Standing& standing) {
       suite.fail(group, entry.line, name_of(entry.judgement.verdict), account_of(record, entry));
     }
   }
-  for (const Timed& race : record.results) {
-    const std::string group = "bench." + race.suite;
-    const std::string verdicts = fmt::format(
-        "ours is {}, and the peer is {}", name_of(race.ours.verdict), name_of(race.peer.verdict));
-    if (race.failed()) {
-      suite.fail(group, race.line, "wrong", verdicts);
+  for (const Timed& benchmark : record.results) {
+    const std::string group = "bench." + benchmark.suite;
+    const std::string verdicts =
+        fmt::format("ours is {}, and the peer is {}", name_of(benchmark.ours.verdict),
+                    name_of(benchmark.peer.verdict));
+    if (benchmark.failed()) {
+      suite.fail(group, benchmark.line, "wrong", verdicts);
     } else {
-      race.ratio > 0 ? suite.pass(group, race.line) : suite.skip(group, race.line, verdicts);
+      benchmark.ratio > 0 ? suite.pass(group, benchmark.line)
+                          : suite.skip(group, benchmark.line, verdicts);
     }
   }
   if (standing.code == kExitWrong && standing.word != "wrong")

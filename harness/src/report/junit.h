@@ -5,7 +5,8 @@
 
 namespace fp8check::harness {
 
-/// A test for each case and each race. A run that is unfinished or empty gets a failing one too.
+/// A test for each case and each benchmark. A run that is unfinished or empty gets a failing one
+/// too.
 std::string to_junit(const Record& record, const Standing& standing);
 
 }  // namespace fp8check::harness

@@ -63,8 +63,8 @@ std::string to_markdown(const Run& run) {
                   as_code(origin_of(record)));
   text += section("Cases from:\n", record.parts, [&](const Part& p) { return item(describe(p)); });
   text += failures(run);
-  text += section("### Races with a wrong result\n", standing.wrong_races,
-                  [&](const Timed* race) { return item(race->line); });
+  text += section("### Benchmarks with a wrong result\n", standing.wrong_benchmarks,
+                  [&](const Timed* benchmark) { return item(benchmark->line); });
   text += section("### Known failures that now pass\n", standing.stale.passing, item);
   text += section("### Not run\n", standing.not_run,
                   [&](const NotRun& gap) { return item(gap.what + ": " + gap.why); });

@@ -16,9 +16,9 @@ Pace SpeedChange::pace(double limit) const {
   return slowdown + noise < -limit ? Pace::faster : Pace::same;
 }
 
-double noise_of(const Timed& race) {
-  return 2 * kErrorPerSpread * std::hypot(race.ours.spread, race.peer.spread) /
-         std::sqrt(race.rounds);
+double noise_of(const Timed& benchmark) {
+  return 2 * kErrorPerSpread * std::hypot(benchmark.ours.spread, benchmark.peer.spread) /
+         std::sqrt(benchmark.rounds);
 }
 
 SpeedChange change_between(const Timed& base, const Timed& next) {

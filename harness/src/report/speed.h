@@ -20,11 +20,11 @@ struct SpeedChange {
   [[nodiscard]] Pace pace(double limit) const;
 };
 
-/// Two standard errors of a race's ratio, as a fraction of it.
-double noise_of(const Timed& race);
+/// Two standard errors of a benchmark's ratio, as a fraction of it.
+double noise_of(const Timed& benchmark);
 
 SpeedChange change_between(const Timed& base, const Timed& next);
-/// Of the geometric mean, in which the races' noise partly cancels.
+/// Of the geometric mean, in which the benchmarks' noise partly cancels.
 SpeedChange mean_of(std::span<const SpeedChange> changes);
 
 /// The ratio fell because the peer gained, as when it picks another algorithm, and not because

@@ -69,14 +69,14 @@ std::string verdict_table(const Record& record) {
 
 std::vector<SuiteSpeed> speeds_of(const Record& record) {
   Named<SuiteSpeed> suites;
-  for (const Timed& race : record.results) {
-    if (race.ratio > 0) suites[race.suite].races.push_back(&race);
+  for (const Timed& benchmark : record.results) {
+    if (benchmark.ratio > 0) suites[benchmark.suite].benchmarks.push_back(&benchmark);
   }
   for (SuiteSpeed& suite : suites.items) {
     double logs = 0;
-    for (const Timed* race : suite.races) logs += std::log(race->ratio);
-    suite.mean = std::exp(logs / static_cast<double>(suite.races.size()));
-    suite.least = std::ranges::min(suite.races, {}, &Timed::ratio)->ratio;
+    for (const Timed* benchmark : suite.benchmarks) logs += std::log(benchmark->ratio);
+    suite.mean = std::exp(logs / static_cast<double>(suite.benchmarks.size()));
+    suite.least = std::ranges::min(suite.benchmarks, {}, &Timed::ratio)->ratio;
   }
   return std::move(suites.items);
 }

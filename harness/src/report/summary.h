@@ -23,8 +23,8 @@ std::string verdict_table(const Record& record);
 
 struct SuiteSpeed {
   std::string name;
-  std::vector<const Timed*> races = {};  ///< Those that were timed.
-  double mean = 0;                       ///< Geometric.
+  std::vector<const Timed*> benchmarks = {};  ///< Those that were timed.
+  double mean = 0;                            ///< Geometric.
   double least = 0;
 };
 
