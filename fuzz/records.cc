@@ -16,12 +16,13 @@ namespace fp8check::harness {
 namespace {
 
 void expect_views(const Record& record) {
-  const std::array runs{Run{record, standing_of(record, {}, Scope::whole_run)}};
-  const Standing& standing = runs.front().standing;
+  const Run run{record, standing_of(record, {}, Scope::whole_run)};
+  const Standing& standing = run.standing;
+  expect(standing.shortfalls.empty() || standing.code == kExitWrong, "thin evidence passes");
   expect(standing.failures.empty() || standing.code != kExitExact, "a failure passes");
-  expect(to_html(runs).find("<script") == std::string::npos, "a record put a script in the page");
+  expect(to_html(run).find("<script") == std::string::npos, "a record put a script in the page");
   expect(to_junit(record, standing).find('\0') == std::string::npos, "the XML holds a NUL");
-  expect(!to_markdown(runs.front()).empty(), "the Markdown is empty");
+  expect(!to_markdown(run).empty(), "the Markdown is empty");
 }
 
 void try_record(std::string_view text) {
@@ -40,7 +41,9 @@ void try_record(std::string_view text) {
     report_finding(std::string("a record that was written cannot be read: ") + error.what());
   }
   try {
-    for (const Record& run : gather_runs({record, record})) expect_views(run);
+    const std::vector<Record> runs = gather_runs({record, record});
+    for (const Record& run : runs) expect_views(run);
+    expect_views(join_runs(runs));
   } catch (const InputError&) {
     // Records may be refused as not fit to merge.
   }

@@ -72,8 +72,10 @@ fp8check_add_unit(fp8check_harness record
   src/record/known_failures.cc
   src/record/merge.cc
   src/record/record.cc
+  src/report/output_file.cc
   src/report/recorder.cc
   src/record/replay_line.cc
+  src/record/shortfalls.cc
   src/record/standing.cc)
 fp8check_add_unit(fp8check_harness report
   src/report/comparison.cc

@@ -1,6 +1,6 @@
 # Tests of records, runners and compute-sanitizer.
 fp8check_add_unit(fp8check_tests records
-  records/record_test.cc records/sanitizer_test.cc records/views_test.cc)
+  records/gate_test.cc records/record_test.cc records/sanitizer_test.cc records/views_test.cc)
 
 # Each tool's findings also go to a record in the build folder, which the GPU job collects.
 foreach(tool racecheck memcheck initcheck synccheck)

@@ -43,7 +43,7 @@ class Program : public testing::Test {
 TEST_F(Program, RunsOnTheEmulatorAndSaysSo) {
   const Json record = record_of("--cases 40 --junit " + scratch.path("run.xml"));
   EXPECT_THAT(output, testing::StartsWith("seed    5\ndevice  the CPU emulator"));
-  EXPECT_EQ(record["format_version"], 1);
+  EXPECT_EQ(record["format_version"], 2);
   EXPECT_EQ(record["summary"]["cases"], 40);
   EXPECT_EQ(record["summary"]["exact"], 40);
   EXPECT_THAT(contents("run.xml"), HasSubstr(R"(tests="40" failures="0")"));

@@ -47,6 +47,13 @@ TEST(Record, KeepsEveryFieldThroughJson) {
   entry.suppressed = 31;
   entry.accepted = true;
   entry.part = 1;
+  entry.outside_domain = true;
+  entry.failure = "a kind";
+  entry.replay = "a command";
+  record.cublaslt = "a library";
+  record.failed_steps = {{"a step", true}};
+  record.parts[1].allows_refused = true;
+  record.parts[1].machine = Machine{.name = "a second device"};
 
   const std::string again = to_json(parse_record(to_json(record)));
   EXPECT_EQ(again, to_json(record));
@@ -57,6 +64,11 @@ TEST(Record, KeepsEveryFieldThroughJson) {
         "accepted",  R"("part":1)", R"("rounds":7)"}) {
     EXPECT_THAT(again, HasSubstr(piece));
   }
+  for (const char* piece : {"outside_domain", "a kind", "a command", "a library", "a step",
+                            R"("finished": true)", "allows_refused", "a second device"}) {
+    EXPECT_THAT(again, HasSubstr(piece));
+  }
+  EXPECT_THAT(to_json(small_run()), testing::Not(HasSubstr("outside_domain")));
 }
 
 TEST(Record, OpensThoseOfTheFirstRelease) {
@@ -87,8 +99,9 @@ TEST(Record, NamesWhatIsWrongWithAFile) {
       {"", "not JSON"},
       {head, "not JSON"},
       {"[1]", "no 'format_version'"},
-      {R"({"format_version":2,"cases":[]})", "format_version is 2"},
+      {R"({"format_version":3,"cases":[]})", "format_version is 3"},
       {R"({"format_version":1})", "neither 'cases' nor 'results'"},
+      {head + R"(],"cases":null,"results":[]})", "'cases' must be"},
       {head + ",3]}", "cases[1]: it must be an object"},
       {head + R"(,{"case":"gemm","verdict":"fine"}]})", "cases[1]: 'verdict' must be"},
       {head + R"(,{"case":"gemm","verdict":"exact","digest":"xy"}]})", "'digest' must be"},
@@ -215,6 +228,23 @@ TEST(Recorder, KeepsTheOlderRecordUntilItHasAFinishedOne) {
   EXPECT_EQ(again.conclude(small_run(), out), kExitExact);
   EXPECT_FALSE(std::filesystem::exists(path + ".old2"));
   EXPECT_EQ(read_file(path + ".old", 100), "older");
+}
+
+TEST(Recorder, MarksItsFilesUnfinishedAtOnceAndThroughALink) {
+  const Scratch scratch;
+  const std::string json = scratch.file("run.json", "older");
+  const std::string junit = scratch.file("run.xml", "green");
+  std::filesystem::create_symlink("run.json", scratch.path("link"));
+  for (int deaths = 0; deaths < 2; ++deaths) {
+    const Recorder recorder(scratch.path("link"), junit, "");
+    EXPECT_EQ(headline_of(read_record(json)), "incomplete: interrupted after 0 cases");
+    EXPECT_THAT(read_file(junit, 4096), HasSubstr("<failure"));
+  }
+  EXPECT_TRUE(std::filesystem::is_symlink(scratch.path("link")));
+  for (const auto& [path, older] : {std::pair(json, "older"), std::pair(junit, "green")}) {
+    EXPECT_EQ(read_file(path + ".old", 100), older);
+    EXPECT_FALSE(std::filesystem::exists(path + ".old2"));
+  }
 }
 
 }  // namespace

@@ -31,11 +31,13 @@ TEST(Compare, TellsEachChangeOfVerdict) {
        {"fixed", "still", "still", "refused!"},
        {"fixed", "failure!", "still", "refused!"},
        {"", "failure!", "failure!", ""}}};
+  Record run = small_run();
+  run.cases[3].outside_domain = true;
   for (size_t was = 0; was < 4; ++was) {
     for (size_t is = 0; is < 4; ++is) {
-      EXPECT_EQ(changes(with_verdict(small_run(), 3, kVerdicts.at(was)),
-                        with_verdict(small_run(), 3, kVerdicts.at(is))),
-                expected.at(was).at(is))
+      EXPECT_EQ(
+          changes(with_verdict(run, 3, kVerdicts.at(was)), with_verdict(run, 3, kVerdicts.at(is))),
+          expected.at(was).at(is))
           << name_of(kVerdicts.at(was)) << ", then " << name_of(kVerdicts.at(is));
     }
   }
@@ -50,11 +52,11 @@ TEST(Compare, CatchesDriftAndLoss) {
   EXPECT_EQ(changes(base, next, {.allowed = {"drift"}}), "missing! drift");
   next = base;
   next.interrupted = true;
-  EXPECT_EQ(changes(base, next), "unfinished!");
+  EXPECT_EQ(changes(base, next), "incomplete!");
   next.interrupted = false;
   next.cases.clear();
-  EXPECT_EQ(changes(base, next, {.allowed = {"missing"}}), "unfinished! missing");
-  EXPECT_EQ(changes(next, with_verdict(base, 0, Verdict::wrong)), "failure!");
+  EXPECT_EQ(changes(base, next, {.allowed = {"missing"}}), "incomplete! disjoint! missing");
+  EXPECT_EQ(changes(next, with_verdict(base, 0, Verdict::wrong)), "disjoint! failure!");
 }
 
 TEST(Compare, WarnsOfAnotherMachineAndExcusesOnlyItsArithmetic) {
@@ -132,13 +134,17 @@ Record written_by(const std::string& text) {
   record.results = {{text, text, 1, {text}, {text}}};
   const Judgement judgement{Verdict::wrong, text, text, {{text, 1, 1, 1, 1, {"9"}}}, text};
   record.cases[0] = {0, text, text, judgement, 0, text, text, {text}, text};
+  record.cublaslt = record.cases[0].failure = text;
+  record.failed_steps = {{text}};
+  record.cases[1] = record.cases[0];
+  record.cases[1].replay = text;
   return record;
 }
 
 TEST(Report, KeepsUsersTextAsTextInXmlAndHtml) {
   const Record record = written_by("\"'><script>&\x01\xFF\xC2\xB5");
   const std::array runs{run_of(record), run_of(record)};
-  for (const std::string& page : {to_html(runs), to_junit(record, runs[0].standing)}) {
+  for (const std::string& page : {to_html(runs[1], runs), to_junit(record, runs[0].standing)}) {
     EXPECT_THAT(page, HasSubstr("&#34;&#39;&#62;&#60;script&#62;&#38;??\xC2\xB5"));
     for (const char* raw : {"<script", "\"'", "\x01", "\xFF"})
       EXPECT_THAT(page, Not(HasSubstr(raw)));
@@ -171,12 +177,52 @@ TEST(Report, NamesThePlugInInAReplayLine) {
             "fp8check sanitize --tool memcheck amax -- --plugin 'my.so'");
 }
 
+TEST(Report, ShowsAnEntrysOwnCommandItsKindOfFailureAndTheLibrary) {
+  Record record = with_verdict(small_run(), 0, Verdict::wrong);
+  record.cases[0].shrunk_line = "gemm m=1 n=1 k=1";
+  record.cases[0].replay = "pytest -k mine";
+  record.cases[0].failure = "stray store";
+  record.cublaslt = "13.1.0";
+  Record base = small_run();
+  base.cublaslt = "12.9.1";
+  const auto run = run_of(record);
+  const std::string comparison = to_text(compare(base, record, {}, {}), base, record);
+  for (const std::string& view :
+       {to_html(run), to_markdown(run), comparison, to_junit(record, run.standing)}) {
+    EXPECT_THAT(view, HasSubstr("pytest -k mine"));
+    EXPECT_THAT(view, HasSubstr("stray store"));
+    EXPECT_THAT(view, Not(HasSubstr("fp8check replay")));
+  }
+  EXPECT_THAT(to_html(run), HasSubstr("13.1.0"));
+  EXPECT_THAT(to_markdown(run), HasSubstr("13.1.0"));
+  EXPECT_THAT(comparison,
+              HasSubstr("warning: the versions of cuBLASLt differ: 12.9.1, then 13.1.0"));
+}
+
+TEST(Report, KeepsJunitUnder30MegabytesForAMillionCasesOfAnyVerdict) {
+  Record record = with_verdict(small_run(), 0, Verdict::wrong);
+  record.cases.resize(1'000'000, record.cases[1]);
+  const auto junit = [&] { return to_junit(record, run_of(record).standing); };
+  EXPECT_THAT(junit(),
+              testing::AllOf(HasSubstr(R"(tests="4" failures="1")"), HasSubstr("the reason"),
+                             HasSubstr(R"(name="passing cases"><system-out>999997 cases<)")));
+  for (size_t i = 0; i < record.cases.size(); ++i) {
+    record.cases[i].judgement.verdict = kVerdicts.at(i % 4);
+    record.cases[i].kernel = std::to_string(i / 8);
+  }
+  record.cases[1].judgement.detail.assign(10'000'000, '<');
+  const std::string xml = junit();
+  EXPECT_LT(xml.size(), 30'000'000U);
+  EXPECT_NE(xml.find(R"(name="further failures"><failure)"), std::string::npos);
+}
+
 TEST(Report, FitsAPullRequestWhateverFailed) {
   Record record = written_by(std::string(5000, 'x'));
   for (int i = 0; i < 200; ++i) {
     record.cases.push_back(record.cases[0]);
     record.cases.back().sanitizer = std::to_string(i) + record.cases[0].sanitizer;
     record.not_run.push_back(record.not_run[0]);
+    record.failed_steps.push_back(record.failed_steps[0]);
   }
   EXPECT_LT(to_markdown(run_of(record)).size(), 65536U);
   EXPECT_LT(to_markdown(compare(small_run(), record, {}, {}), record, record).size(), 65536U);
@@ -186,10 +232,10 @@ TEST(Report, PutsTheVerdictFirstAndDrawsTrendsOfSeveralRuns) {
   const Record good = small_run();
   const Record bad = with_verdict(good, 3, Verdict::wrong);
   const std::array runs{run_of(good), run_of(bad)};
-  EXPECT_THAT(to_html(runs),
+  EXPECT_THAT(to_html(runs[1], runs),
               testing::AllOf(HasSubstr("<h1>wrong: 1 of 4 cases</h1>"), HasSubstr("<polyline"),
                              HasSubstr("fp8check replay --device cuda &#39;conv width=3")));
-  EXPECT_THAT(to_html(std::span(runs).first(1)), Not(HasSubstr("<polyline")));
+  EXPECT_THAT(to_html(runs[0], std::span(runs).first(1)), Not(HasSubstr("<polyline")));
   EXPECT_THAT(to_markdown(runs[1]), testing::StartsWith("## ❌ fp8check: wrong: 1 of 4 cases\n"));
 }
 
@@ -203,6 +249,7 @@ TEST(Report, DrawsWrongCellsAndTileBorders) {
 
 TEST(Report, FailsAnUnfinishedRunInJunit) {
   Record record = with_verdict(small_run(), 0, Verdict::refused);
+  record.cases[0].outside_domain = true;
   EXPECT_THAT(to_junit(record, run_of(record).standing),
               HasSubstr(R"(tests="4" failures="0" errors="0" skipped="1")"));
   record.interrupted = true;

@@ -18,7 +18,8 @@ int compare_command(const CompareOptions& options) {
   const KnownFailures known(options.known_failures);
   const Record base = read_record(options.base);
   const Record next = read_record(options.next);
-  if (base.parts.empty() != next.parts.empty() &&
+  // A command that died as it started leaves a record that does not say which of the two it was.
+  if (next.machine.is_known() && base.parts.empty() != next.parts.empty() &&
       (base.parts.empty() ? next : base).results.empty()) {
     throw InputError(fmt::format("of {} and {}, one is a run record and the other a bench record",
                                  options.base, options.next));

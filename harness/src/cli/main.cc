@@ -216,7 +216,9 @@ void add_selftest(CLI::App& app, SelftestOptions& options, int& code) {
 int run_program(int argc, char** argv) {
   CLI::App app("Checks FP8 GPU kernels with a tolerance of zero.", "fp8check");
   app.set_version_flag("--version", FP8CHECK_VERSION);
-  app.footer("Exit codes: 0 exact, 1 wrong, 2 bad usage or input, 3 only bounded, 77 no GPU.");
+  app.footer(
+      "Exit codes: 0 exact, 1 wrong or incomplete, 2 bad usage or input, 3 only bounded, 77 no "
+      "GPU.");
   app.require_subcommand(0, 1);
 
   int code = kExitExact;

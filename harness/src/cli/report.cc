@@ -19,10 +19,16 @@ namespace {
 
 constexpr size_t kFailuresShown = 10;
 
+std::string verdict_line(const Run& run) {
+  return one_line(run.standing.headline + ", at " + origin_of(run.record));
+}
+
 void print(const Run& run) {
   const auto& [record, standing] = run;
   for (const Part& part : record.parts) std::cout << "cases   " << one_line(describe(part)) << "\n";
-  for (const NotRun& gap : standing.not_run)
+  if (!record.cublaslt.empty())
+    std::cout << "peer    cuBLASLt " << one_line(record.cublaslt) << "\n";
+  for (const NotRun& gap : record.not_run)
     std::cout << "not run " << one_line(gap.what + ": " + gap.why) << "\n";
   if (!record.cases.empty()) std::cout << "\n" << verdict_table(record);
   if (!record.results.empty())
@@ -32,12 +38,33 @@ void print(const Run& run) {
                              suite.least);
   std::cout << "\n";
   for (const Entry* entry : telling_failures(standing, kFailuresShown)) {
-    const std::string& line = entry->shrunk_line.empty() ? entry->line : entry->shrunk_line;
-    std::cout << replay_line(record.machine, line, *entry) << "\n";
+    const std::string note = entry->outcome() + record.on_other_device(*entry);
+    const bool says_more = note != name_of(entry->judgement.verdict);
+    std::cout << replay_line(record, *entry) << (says_more ? "  # " + one_line(note) : "") << "\n";
   }
+  const size_t in_headline = standing.verdict == RunVerdict::wrong ? 0 : 1;
+  for (size_t i = in_headline; i < standing.shortfalls.size(); ++i)
+    std::cout << "incomplete: " << one_line(standing.shortfalls[i].text) << "\n";
   for (const std::string& line : standing.stale.passing)
     std::cout << "unexpected pass of a known failure: " << one_line(line) << "\n";
-  std::cout << one_line(standing.headline + ", at " + origin_of(record)) << std::endl;
+  std::cout << verdict_line(run) << std::endl;
+}
+
+/// Says what becomes of each run, and joins those of `commit`. Nothing if there is only one.
+std::optional<Record> join_latest(const std::vector<Run>& runs, std::string_view commit) {
+  const bool several = std::ranges::count_if(runs, [&](const Run& run) {
+                         return !is_history(run.record, commit);
+                       }) > 1;
+  std::vector<Record> latest;
+  for (const Run& run : runs) {
+    if (is_history(run.record, commit)) {
+      std::cout << "earlier " << verdict_line(run) << "; shown as a trend, and not merged\n";
+    } else if (several) {
+      std::cout << "joined  " << verdict_line(run) << "\n";
+      latest.push_back(run.record);
+    }
+  }
+  return several ? std::optional(join_runs(std::move(latest))) : std::nullopt;
 }
 
 }  // namespace
@@ -51,22 +78,23 @@ int report_command(const ReportOptions& options) {
 
   std::vector<Record> records(paths.size());
   std::ranges::transform(paths, records.begin(), read_record);
+  const std::string commit = latest_commit(records);
   records = gather_runs(std::move(records));
   std::vector<Run> runs;
   runs.reserve(records.size());
   for (const Record& record : records)
     runs.push_back({record, standing_of(record, known, Scope::whole_run)});
 
-  const Run& latest = runs.back();
-  for (const Run& run : std::span(runs).first(runs.size() - 1)) {
-    std::cout << "earlier " << one_line(run.standing.headline + ", at " + origin_of(run.record))
-              << "; shown as a trend, and not merged\n";
-  }
+  const std::optional<Record> joined = join_latest(runs, commit);
+  const Run latest = joined ? Run{*joined, standing_of(*joined, known, Scope::whole_run)}
+                            : *std::ranges::find_if(runs, [&](const Run& run) {
+                                return !is_history(run.record, commit);
+                              });
   print(latest);
   if (!options.json.empty()) write_file(options.json, to_json(latest.record));
   if (!options.junit.empty()) write_file(options.junit, to_junit(latest.record, latest.standing));
   if (!options.markdown.empty()) write_file(options.markdown, to_markdown(latest));
-  if (!options.html.empty()) write_file(options.html, to_html(runs));
+  if (!options.html.empty()) write_file(options.html, to_html(latest, runs));
   return options.check ? latest.standing.code : kExitExact;
 }
 

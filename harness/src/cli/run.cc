@@ -115,9 +115,7 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
   return recorder.conclude(record(result), std::cout);
 }
 
-}  // namespace
-
-int run_command(const RunOptions& options) {
+int check_generated(const RunOptions& options, Recorder& recorder) {
   const Shard shard = parse_shard(options.shard);
   const Catalogue catalogue(options);
   const Subjects wanted = catalogue.chosen();
@@ -126,7 +124,6 @@ int run_command(const RunOptions& options) {
   const int64_t seed = options.seed.value_or(std::random_device()() % 1'000'000'000);
   std::cout << "seed    " << seed << std::endl;
 
-  Recorder recorder = recorder_for(options);
   const Target target = start(options, catalogue);
   const Subjects subjects = runnable(wanted, target);
   Record heading = begin_record(target.info);
@@ -156,7 +153,7 @@ int run_command(const RunOptions& options) {
   return conduct(options, recorder, target, subjects, next_job, campaign, heading);
 }
 
-int replay_command(const ReplayOptions& options) {
+int check_given(const ReplayOptions& options, Recorder& recorder) {
   std::string argument = options.words.front();
   for (const std::string& word : std::span(options.words).subspan(1)) argument += " " + word;
   const std::vector<Case> cases = read_cases(argument);
@@ -175,7 +172,6 @@ int replay_command(const ReplayOptions& options) {
     wanted.push_back(subjects);
   }
 
-  Recorder recorder = recorder_for(options);
   Target target = start(options, catalogue);
   target.bare_workspace = options.bare_workspace;
   std::cout << std::endl;
@@ -208,6 +204,18 @@ int replay_command(const ReplayOptions& options) {
   };
   heading.parts = {{.source = argument, .planned = std::ssize(jobs)}};
   return conduct(options, recorder, target, used, next_job, campaign, heading);
+}
+
+}  // namespace
+
+int run_command(const RunOptions& options) {
+  Recorder recorder = recorder_for(options);
+  return recorder.undo_on_usage_error([&] { return check_generated(options, recorder); });
+}
+
+int replay_command(const ReplayOptions& options) {
+  Recorder recorder = recorder_for(options);
+  return recorder.undo_on_usage_error([&] { return check_given(options, recorder); });
 }
 
 }  // namespace fp8check::harness

@@ -7,7 +7,8 @@
 
 namespace fp8check::harness {
 
-inline constexpr int kFormatVersion = 1;
+/// The one that is written. All earlier ones are read too.
+inline constexpr int kFormatVersion = 2;
 
 std::string to_json(const Record& record);
 

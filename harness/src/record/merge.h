@@ -13,4 +13,16 @@ void add_totals(std::vector<KernelTotals>& kernels, const KernelTotals& kernel);
 /// device is new, or if it repeats a shard or a benchmark that the run has.
 std::vector<Record> gather_runs(std::vector<Record> records);
 
+/// That of the last record to start which names one, without "-dirty".
+std::string latest_commit(const std::vector<Record>& records);
+
+/// Whether a run is only history beside those of `commit`. One that names no commit may well be
+/// of that one, so it is not, unless it is older than the format that records commits.
+bool is_history(const Record& run, std::string_view commit);
+
+/// Makes one record of several runs of a commit, in which every failure and shortfall stands. Its
+/// device is the newest kind, and the parts and suites of any other name their own. Of a repeated
+/// benchmark it keeps the last timing, and every wrong result.
+Record join_runs(std::vector<Record> runs);
+
 }  // namespace fp8check::harness

@@ -134,7 +134,10 @@ Entry entry_from(const Json& json) {
               .sanitizer = text_at(json, "sanitizer"),
               .plugin = text_at(json, "plugin"),
               .suppressed = int_at(json, "suppressed"),
-              .part = int_at(json, "part")};
+              .part = int_at(json, "part"),
+              .outside_domain = flag_at(json, "outside_domain"),
+              .failure = text_at(json, "failure"),
+              .replay = text_at(json, "replay")};
   entry.accepted = flag_at(json, "accepted") && entry.judgement.verdict == Verdict::bounded;
   if (const std::string digest = text_at(json, "digest"); !digest.empty()) {
     const char* const end = digest.data() + digest.size();
@@ -175,7 +178,10 @@ Part part_from(const Json& json) {
             .kernels = texts_at(json, "kernels"),
             .max_work = number_at(json, "max_work"),
             .source = text_at(json, "source"),
-            .planned = count_at(json, "planned")};
+            .planned = count_at(json, "planned"),
+            .allows_refused = flag_at(json, "allows_refused")};
+  if (const Json& device = object_at(json, "other_device"); !device.is_null())
+    part.machine = machine_from(device);
   std::istringstream shards(text_at(json, "shard"));
   for (std::string shard; std::getline(shards, shard, ',');)
     part.shards.push_back(parse_shard(shard));
@@ -211,6 +217,12 @@ void read_parts(const Json& json, Record& record) {
   for (const KernelTotals& kernel : record.kernels) first.kernels.push_back(kernel.name);
   if (!first.seed && first.source.empty() && !record.cases.empty())
     first.source = record.cases.front().line + (record.cases.size() > 1 ? ", and more" : "");
+}
+
+/// Version 1 does not say which cases lay inside the domain, so no refusal can be held against it.
+void excuse_refusals(Record& record) {
+  for (Entry& entry : record.cases)
+    entry.outside_domain = entry.judgement.verdict == Verdict::refused;
 }
 
 /// Takes each case and benchmark out of the parser's hands as it ends, so that no tree of them is
@@ -272,17 +284,20 @@ Record parse_record(std::string_view text) {
   }
   const auto version = count_at(json, "format_version");
   if (!version) throw InputError("it is not a record: there is no 'format_version'");
-  if (*version != kFormatVersion) {
-    throw InputError(fmt::format("its format_version is {}, and this fp8check reads {}", *version,
-                                 kFormatVersion));
+  if (*version < 1 || *version > kFormatVersion) {
+    throw InputError(fmt::format("its format_version is {}, and this fp8check reads 1 to {}",
+                                 *version, kFormatVersion));
   }
+  for (const Json& step : list_at(json, "failed_steps"))
+    record.failed_steps.push_back({required_text_at(step, "name"), flag_at(step, "finished")});
   const bool is_run = !list_at(json, "cases").is_null();
-  if (!is_run && list_at(json, "results").is_null())
+  if (!is_run && list_at(json, "results").is_null() && record.failed_steps.empty())
     throw InputError("it has neither 'cases' nor 'results'");
 
   record.version = text_at(json, "fp8check");
   record.commit = text_at(json, "commit");
   record.toolkit = text_at(json, "toolkit");
+  record.cublaslt = text_at(json, "cublaslt");
   record.started = text_at(json, "started");
   record.machine = machine_from(object_at(json, "device"));
   record.interrupted = flag_at(json, "interrupted");
@@ -291,6 +306,9 @@ Record parse_record(std::string_view text) {
   for (const Json& item : list_at(json, "not_run"))
     record.not_run.push_back({text_at(item, "what"), text_at(item, "why")});
   if (is_run) read_parts(json, record);
+  // A repeated key can leave cases that belong to no part.
+  if (!is_run && !record.cases.empty()) refuse("cases", "a list");
+  if (*version == 1) excuse_refusals(record);
   return record;
 }
 

@@ -28,10 +28,29 @@ Shard parse_shard(std::string_view text) {
 
 std::string to_text(const Shard& shard) { return fmt::format("{}/{}", shard.number, shard.count); }
 
+std::string Machine::kind() const {
+  return fmt::format("{}sm_{}", is_gpu ? "" : "emulated ", architecture);
+}
+
+std::string Entry::outcome() const {
+  const std::string verdict(name_of(judgement.verdict));
+  return failure.empty() ? verdict : verdict + " (" + failure + ")";
+}
+
 std::string Entry::title() const {
   std::string text = line;
   if (line.find(" kernel=") == std::string::npos) text += " kernel=" + kernel;
   return sanitizer.empty() ? text : text + " sanitizer=" + sanitizer;
+}
+
+const Machine& Record::machine_for(const Entry& entry) const {
+  const std::optional<Machine>& own = parts.at(entry.part).machine;
+  return own ? *own : machine;
+}
+
+std::string Record::on_other_device(const Entry& entry) const {
+  const std::optional<Machine>& own = parts.at(entry.part).machine;
+  return own ? " on " + own->kind() : "";
 }
 
 void Record::add_not_run(const NotRun& item) {

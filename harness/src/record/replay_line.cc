@@ -30,10 +30,15 @@ std::string replay_line(const Machine& machine, std::string_view line) {
 }
 
 std::string replay_line(const Machine& machine, std::string_view line, const Entry& entry) {
+  if (!entry.replay.empty()) return printable(entry.replay);
   const std::string plugin = entry.plugin.empty() ? "" : " --plugin " + shell_word(entry.plugin);
   if (entry.sanitizer.empty()) return replay_line(machine, line) + plugin;
   return fmt::format("fp8check sanitize --tool {} {}{}{}", shell_word(entry.sanitizer),
                      shell_word(line), plugin.empty() ? "" : " --", plugin);
+}
+
+std::string replay_line(const Record& record, const Entry& entry) {
+  return replay_line(record.machine_for(entry), entry.smallest_line(), entry);
 }
 
 }  // namespace fp8check::harness

@@ -41,6 +41,8 @@ Json json_of(const Part& part) {
   add_unless_empty(json, "max_work", part.max_work);
   add_unless_empty(json, "source", part.source);
   if (part.planned) json["planned"] = *part.planned;
+  add_unless_empty(json, "allows_refused", part.allows_refused);
+  if (part.machine) json["other_device"] = json_of(*part.machine);
   return json;
 }
 
@@ -62,6 +64,8 @@ Json json_of(const Entry& entry) {
   json["verdict"] = name_of(judgement.verdict);
   add_unless_empty(json, "part", entry.part);
   add_unless_empty(json, "accepted", entry.accepted);
+  add_unless_empty(json, "outside_domain", entry.outside_domain);
+  add_unless_empty(json, "failure", entry.failure);
   add_unless_empty(json, "arithmetic", judgement.arithmetic);
   if (entry.digest != 0) json["digest"] = fmt::format("{:016x}", entry.digest);
   add_unless_empty(json, "detail", judgement.detail);
@@ -70,6 +74,7 @@ Json json_of(const Entry& entry) {
   for (const ErrorMap& map : judgement.maps) json["maps"].push_back(json_of(map));
   add_unless_empty(json, "shrunk_case", entry.shrunk_line);
   add_unless_empty(json, "shrunk_detail", entry.shrunk_detail);
+  add_unless_empty(json, "replay", entry.replay);
   add_unless_empty(json, "plugin", entry.plugin);
   add_unless_empty(json, "sanitizer", entry.sanitizer);
   for (const Finding& finding : entry.findings) {
@@ -131,14 +136,20 @@ void append_list(std::string& text, std::string_view key, const std::vector<Item
 
 std::string to_json(const Record& record) {
   const bool is_run = !record.parts.empty();
+  const bool is_step = record.results.empty() && !record.failed_steps.empty();
   Json json{{"format_version", kFormatVersion},
-            {"kind", is_run ? "run" : "bench"},
+            {"kind", is_run    ? "run"
+                     : is_step ? "step"
+                               : "bench"},
             {"fp8check", record.version},
             {"commit", text_or_null(record.commit)},
             {"toolkit", text_or_null(record.toolkit)},
+            {"cublaslt", text_or_null(record.cublaslt)},
             {"started", text_or_null(record.started)},
             {"device", json_of(record.machine)},
             {"interrupted", record.interrupted}};
+  for (const FailedStep& step : record.failed_steps)
+    json["failed_steps"].push_back({{"name", step.name}, {"finished", step.finished}});
   if (is_run) add_run(json, record);
   std::string text = dump(json, 1);
   text.resize(text.rfind('\n'));  // Opens the object again.

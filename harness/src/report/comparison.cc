@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "record/replay_line.h"
@@ -16,7 +17,8 @@ using Example = Changes::Example;
 
 /// Every kind of change, in the order that they are shown.
 std::vector<Changes> kinds_under(const ComparePolicy& policy) {
-  std::vector<Changes> kinds{{"unfinished", "unfinished", true},
+  std::vector<Changes> kinds{{"incomplete", "incomplete", true},
+                             {"disjoint", "nothing in common", true},
                              {"failure", "new failures", true},
                              {"drift", "bit drift", true},
                              {"refused", "became refused", true},
@@ -43,33 +45,77 @@ int severity_of(const Entry& entry) {
   return entry.judgement.verdict == Verdict::refused ? 0 : 1;
 }
 
-/// Finds a record's case by another record's. Of two that are alike it has the worse.
+/// Finds a record's case by another record's.
 class CaseIndex {
  public:
-  explicit CaseIndex(const Record& record) : entries_(record.cases.size()) {
+  /// A case, and the kind of device that it ran on if that is not its record's.
+  struct Key {
+    Key(const Record& record, const Entry& of)
+        : entry(&of),
+          other_device(record.parts.at(of.part).machine ? &record.machine_for(of) : nullptr) {}
+
+    const Entry* entry;
+    const Machine* other_device;
+  };
+
+  explicit CaseIndex(const Record& record) : worst_(record.cases.size()) {
     for (const Entry& entry : record.cases) {
-      const auto [place, is_new] = entries_.insert(&entry);
-      if (is_new || severity_of(**place) >= severity_of(entry)) continue;
-      entries_.erase(place);
-      entries_.insert(&entry);
+      const Key key(record, entry);
+      const auto [place, is_new] = worst_.insert(key);
+      if (is_new) continue;
+      repeated_.insert({*place, key});
+      if (severity_of(*place->entry) >= severity_of(entry)) continue;
+      worst_.erase(place);
+      worst_.insert(key);
     }
   }
 
-  [[nodiscard]] const Entry* find(const Entry& entry) const {
-    const auto place = entries_.find(&entry);
-    return place == entries_.end() ? nullptr : *place;
+  /// Of several that are alike, the worst.
+  [[nodiscard]] const Entry* find(const Key& key) const {
+    const auto place = worst_.find(key);
+    return place == worst_.end() ? nullptr : place->entry;
+  }
+
+  /// Whether several are alike, as two kernels of one name make them, and one has this result.
+  [[nodiscard]] bool repeats_with_result_of(const Key& key) const {
+    return repeated_.contains(key);
   }
 
  private:
   struct Alike {
-    size_t operator()(const Entry* entry) const { return std::hash<std::string>()(entry->line); }
-    bool operator()(const Entry* a, const Entry* b) const {
-      return a->line == b->line && a->kernel == b->kernel && a->sanitizer == b->sanitizer;
+    size_t operator()(const Key& key) const {
+      const std::hash<std::string> hash;
+      return hash(key.entry->line) + 31 * hash(key.entry->kernel);
+    }
+    bool operator()(const Key& a, const Key& b) const {
+      const auto device = [](const Key& key) {
+        return key.other_device != nullptr ? key.other_device->kind() : "";
+      };
+      return a.entry->line == b.entry->line && a.entry->kernel == b.entry->kernel &&
+             a.entry->sanitizer == b.entry->sanitizer && device(a) == device(b);
+    }
+  };
+  struct AlikeInResult {
+    size_t operator()(const Key& key) const { return Alike()(key) ^ key.entry->digest; }
+    bool operator()(const Key& a, const Key& b) const {
+      return Alike()(a, b) && a.entry->digest == b.entry->digest &&
+             a.entry->judgement.verdict == b.entry->judgement.verdict;
     }
   };
 
-  std::unordered_set<const Entry*, Alike, Alike> entries_;
+  std::unordered_set<Key, Alike, Alike> worst_;
+  std::unordered_set<Key, AlikeInResult, AlikeInResult> repeated_;
 };
+
+/// Whether each holds just one shard, and the same, as when each job of an array compares its own.
+bool are_the_same_shard(const Record& base, const Record& next) {
+  return base.parts.size() == 1 && next.parts.size() == 1 && next.parts[0].shards.size() == 1 &&
+         next.parts[0].shards[0].count > 1 && base.parts[0].shards == next.parts[0].shards;
+}
+
+std::string title_in(const Record& record, const Entry& entry) {
+  return entry.title() + record.on_other_device(entry);
+}
 
 std::string first_line(const std::string& text) {
   const std::string line = text.substr(0, text.find('\n'));
@@ -92,9 +138,9 @@ class Comparer {
     compare_settings();
     compare_cases();
     compare_benchmarks();
-    const Standing standing = standing_of(next_, known_, Scope::own_shards);
-    if (next_.interrupted || standing.word == "failed")
-      add("unfinished", [&] { return Example{"the new record", standing.headline}; });
+    require_something_in_common();
+    const Standing standing = standing_of(next_, known_, scope());
+    require_evidence(standing);
     for (const std::string& line : standing.stale.passing)
       add("unexpected", [&] { return Example{line, "take it off the list of known failures"}; });
     for (const std::string& line : standing.stale.unmatched)
@@ -113,6 +159,28 @@ class Comparer {
     Changes& kind = *std::ranges::find(result_.changes, key, &Changes::key);
     if (static_cast<size_t>(kind.count++) < Changes::kMaxExamples)
       kind.examples.push_back(describe());
+  }
+
+  [[nodiscard]] Scope scope() const {
+    return are_the_same_shard(base_, next_) ? Scope::own_shards : Scope::whole_run;
+  }
+
+  void require_evidence(const Standing& standing) {
+    const bool allows_refused = std::ranges::count(policy_.allowed, "refused") > 0;
+    for (const Shortfall& shortfall : standing.shortfalls) {
+      if (allows_refused && shortfall.kind == Shortfall::Kind::refusals) continue;
+      add("incomplete", [&] { return Example{"the new record", shortfall.text}; });
+    }
+  }
+
+  void require_something_in_common() {
+    const bool are_runs = !base_.parts.empty() && !next_.parts.empty();
+    if (are_runs ? checked_in_both_ : result_.common_benchmarks > 0) return;
+    add("disjoint", [&] {
+      return are_runs ? Example{"no case was checked in both records",
+                                "both runs need the same kernels and --seed"}
+                      : Example{"no benchmark is in both records"};
+    });
   }
 
   void compare_settings() {
@@ -139,41 +207,48 @@ class Comparer {
     if (!check("the drivers differ", was.driver_version, is.driver_version))
       check("the drivers differ", was.driver, is.driver);
     check("the toolkits differ", base_.toolkit, next_.toolkit);
+    check("the versions of cuBLASLt differ", base_.cublaslt, next_.cublaslt);
     check("the seeds differ, and so do the cases", seed(base_), seed(next_));
-    if (base_.interrupted) result_.warnings.emplace_back("the base record was interrupted");
+    if (const auto found = shortfalls_of(base_, scope()); !found.empty())
+      result_.warnings.push_back("the base record is incomplete: " + found.front().text);
+    if (scope() == Scope::own_shards)
+      result_.warnings.push_back("only one shard is compared: " + describe(next_.parts.front()));
   }
 
   void compare_cases() {
     const CaseIndex in_base(base_);
     const CaseIndex in_next(next_);
     for (const Entry& is : next_.cases) {
-      const Entry* const was = in_base.find(is);
+      const CaseIndex::Key key(next_, is);
+      const Entry* const was = in_base.find(key);
+      checked_in_both_ |= was != nullptr && severity_of(*was) > 0 && severity_of(is) > 0;
       ++(was != nullptr ? result_.common_cases : result_.added_cases);
       if (is.failed()) {
         compare_failure(was, is);
-      } else if (was != nullptr && !in_next.find(is)->failed()) {
+      } else if (was != nullptr && !in_next.find(key)->failed() &&
+                 (was->failed() || !in_base.repeats_with_result_of(key))) {
         compare_pass(*was, is);
       }
     }
     for (const Entry& was : base_.cases) {
-      if (severity_of(was) > 0 && in_next.find(was) == nullptr)
-        add("missing", [&] { return Example{was.title()}; });
+      if (severity_of(was) > 0 && in_next.find({base_, was}) == nullptr)
+        add("missing", [&] { return Example{title_in(base_, was)}; });
     }
   }
 
   void compare_failure(const Entry* was, const Entry& is) {
-    const auto title = [&] { return Example{is.title()}; };
+    const auto title = [&] { return Example{title_in(next_, is)}; };
     if (known_.covers(is)) return add("known", title);
     if (was != nullptr && severity_of(*was) >= severity_of(is)) return add("still", title);
     add("failure", [&] {
       const Judgement& now = is.judgement;
       return Example{
-          is.title(),
+          title_in(next_, is),
           fmt::format("{}, now {}: {}{}{}",
                       was != nullptr ? name_of(was->judgement.verdict) : "not in the base",
-                      name_of(now.verdict), first_line(now.detail),
-                      now.diagnosis.empty() ? "" : "; ", now.diagnosis),
-          replay_line(next_.machine, is.shrunk_line.empty() ? is.line : is.shrunk_line, is)};
+                      is.outcome(), first_line(now.detail), now.diagnosis.empty() ? "" : "; ",
+                      now.diagnosis),
+          replay_line(next_, is)};
     });
   }
 
@@ -182,15 +257,18 @@ class Comparer {
     const std::string& after = is.judgement.arithmetic;
     if (is.judgement.verdict == Verdict::refused) {
       if (was.judgement.verdict != Verdict::refused)
-        add("refused", [&] { return Example{is.title(), first_line(is.judgement.detail)}; });
+        add("refused", [&] {
+          return Example{title_in(next_, is), first_line(is.judgement.detail)};
+        });
     } else if (was.failed() && was.judgement.verdict != is.judgement.verdict) {
-      add("fixed", [&] { return Example{is.title()}; });
+      add("fixed", [&] { return Example{title_in(next_, is)}; });
     } else if (was.digest != is.digest && was.digest != 0 && is.digest != 0) {
       // Another GPU may well have another instruction, or split K another way.
       add(machines_differ_ && before != after ? "foreign" : "drift", [&] {
-        return Example{is.title(), before != after ? before + ", now " + after
-                                                   : fmt::format("digest {:016x}, now {:016x}",
-                                                                 was.digest, is.digest)};
+        return Example{title_in(next_, is),
+                       before != after
+                           ? before + ", now " + after
+                           : fmt::format("digest {:016x}, now {:016x}", was.digest, is.digest)};
       });
     }
   }
@@ -253,6 +331,7 @@ class Comparer {
   const ComparePolicy& policy_;
   Comparison result_;
   bool machines_differ_ = false;
+  bool checked_in_both_ = false;
   std::map<std::string, std::vector<SpeedChange>> suites_;
 };
 

@@ -39,7 +39,8 @@ struct Comparison {
   }
 };
 
-/// Cases are paired by kernel, line and sanitizer, and benchmarks by suite and line.
+/// Cases are paired by kernel, line, sanitizer and any other device, and benchmarks by suite and
+/// line.
 Comparison compare(const Record& base, const Record& next, const KnownFailures& known,
                    const ComparePolicy& policy);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/text.h"
@@ -51,7 +52,9 @@ std::string listing(std::string_view summary, const Items& items, bool open, Lin
 }
 
 const char* tone_of(const Standing& standing) {
-  return standing.code == kExitExact ? "pass" : standing.word == "wrong" ? "fail" : "doubt";
+  return standing.code == kExitExact             ? "pass"
+         : standing.verdict == RunVerdict::wrong ? "fail"
+                                                 : "doubt";
 }
 
 std::string facts(const Record& record) {
@@ -61,9 +64,11 @@ std::string facts(const Record& record) {
   };
   const Machine& machine = record.machine;
   add("Commit", short_commit(record));
-  add("Device", fmt::format("{}, sm_{}", machine.name, machine.architecture));
+  if (machine.is_known())
+    add("Device", fmt::format("{}, sm_{}", machine.name, machine.architecture));
   add("Driver", machine.driver_version.empty() ? machine.driver : machine.driver_version);
   add("Toolkit", record.toolkit);
+  add("cuBLASLt", record.cublaslt);
   add("Started", record.started);
   add("Took", record.seconds > 0 ? fmt::format("{:.1f} s", record.seconds) : "");
   std::vector<std::string> parts(record.parts.size());
@@ -97,11 +102,13 @@ std::string without_map(const Judgement& judgement) {
 std::string failure_card(const Record& record, const Entry& entry, bool open) {
   const Judgement& judgement = entry.judgement;
   const auto command = [&](const std::string& line) {
-    return text_in("pre", replay_line(record.machine, line, entry), "command");
+    return text_in("pre", replay_line(record.machine_for(entry), line, entry), "command");
   };
   std::string maps;
   for (const ErrorMap& map : judgement.maps) maps += figure(map);
-  std::string body = command(entry.line);
+  // An entry's own command runs only its smallest case.
+  const bool has_command = entry.replay.empty() || entry.shrunk_line.empty();
+  std::string body = has_command ? command(entry.line) : text_in("pre", entry.line, "detail");
   if (!judgement.diagnosis.empty()) body += text_in("p", judgement.diagnosis, "diagnosis");
   body += tag("div", maps + text_in("pre", without_map(judgement), "detail"), "evidence");
   if (!entry.paths.empty())
@@ -113,23 +120,22 @@ std::string failure_card(const Record& record, const Entry& entry, bool open) {
   std::string gist = judgement.detail.substr(0, judgement.detail.find('\n'));
   if (gist.ends_with(':')) gist.pop_back();
   const std::string summary =
-      text_in("span", name_of(judgement.verdict),
+      text_in("span", entry.outcome(),
               judgement.verdict == Verdict::wrong ? "badge fail" : "badge doubt") +
-      text_in("b", entry.kernel) + text_in("span", gist, "note");
+      text_in("b", entry.kernel + record.on_other_device(entry)) + text_in("span", gist, "note");
   return tag("article", folded(summary, body, open));
 }
 
 std::string failure_cards(const Run& run) {
   const auto& [record, standing] = run;
-  const auto replay = [&](const Entry* entry) {
-    return replay_line(run.record.machine, entry->line, *entry);
-  };
+  const auto replay = [&](const Entry* entry) { return replay_line(run.record, *entry); };
   std::vector<const Entry*> rest = telling_failures(standing, standing.failures.size());
   const size_t drawn = std::min(rest.size(), kFailuresDrawn);
   std::string html;
   for (size_t i = 0; i < drawn; ++i) html += failure_card(record, *rest[i], i < kFailuresOpen);
   rest.erase(rest.begin(), rest.begin() + static_cast<ptrdiff_t>(drawn));
-  return html + listing("Further failures", rest, false, replay) +
+  return listing("Missing evidence", standing.shortfalls, true, std::mem_fn(&Shortfall::text)) +
+         html + listing("Further failures", rest, false, replay) +
          listing("Benchmarks with a wrong result", standing.wrong_benchmarks, true,
                  [](const Timed* benchmark) { return benchmark->line; }) +
          listing("Known failures that now pass", standing.stale.passing, true, std::identity()) +
@@ -158,7 +164,7 @@ std::string verdicts(const Run& run) {
   for (const Verdict verdict : kVerdicts) head += tag("th", name_of(verdict), "number");
   head += tag("th", "time", "number") + tag("th", "");
   return (rows.empty() ? "" : table(tag("tr", head) + rows)) +
-         listing("Not run", run.standing.not_run, true,
+         listing("Not run", run.record.not_run, true,
                  [](const NotRun& gap) { return gap.what + ": " + gap.why; });
 }
 
@@ -242,8 +248,7 @@ std::string trends(std::span<const Run> runs) {
 
 }  // namespace
 
-std::string to_html(std::span<const Run> runs) {
-  const Run& run = runs.back();
+std::string to_html(const Run& run, std::span<const Run> history) {
   std::string links;
   std::string sections;
   const auto add = [&](std::string_view name, const std::string& html) {
@@ -254,7 +259,7 @@ std::string to_html(std::span<const Run> runs) {
   add("Failures", failure_cards(run));
   add("Verdicts", verdicts(run));
   add("Speed", speed(run.record));
-  add("Trends", trends(runs));
+  add("Trends", trends(history));
   add("Coverage", coverage(run.record));
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">

@@ -10,7 +10,7 @@ namespace fp8check::harness {
 /// The text of page.css, which the build embeds.
 extern const char* const kPageStyle;
 
-/// The page is about the last run. The others show in its trends.
-std::string to_html(std::span<const Run> runs);
+/// The page is about `run`. `history`, the oldest first, gives its trends.
+std::string to_html(const Run& run, std::span<const Run> history = {});
 
 }  // namespace fp8check::harness

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kFailuresShown = 8;
 constexpr size_t kDetailBytes = 3000;
 /// Of each table and list. With the two above, it keeps the whole under GitHub's 65,536 characters.
-constexpr size_t kSectionBytes = 3500;
+constexpr size_t kSectionBytes = 3200;
 
 /// A line for each item while there is room, and then a count of the rest.
 template <class Items, class Line>
@@ -26,15 +26,14 @@ std::string section(std::string_view opening, const Items& items, Line line) {
 }
 
 std::string failure(const Record& record, const Entry& entry) {
-  const bool shrunk = !entry.shrunk_line.empty();
-  const std::string& detail = shrunk ? entry.shrunk_detail : entry.judgement.detail;
-  std::string text = fmt::format(
-      "\n**{}** on {}{}\n\n{}", name_of(entry.judgement.verdict), as_code(entry.kernel),
-      shrunk ? ", shrunk" : "",
-      as_block(replay_line(record.machine, shrunk ? entry.shrunk_line : entry.line, entry), "sh"));
+  std::string text = fmt::format("\n**{}**{} on {}{}\n\n{}", name_of(entry.judgement.verdict),
+                                 entry.failure.empty() ? "" : " (" + as_code(entry.failure) + ")",
+                                 as_code(entry.kernel + record.on_other_device(entry)),
+                                 entry.shrunk_line.empty() ? "" : ", shrunk",
+                                 as_block(replay_line(record, entry), "sh"));
   if (!entry.judgement.diagnosis.empty()) text += "\n" + as_code(entry.judgement.diagnosis) + "\n";
   return fmt::format("{}\n<details><summary>Details</summary>\n\n{}\n</details>\n", text,
-                     as_block(detail.substr(0, kDetailBytes)));
+                     as_block(entry.smallest_detail().substr(0, kDetailBytes)));
 }
 
 std::string failures(const Run& run) {
@@ -56,17 +55,20 @@ std::string failures(const Run& run) {
 std::string to_markdown(const Run& run) {
   const auto& [record, standing] = run;
   const auto item = [](const std::string& line) { return "- " + as_code(line); };
-  // Only a gap's name, which may be a file's, is not our own wording.
+  // Only a shortfall holds users' text, so it is left to its section.
   std::string text =
       fmt::format("## {} fp8check: {}\n\n{}\n", standing.code == kExitExact ? "✅" : "❌",
-                  standing.word == "incomplete" ? standing.word : standing.headline,
+                  standing.verdict == RunVerdict::incomplete ? "incomplete" : standing.headline,
                   as_code(origin_of(record)));
+  if (!record.cublaslt.empty()) text += "\ncuBLASLt " + as_code(record.cublaslt) + "\n";
   text += section("Cases from:\n", record.parts, [&](const Part& p) { return item(describe(p)); });
+  text += section("### Missing evidence\n", standing.shortfalls,
+                  [&](const Shortfall& shortfall) { return item(shortfall.text); });
   text += failures(run);
   text += section("### Benchmarks with a wrong result\n", standing.wrong_benchmarks,
                   [&](const Timed* benchmark) { return item(benchmark->line); });
   text += section("### Known failures that now pass\n", standing.stale.passing, item);
-  text += section("### Not run\n", standing.not_run,
+  text += section("### Not run\n", record.not_run,
                   [&](const NotRun& gap) { return item(gap.what + ": " + gap.why); });
   text += section("| Cases | exact | wrong | bounded | refused |\n|---|--:|--:|--:|--:|",
                   rows_of(record), [](const Row& row) {

@@ -2,52 +2,57 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "base/text.h"
 #include "record/json.h"
+#include "record/origin.h"
 #include "record/standing.h"
+#include "report/escape.h"
 #include "report/junit.h"
 
 namespace fp8check::harness {
+namespace {
 
-namespace fs = std::filesystem;
+constexpr const char* kOnlyStarted = "a run that had only started";
 
-Recorder::Recorder(fs::path json, fs::path junit, const fs::path& known_failures)
-    : json_(std::move(json)), junit_(std::move(junit)), known_(known_failures) {
-  check_outputs({json_, junit_}, {known_failures});
+Record only_started(Record record) {
+  record.machine = {};
+  record.interrupted = true;
+  record.parts = {{.source = kOnlyStarted}};
+  return record;
 }
 
-bool Recorder::takes_checkpoints() const { return !json_.empty() && is_replaceable(json_); }
+}  // namespace
 
-void Recorder::set_older_aside() {
-  std::error_code error;
-  if (!is_replaceable(json_) || fs::file_size(json_, error) == 0 || error) return;
-  older_ = json_.string() + ".old";
-  for (int number = 2; fs::exists(older_); ++number)
-    older_ = fmt::format("{}.old{}", json_.string(), number);
-  // A second name, so that the first never goes without a record.
-  fs::create_hard_link(json_, older_, error);
-  if (error) fs::copy_file(json_, older_);
+Recorder::Recorder(const std::filesystem::path& json, const std::filesystem::path& junit,
+                   const std::filesystem::path& known_failures)
+    : json_(json), junit_(junit), known_(known_failures) {
+  check_outputs({json, junit}, {known_failures});
+  const Record notice = only_started({});
+  const std::string junit_notice = to_junit(notice, standing_of(notice, {}, Scope::own_shards));
+  json_.claim(to_json(notice), kOnlyStarted);
+  junit_.claim(junit_notice, junit_notice);
+  // Only now, since git may take seconds to name the commit.
+  if (takes_checkpoints()) json_.write(to_json(only_started(begin_record({}))));
 }
 
 void Recorder::save(const Record& record) {
-  if (json_.empty()) return;
-  if (!std::exchange(has_saved_, true) && record.interrupted) set_older_aside();
-  write_file(json_, to_json(record));
-  if (!record.interrupted && !older_.empty()) fs::remove(std::exchange(older_, {}));
+  has_saved_ = true;
+  if (json_.is_wanted()) json_.write(to_json(record));
+  if (!record.interrupted) json_.drop_older();
 }
 
 int Recorder::conclude(const Record& record, std::ostream& out) {
   const Standing standing = standing_of(record, known_, Scope::own_shards);
   for (const std::string& line : standing.stale.passing)
     out << "unexpected pass of a known failure: " << printable(line) << "\n";
-  out << fmt::format("{} on {}, in {:.1f} s\n", standing.headline, record.machine.name,
+  if (record.interrupted && !json_.older().empty())
+    out << "The earlier record is kept as " << json_.older().string() << "\n";
+  out << fmt::format("{} on {}, in {:.1f} s\n", one_line(standing.headline), record.machine.name,
                      record.seconds)
       << std::flush;
   save(record);
-  if (!older_.empty()) out << "The earlier record is kept as " << older_.string() << "\n";
-  if (!junit_.empty()) write_file(junit_, to_junit(record, standing));
+  if (junit_.is_wanted()) junit_.write(to_junit(record, standing));
+  if (!record.interrupted) junit_.drop_older();
   return standing.code;
 }
 

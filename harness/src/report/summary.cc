@@ -39,7 +39,7 @@ std::string short_commit(const Record& record) {
 
 std::string origin_of(const Record& record) {
   return (record.commit.empty() ? "an unknown commit" : short_commit(record)) + " on " +
-         record.machine.name;
+         (record.machine.is_known() ? record.machine.name : "an unknown device");
 }
 
 std::vector<Row> rows_of(const Record& record) {
@@ -47,8 +47,9 @@ std::vector<Row> rows_of(const Record& record) {
   Named<Row> sanitizers;
   for (const KernelTotals& kernel : record.kernels) kernels[kernel.name];
   for (const Entry& entry : record.cases) {
-    Row& row =
-        entry.sanitizer.empty() ? kernels[entry.kernel] : sanitizers["under " + entry.sanitizer];
+    const std::string device = record.on_other_device(entry);
+    Row& row = entry.sanitizer.empty() ? kernels[entry.kernel + device]
+                                       : sanitizers["under " + entry.sanitizer + device];
     ++row.verdicts.at(static_cast<size_t>(entry.judgement.verdict));
     row.suppressed += entry.suppressed;
   }
@@ -85,10 +86,10 @@ std::vector<const Entry*> telling_failures(const Standing& standing, size_t most
   std::vector<const Entry*> failures = standing.failures;
   std::stable_partition(failures.begin(), failures.end(),
                         [](const Entry* e) { return !e->shrunk_line.empty(); });
-  std::map<std::string, int64_t> turns;
+  std::map<std::tuple<int, std::string_view, std::string_view>, int64_t> turns;
   std::vector<std::pair<int64_t, const Entry*>> by_turn(failures.size());
   std::ranges::transform(failures, by_turn.begin(), [&](const Entry* entry) {
-    return std::pair(turns[entry->kernel + " " + entry->sanitizer]++, entry);
+    return std::pair(turns[{entry->part, entry->kernel, entry->sanitizer}]++, entry);
   });
   std::ranges::sort(by_turn);
   failures.resize(std::min(most, failures.size()));
