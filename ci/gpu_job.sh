@@ -46,6 +46,10 @@ done
 shard=${option[shard]/\//-of-}
 out=$(realpath -m "${option[out]}")
 [[ -z ${option[base]} ]] || option[base]=$(realpath -e "${option[base]}")
+if [[ ${option[base]} -ef $out/report.json ]]; then
+  echo "The base record would be overwritten: copy it out of $out" >&2
+  exit 2
+fi
 mkdir -p "$out/records" "$out/ctest"
 
 cd "$(dirname "$0")/.."
@@ -92,6 +96,18 @@ run_step() {
   return "$status"
 }
 
+# Takes a step and its outcome.
+note_step() {
+  case $1 in
+    tests | run) ci/note_step.sh "$out" "$1-$shard" "$2" ;;
+    sanitizer | bench | large) ci/note_step.sh "$out" "$1" "$2" ;;
+  esac
+}
+
+# A job can be killed at any moment, so each step counts against the report until it has passed.
+rm -f "$out"/report.{json,html,md,xml} "$out/compare.md"
+for step in "${steps[@]}"; do note_step "$step" unfinished; done
+
 # A step that fails does not stop the rest, so that the report is as full as it can be.
 summary=()
 status=0
@@ -100,6 +116,7 @@ for step in "${steps[@]}"; do
   began=$SECONDS
   outcome=passed
   run_step "$step" || { outcome=FAILED status=1; }
+  note_step "$step" "${outcome,,}"
   summary+=("$step $outcome in $((SECONDS - began)) s")
 done
 printf '== %s\n' "${summary[@]}"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Merges FOLDER/records/*.json into FOLDER/report.{json,html,md,xml}. With a base record, it also
-# writes FOLDER/compare.md. It fails on a failure, a missing shard or a regression.
+# writes FOLDER/compare.md. It fails on a failure, on a step or a shard that failed or is missing,
+# or on a regression.
 #   [FP8CHECK_ALLOW=drift,slower] ci/report.sh FOLDER [BASE.json]
 set -euo pipefail
 
@@ -10,6 +11,10 @@ root=$(dirname "$0")/..
 program=$root/build/bin/fp8check
 known=(--known-failures "$root/ci/known_failures.txt")
 
+if [[ $base -ef $out/report.json ]]; then
+  echo "The base record would be overwritten: copy it out of $out" >&2
+  exit 2
+fi
 rm -f "$out"/report.{json,html,md,xml} "$out/compare.md"
 status=0
 "$program" report --check "${known[@]}" --json "$out/report.json" --html "$out/report.html" \

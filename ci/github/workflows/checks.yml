@@ -68,18 +68,24 @@ jobs:
 
   report:
     needs: [build, gpu]
-    if: ${{ !cancelled() && needs.build.result == 'success' }}
+    # GitHub counts a skipped job as a success, so this one must run whatever became of the others.
+    if: always()
     runs-on: ubuntu-latest
     timeout-minutes: 10
     permissions:
       actions: read
       contents: read
     steps:
+      - if: needs.build.result != 'success'
+        run: echo "The build did not pass, so nothing ran on a GPU" | tee -a "$GITHUB_STEP_SUMMARY" && exit 1
       - uses: actions/download-artifact@v4
         with: { name: bundle }
       - uses: actions/download-artifact@v4
         with: { pattern: results-*, path: results, merge-multiple: true }
       - run: tar -xzf bundle.tgz
+      # A job whose runner was lost leaves no record of its own.
+      - if: needs.gpu.result != 'success'
+        run: bundle/ci/note_step.sh results gpu-jobs failed
       # What is on main is the base, whatever it changed, so only a pull request is compared.
       - id: base
         if: github.event_name == 'pull_request'
@@ -93,10 +99,8 @@ jobs:
         env:
           BASE: ${{ steps.base.outputs.record }}
           FP8CHECK_ALLOW: ${{ contains(github.event.pull_request.labels.*.name, 'new-baseline') && 'missing,refused,drift,slower' || '' }}
-      - if: always()
+      - if: always() && needs.build.result == 'success'
         run: find results -maxdepth 1 -name '*.md' -exec cat {} + >>"$GITHUB_STEP_SUMMARY"
       - if: always()
         uses: actions/upload-artifact@v4
         with: { name: report, path: results, overwrite: true }
-      - if: needs.gpu.result != 'success'
-        run: echo "A GPU job did not pass" && exit 1
