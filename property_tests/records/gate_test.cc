@@ -272,12 +272,13 @@ TEST_F(Gate, FailsARunThatDiedOverAnOlderRecordAndKeepsThat) {
            " " + next + "; do sleep 0.1; done'; kill -KILL $!; wait $!",
        ""},
       {"run --device cuda --json " + next, "CUDA_VISIBLE_DEVICES="}};
+  const std::string both = base + " " + next;
   for (const auto& [arguments, prefix] : deaths) {
     write_file(next, contents("base"));
     EXPECT_NE(run(arguments, prefix), kExitExact) << arguments;
-    EXPECT_EQ(run("compare --allow missing " + base + " " + next), kExitWrong) << arguments;
+    EXPECT_EQ(run("compare --allow missing " + both), kExitWrong) << arguments;
     EXPECT_THAT(output, HasSubstr("interrupted after 0 cases"));
-    EXPECT_EQ(run("report --check " + base + " " + next), kExitWrong);
+    EXPECT_EQ(run("report --check " + both), kExitWrong);
     EXPECT_EQ(contents("new.old"), contents("base"));
     std::filesystem::remove(next + ".old");
   }

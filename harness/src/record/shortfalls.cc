@@ -102,8 +102,9 @@ std::vector<Shortfall> shortfalls_of(const Record& record, Scope scope) {
     if (counts[i].checked == 0 && checked > 0)
       found.push_back({Kind::nothing_checked, "nothing was checked of " + title_of(part)});
   }
-  const bool holds_only_steps = record.parts.empty() && !record.failed_steps.empty();
-  if (checked == 0 && (timed == 0 || !record.parts.empty()) && !holds_only_steps) {
+  const bool is_explained =
+      record.interrupted || (record.parts.empty() && !record.failed_steps.empty());
+  if (checked == 0 && (timed == 0 || !record.parts.empty()) && !is_explained) {
     found.push_back({Kind::nothing_checked, "nothing was checked"});
   } else if (timed == 0 && !record.results.empty()) {
     found.push_back({Kind::nothing_checked, "no benchmark was timed"});

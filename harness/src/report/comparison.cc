@@ -191,7 +191,7 @@ class Comparer {
       return true;
     };
     const auto model = [](const Machine& m) {
-      return fmt::format("{} (sm_{})", m.name, m.architecture);
+      return m.is_known() ? fmt::format("{} (sm_{})", m.name, m.architecture) : "";
     };
     const auto size = [](const Machine& m) {
       return m.multiprocessors > 0 ? fmt::format("{} multiprocessors", m.multiprocessors) : "";

@@ -59,10 +59,14 @@ std::vector<Row> rows_of(const Record& record) {
 }
 
 std::string verdict_table(const Record& record) {
-  std::string text = fmt::format("{:<24}", "");
+  constexpr size_t kWidest = 60;
+  const std::vector<Row> rows = rows_of(record);
+  size_t width = 24;
+  for (const Row& row : rows) width = std::clamp(row.name.size(), width, kWidest);
+  std::string text(width, ' ');
   for (const Verdict verdict : kVerdicts) text += fmt::format("{:>9}", name_of(verdict));
-  for (const Row& row : rows_of(record)) {
-    text += fmt::format("\n{:<24}{:>9}", one_line(row.name), fmt::join(row.verdicts, ""));
+  for (const Row& row : rows) {
+    text += fmt::format("\n{:<{}}{:>9}", one_line(row.name), width, fmt::join(row.verdicts, ""));
     if (row.suppressed > 0) text += "  " + counted(row.suppressed, "suppressed finding");
   }
   return text + "\n";
