@@ -20,6 +20,8 @@ install_python ruff mypy
 "$python" -m ruff format --check --quiet
 "$python" -m ruff check --quiet
 "$python" -m mypy --cache-dir build/mypy
+echo "Each source alone"
+ci/compile_alone.sh
 
 # Clang 14 cannot parse CUDA 13, so device code is checked as the emulator builds it. A file that
 # is built for both targets is checked once. nanobind's own sources are in the build too.
