@@ -6,6 +6,8 @@ add_library(fp8check_reference STATIC
   src/arithmetic.cc
   src/bound.cc
   src/convention.cc
+  src/epilogue.cc
+  src/floats.cc
   src/gemm.cc
   src/gemm_problem.cc
   src/gemm_scalar.cc

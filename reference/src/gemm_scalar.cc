@@ -42,10 +42,12 @@ float accumulate(const GemmProblem& problem, const Arithmetic& arithmetic, int64
 
 uint32_t finish(const GemmProblem& problem, const Arithmetic& arithmetic, float accumulated,
                 int64_t row, int64_t col) {
-  using namespace internal;
-  return store(problem,
-               scale_and_add(arithmetic, accumulated, final_scale_a(problem, row),
-                             final_scale_b(problem, col), final_bias(problem, arithmetic, col)));
+  // Block scales have been applied already.
+  const float scale_a = problem.block_scales ? 1 : problem.scale_a_at(row);
+  const float scale_b = problem.block_scales ? 1 : problem.scale_b_at(col);
+  const float bias = problem.bias ? problem.bias_at(col) : internal::missing_bias(arithmetic);
+  return internal::store(problem,
+                         internal::scale_and_add(arithmetic, accumulated, scale_a, scale_b, bias));
 }
 
 uint32_t gemm_element(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t row,

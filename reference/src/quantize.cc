@@ -3,72 +3,98 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "floats.h"
 #include "fp8check/reference/arithmetic.h"
-#include "fp8check/reference/eigen.h"
+#include "scales.h"
 
 namespace fp8check::reference {
 namespace {
 
-/// Below this many elements, starting threads costs more than they save.
-constexpr int64_t kParallelSize = 1 << 18;
+using internal::Floats;
+using internal::kParallelSize;
+using Scales = internal::Scales<Floats>;
+
 constexpr float kMinScale = Convention().floor;
 
-/// A scale both ways. One of them was derived, and the other is its rounded inverse.
-struct Factors {
-  float step;
-  float multiplier;
+/// A matrix as tiles of 128 x 128. They bound the memory in use, and no block scale straddles two.
+class Tiles {
+ public:
+  explicit Tiles(const MatrixView& x) : x_(x), across_(ceil_div(x.cols, kBlock)) {}
 
-  static Factors of_step(float step) { return {step, 1 / step}; }
-  static Factors of_multiplier(float multiplier) { return {1 / multiplier, multiplier}; }
+  [[nodiscard]] int64_t count() const { return ceil_div(x_.rows, kBlock) * across_; }
+  [[nodiscard]] int64_t row(int64_t tile) const { return tile / across_ * kBlock; }
+  [[nodiscard]] int64_t col(int64_t tile) const { return tile % across_ * kBlock; }
+  [[nodiscard]] Floats values(int64_t tile) const {
+    return internal::widen(x_.block(row(tile), col(tile), std::min(kBlock, x_.rows - row(tile)),
+                                    std::min(kBlock, x_.cols - col(tile))));
+  }
+
+ private:
+  MatrixView x_;
+  int64_t across_;
 };
 
-float to_power_of_two(float value, bool upward) {
-  if (!std::isfinite(value)) return value;
-  const uint32_t bits = std::bit_cast<uint32_t>(value) + (upward ? 0x7FFFFF : 0);
-  return std::bit_cast<float>(bits & 0xFF800000);
+/// Magnitudes are compared as their bits, which have the same order and put NaN above Inf. A
+/// maximum of floats would leave a NaN's fate to Eigen's vector code and to OpenMP.
+using MagnitudeBits = Eigen::Array<int32_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+template <class Values>
+auto magnitude_bits(const Values& values, const Convention& convention) {
+  constexpr auto kInf = std::bit_cast<int32_t>(std::numeric_limits<float>::infinity());
+  constexpr auto kNan = std::bit_cast<int32_t>(std::numeric_limits<float>::quiet_NaN());
+  return values.abs().unaryExpr([of_nan = convention.keeps_nan ? kNan : 0](float magnitude) {
+    const auto bits = std::bit_cast<int32_t>(magnitude);
+    return bits > kInf ? of_nan : bits;
+  });
 }
 
-/// Each comparison is false for a NaN, which so passes through the floors.
-Factors factors_for(float amax, Type fp8, int margin, const Convention& convention) {
-  using Zero = Convention::Zero;
-  const Zero zero = convention.zero;
-  const float floor = convention.floor;
-  if (zero == Zero::amax_floor && amax < floor) amax = floor;
-  if (zero == Zero::amax_plus) amax += floor;
-  if (zero == Zero::one && amax == 0) return {1, 1};
-  if (zero == Zero::one_unless_finite && (amax == 0 || !std::isfinite(amax))) return {1, 1};
+/// The amax of each group of elements that share a scale, in the shape of the scales.
+Floats group_amaxes(const Convention& convention, const MatrixView& x, Granularity granularity) {
+  if (granularity == Granularity::tensor) return Floats::Constant(1, 1, amax_under(convention, x));
+  if (granularity == Granularity::row && x.cols == 0) return Floats::Zero(x.rows, 1);
 
-  const auto quotient = [&](float a, float b) {
-    return convention.via_reciprocal ? a * (1 / b) : a / b;
-  };
-  if (convention.apply == Convention::Apply::multiply) {
-    float multiplier = std::ldexp(quotient(max_of(fp8), amax), -margin);
-    if (zero == Zero::one_unless_finite && std::isinf(multiplier)) multiplier = max_of(Type::f32);
-    if (zero == Zero::scale_floor && multiplier > 1 / floor) multiplier = 1 / floor;
-    return Factors::of_multiplier(convention.power_of_two ? to_power_of_two(multiplier, false)
-                                                          : multiplier);
+  const Tiles tiles(x);
+  MagnitudeBits largest(x.rows, ceil_div(x.cols, kBlock));
+#pragma omp parallel for if (x.rows * x.cols > kParallelSize)
+  for (int64_t tile = 0; tile < tiles.count(); ++tile) {
+    const Floats values = tiles.values(tile);
+    largest.col(tiles.col(tile) / kBlock).segment(tiles.row(tile), values.rows()) =
+        magnitude_bits(values, convention).rowwise().maxCoeff();
   }
-  float step = std::ldexp(quotient(amax, max_of(fp8)), margin);
-  if (zero == Zero::scale_floor && step < floor) step = floor;
-  return Factors::of_step(convention.power_of_two ? to_power_of_two(step, true) : step);
+
+  if (granularity == Granularity::row) largest = largest.rowwise().maxCoeff().eval();
+  if (granularity == Granularity::block_128x128) {
+    MagnitudeBits squares(ceil_div(x.rows, kBlock), largest.cols());
+    for (int64_t row = 0; row < x.rows; row += kBlock) {
+      squares.row(row / kBlock) =
+          largest.middleRows(row, std::min(kBlock, x.rows - row)).colwise().maxCoeff();
+    }
+    largest = std::move(squares);
+  }
+  return largest.unaryExpr([](int32_t bits) { return std::bit_cast<float>(bits); });
 }
 
-/// Quantizes each `group_rows` x `group_cols` elements with their own entry of `factors`.
-Matrix quantize_groups(const MatrixView& x, Type fp8, const std::vector<Factors>& factors,
-                       int64_t group_rows, int64_t group_cols, const Convention& convention) {
+Matrix quantize_groups(const Convention& convention, const MatrixView& x, Type fp8,
+                       Granularity granularity, const Scales& scales) {
   if (!is_fp8(fp8)) throw std::invalid_argument("the quantized type must be E4M3 or E5M2");
   const bool divides = convention.apply == Convention::Apply::divide;
+  const Floats factors = scales.in_form(/*multipliers=*/!divides);
+  const bool by_row = granularity == Granularity::row || granularity == Granularity::block_1x128;
+  const Tiles tiles(x);
   Matrix out(fp8, x.rows, x.cols);
 #pragma omp parallel for if (x.rows * x.cols > kParallelSize)
-  for (int64_t row = 0; row < x.rows; ++row) {
-    for (int64_t first = 0; first < x.cols; first += group_cols) {
-      const Factors by =
-          factors[row / group_rows * ceil_div(x.cols, group_cols) + first / group_cols];
-      for (int64_t col = first; col < std::min(first + group_cols, x.cols); ++col) {
-        const float scaled = divides ? x(row, col) / by.step : x(row, col) * by.multiplier;
-        out.set_bits(row, col, encode(fp8, scaled, convention.overflow));
-      }
+  for (int64_t tile = 0; tile < tiles.count(); ++tile) {
+    Floats values = tiles.values(tile);
+    const int64_t row = tiles.row(tile);
+    const int64_t col = tiles.col(tile);
+    const auto apply = [&](const auto& factor) { divides ? values /= factor : values *= factor; };
+    const auto column = factors.col(factors.cols() == 1 ? 0 : col / kBlock);
+    if (by_row) {
+      apply(column.segment(row, values.rows()).rowwise().replicate(values.cols()));
+    } else {
+      apply(column[granularity == Granularity::tensor ? 0 : row / kBlock]);
     }
+    internal::narrow(values, convention.overflow, out, row, col);
   }
   return out;
 }
@@ -80,32 +106,34 @@ void advance(DelayedScaling& state, float amax, Type fp8, int margin) {
     ++state.overflows;
     return;
   }
-  const size_t slot = state.position % state.history.size();
-  state.history[slot] = amax;
-  state.position = static_cast<uint32_t>((slot + 1) % state.history.size());
-  state.scale = scale_for(std::ranges::max(state.history), fp8, margin);
+  Eigen::Map<Eigen::ArrayXf> history(state.history.data(), std::ssize(state.history));
+  const int64_t slot = state.position % history.size();
+  history[slot] = amax;
+  state.position = static_cast<uint32_t>((slot + 1) % history.size());
+  // Not maxCoeff(), whose answer depends on the vector width if a caller has put a NaN in the ring.
+  const float largest = history.redux([](float a, float b) { return std::max(a, b); });
+  state.scale = scale_for(largest, fp8, margin);
 }
 
 }  // namespace
 
-float amax(const MatrixView& x) {
-  float largest = 0;
-  if (x.cols == 0) return largest;
-#pragma omp parallel for reduction(max : largest) if (x.rows * x.cols > kParallelSize)
-  for (int64_t row = 0; row < x.rows; ++row) {
-    const float of_row = values_of(x.select_rows(row, 1)).abs().maxCoeff<Eigen::PropagateNumbers>();
-    if (of_row > largest) largest = of_row;
-  }
-  return largest;
-}
+float amax(const MatrixView& x) { return amax_under({}, x); }
 
 float amax_under(const Convention& convention, const MatrixView& x) {
-  const bool is_nan = convention.keeps_nan && values_of(x).isNaN().any();
-  return is_nan ? std::numeric_limits<float>::quiet_NaN() : amax(x);
+  const Tiles tiles(x);
+  int32_t largest = 0;
+#pragma omp parallel for reduction(max : largest) if (x.rows * x.cols > kParallelSize)
+  for (int64_t tile = 0; tile < tiles.count(); ++tile) {
+    const Floats values = tiles.values(tile);
+    const Eigen::Map<const Eigen::ArrayXf> flat(values.data(), values.size());
+    largest = std::max(largest, magnitude_bits(flat, convention).maxCoeff());
+  }
+  return std::bit_cast<float>(largest);
 }
 
 float scale_for(float amax, Type fp8, int margin) {
-  return factors_for(amax, fp8, margin, {}).step;
+  const Eigen::Array<float, 1, 1> one(amax);
+  return internal::scales_for(one, fp8, margin, {}).in_form(/*multipliers=*/false).value();
 }
 
 Matrix quantize(const MatrixView& x, Type fp8, float scale) {
@@ -113,9 +141,8 @@ Matrix quantize(const MatrixView& x, Type fp8, float scale) {
 }
 
 Matrix quantize_under(const Convention& convention, const MatrixView& x, Type fp8, float scale) {
-  const Factors given =
-      convention.inverse ? Factors::of_multiplier(scale) : Factors::of_step(scale);
-  return quantize_groups(x, fp8, {given}, x.rows, x.cols, convention);
+  return quantize_groups(convention, x, fp8, Granularity::tensor,
+                         {Floats::Constant(1, 1, scale), convention.inverse});
 }
 
 Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularity, int margin) {
@@ -124,28 +151,11 @@ Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularit
 
 Quantized quantize_current_under(const Convention& convention, const MatrixView& x, Type fp8,
                                  Granularity granularity, int margin) {
-  const bool whole_rows = granularity == Granularity::tensor || granularity == Granularity::row;
-  const int64_t group_cols = whole_rows ? x.cols : kBlock;
-  const int64_t group_rows = granularity == Granularity::tensor          ? x.rows
-                             : granularity == Granularity::block_128x128 ? kBlock
-                                                                         : 1;
-  Matrix scales(Type::f32, granularity == Granularity::tensor ? 1 : ceil_div(x.rows, group_rows),
-                whole_rows ? 1 : ceil_div(x.cols, kBlock));
-  std::vector<Factors> factors(scales.rows() * scales.cols());
-#pragma omp parallel for if (x.rows * x.cols > kParallelSize && scales.rows() > 1)
-  for (int64_t i = 0; i < scales.rows(); ++i) {
-    for (int64_t j = 0; j < scales.cols(); ++j) {
-      const int64_t row = i * group_rows;
-      const int64_t col = j * group_cols;
-      const MatrixView group =
-          x.block(row, col, std::min(group_rows, x.rows - row), std::min(group_cols, x.cols - col));
-      const Factors found = factors_for(amax_under(convention, group), fp8, margin, convention);
-      factors[i * scales.cols() + j] = found;
-      scales.set(i, j, convention.inverse ? found.multiplier : found.step);
-    }
-  }
-  Matrix values = quantize_groups(x, fp8, factors, group_rows, group_cols, convention);
-  return {std::move(values), std::move(scales)};
+  const Scales scales =
+      internal::scales_for(group_amaxes(convention, x, granularity), fp8, margin, convention);
+  Matrix reported(Type::f32, scales.values.rows(), scales.values.cols());
+  internal::narrow(scales.in_form(convention.inverse), Overflow::ieee, reported);
+  return {quantize_groups(convention, x, fp8, granularity, scales), std::move(reported)};
 }
 
 Matrix DelayedScaling::step(const MatrixView& x, Type fp8, int margin) {

@@ -1,4 +1,4 @@
-// What the scalar and the vectorised GEMM share: how scales are applied and results are cast.
+// How one element of a GEMM is scaled and cast. epilogue.cc does the same to whole tiles.
 #pragma once
 
 #include <cmath>
@@ -26,20 +26,8 @@ inline float first_sum(const Arithmetic& arithmetic) {
   return arithmetic.keeps_minus_zero ? -0.0F : 0.0F;
 }
 
-// What the epilogue applies. Block scales have been applied already.
-
-inline float final_scale_a(const GemmProblem& problem, int64_t row) {
-  return problem.block_scales ? 1 : problem.scale_a_at(row);
-}
-
-inline float final_scale_b(const GemmProblem& problem, int64_t col) {
-  return problem.block_scales ? 1 : problem.scale_b_at(col);
-}
-
 /// A fused epilogue adds +0 for a missing bias. An unfused one adds nothing, which is to add -0.
-inline float final_bias(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t col) {
-  return problem.bias || arithmetic.fused ? problem.bias_at(col) : -0.0F;
-}
+inline float missing_bias(const Arithmetic& arithmetic) { return arithmetic.fused ? 0.0F : -0.0F; }
 
 /// The cast of an F32 result to the output type.
 inline uint32_t store(const GemmProblem& problem, float result) {

@@ -58,7 +58,9 @@ constexpr float decode(Type type, uint32_t bits) {
   } else if (code == format.max_code + 1 && type != Type::e4m3) {
     magnitude = std::numeric_limits<float>::infinity();
   }
-  return (bits & format.sign_bit()) != 0 ? -magnitude : magnitude;
+  // Without a branch, which signs would mispredict half the time.
+  const uint32_t sign = (bits & format.sign_bit()) << (32 - 8 * format.bytes);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(magnitude) | sign);
 }
 
 /// Rounds to nearest even, once. Subnormals and the sign of zero are kept.
