@@ -8,17 +8,17 @@
 
 namespace fp8check::reference {
 
-/// A real value is an FP8 value times the step. The multiplier is the step's inverse. The defaults
-/// are those of our kernels.
+/// A real value is an FP8 value times the dequantization scale, or just the scale. The multiplier
+/// is its inverse. The defaults are those of our kernels.
 struct Convention {
   enum class Apply : uint8_t {
-    reciprocal,  ///< The step is amax / FP8_MAX, and an element is x * fl(1 / step).
-    divide,      ///< The same step, and x / step.
+    reciprocal,  ///< The scale is amax / FP8_MAX, and an element is x * fl(1 / scale).
+    divide,      ///< The same scale, and x / scale.
     multiply,    ///< The multiplier is FP8_MAX / amax, and an element is x * multiplier.
   };
   /// What keeps the scale of a block of zeros finite.
   enum class Zero : uint8_t {
-    scale_floor,  ///< The step is at least `floor`.
+    scale_floor,  ///< The scale is at least `floor`.
     amax_floor,   ///< The amax is at least `floor`.
     amax_plus,    ///< `floor` is added to the amax.
     one,          ///< An amax of zero gives a scale of 1.
@@ -28,10 +28,10 @@ struct Convention {
 
   Overflow overflow = Overflow::saturate;
   Apply apply = Apply::reciprocal;
-  bool inverse = false;  ///< The scale that is given or reported is the multiplier, not the step.
+  bool inverse = false;  ///< What is given or reported is the multiplier, not the scale.
   /// The quotient of amax and FP8_MAX is taken as a product with the divisor's reciprocal.
   bool via_reciprocal = false;
-  bool power_of_two = false;  ///< A step from an amax is rounded up to one.
+  bool power_of_two = false;  ///< A scale from an amax is rounded up to one.
   bool keeps_nan = false;     ///< A NaN makes the amax NaN, and is not skipped.
   Zero zero = Zero::scale_floor;
   float floor = 1e-12F;  ///< Zero for the rules that have none.

@@ -12,7 +12,7 @@ namespace fp8check::reference {
 /// The largest magnitude. NaN is skipped, Inf counts, and an empty matrix gives 0.
 float amax(const MatrixView& x);
 
-/// The step that maps `amax` to the top of the FP8 format, times 2^margin; at least 1e-12.
+/// The scale that maps `amax` to the top of the FP8 format, times 2^margin; at least 1e-12.
 float scale_for(float amax, Type fp8, int margin = 0);
 
 /// cast(fl(x * fl(1 / scale))), to nearest even, saturating.
