@@ -25,7 +25,8 @@ fp8check_add_unit(fp8check_tests kernels
 fp8check_add_unit(fp8check_tests reference
   reference/bound_test.cc
   reference/formats_test.cc
-  reference/gemm_test.cc)
+  reference/gemm_test.cc
+  reference/oracle_test.cc)
 target_include_directories(fp8check_tests PRIVATE .)
 target_compile_options(fp8check_tests PRIVATE -O1)
 target_link_libraries(fp8check_tests PRIVATE
