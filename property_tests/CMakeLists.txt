@@ -15,6 +15,7 @@ fp8check_add_unit(fp8check_tests harness
   harness/campaign_test.cc
   harness/cases_test.cc
   harness/program_test.cc
+  harness/rapidcheck_test.cc
   harness/verify_test.cc)
 fp8check_add_unit(fp8check_tests kernels
   kernels/arguments_test.cc
