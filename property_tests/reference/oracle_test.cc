@@ -56,11 +56,12 @@ rc::Gen<Recipe> recipes(int64_t least_k, int64_t most_k) {
   const auto bias_types = rc::gen::map(any_of<int>(6), [](int choice) {
     return choice == 0 ? std::nullopt : std::optional(static_cast<Type>(choice - 1));
   });
+  // N grows early, since only its second block of 128 has a scale of its own.
+  const auto widths = rc::gen::scale(4, rc::gen::inRange<int64_t>(1, 300));
   return rc::gen::construct<Recipe>(
-      rc::gen::inRange<int64_t>(1, 4), rc::gen::inRange<int64_t>(1, 300),
-      rc::gen::inRange(least_k, most_k + 1), any_of<Type>(2), any_of<Type>(2), any_of<Type>(5),
-      bias_types, any_of<Scales>(4), any_of<Values>(4), any_of<bool>(2), any_of<bool>(2),
-      any_of<int64_t>(1 << 20));
+      rc::gen::inRange<int64_t>(1, 4), widths, rc::gen::inRange(least_k, most_k + 1),
+      any_of<Type>(2), any_of<Type>(2), any_of<Type>(5), bias_types, any_of<Scales>(4),
+      any_of<Values>(4), any_of<bool>(2), any_of<bool>(2), any_of<int64_t>(1 << 20));
 }
 
 /// Any that can apply `scales`, but for its instruction.
