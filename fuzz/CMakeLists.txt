@@ -1,7 +1,7 @@
 # With FP8CHECK_FUZZ these are libFuzzer programs. Otherwise they only replay their corpus.
 add_library(fp8check_fuzz_support OBJECT support/support.cc)
 target_include_directories(fp8check_fuzz_support PUBLIC .)
-target_link_libraries(fp8check_fuzz_support PUBLIC fp8check_harness)
+target_link_libraries(fp8check_fuzz_support PUBLIC fp8check_tools)
 target_compile_options(fp8check_fuzz_support PUBLIC -O1)
 
 if(FP8CHECK_FUZZ)
@@ -14,7 +14,7 @@ if(FP8CHECK_FUZZ)
   target_compile_options(fp8check_harness PRIVATE -O1)
   target_compile_options(fp8check_planted_emulated_kernels PRIVATE -O0)
   get_target_property(parsers fp8check_harness SOURCES)
-  list(FILTER parsers EXCLUDE REGEX "/(bench|check|device|probe|subjects)/|/(generate|values)\\.cc")
+  list(FILTER parsers EXCLUDE REGEX "/(device|engine|judge)/|/(generate.*|subjects|values)\\.cc")
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/harness/ REGEX "^src/")
   set_property(SOURCE ${parsers} ${PROJECT_SOURCE_DIR}/reference/src/arithmetic.cc
     ${PROJECT_SOURCE_DIR}/reference/src/convention.cc

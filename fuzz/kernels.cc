@@ -8,7 +8,7 @@
 #include "base/errors.h"
 #include "device/probe.h"
 #include "engine/check.h"
-#include "model/key.h"
+#include "ops/registry.h"
 #include "support/support.h"
 
 namespace fp8check::harness {
@@ -44,7 +44,7 @@ std::vector<std::unique_ptr<Device>> open_devices() {
 const Subject* subject_of(const Case& c) {
   const auto found = std::ranges::find(all_subjects(), c.kernel, &Subject::name);
   const bool fits =
-      found != all_subjects().end() && !found->is_peer && found->domain.operation == c.operation;
+      found != all_subjects().end() && !found->is_peer && found->operation == &c.operation();
   return fits ? &*found : nullptr;
 }
 
@@ -53,9 +53,8 @@ bool is_usable(const Case& c) {
 }
 
 bool is_compact(const Case& c) {
-  return std::ranges::none_of(keys_of(c.operation), [&](const Key& key) {
-    return (key.name.ends_with(".ld") || key.name.ends_with(".stride")) &&
-           key.get(c) > kMaxGpuStride;
+  return std::ranges::none_of(c.settings(), [&](const Case::Setting& setting) {
+    return setting.key->is_stride() && setting.value.front() > kMaxGpuStride;
   });
 }
 
@@ -70,7 +69,7 @@ std::optional<Case> case_from(std::string_view line) {
 Case fresh_case(Random& random) {
   for (;;) {
     const Subject& subject = all_subjects()[random.next() % all_subjects().size()];
-    Case c = generate(subject.domain, Random(random.next()), kMaxWork);
+    Case c = subject.generate(Random(random.next()), kMaxWork);
     c.kernel = subject.name;
     if (is_usable(c)) return c;
   }
@@ -78,23 +77,21 @@ Case fresh_case(Random& random) {
 
 int64_t mutated_value(const Key& key, const Case& c, Random& random) {
   if (!key.choices.empty()) return random.between(key.min, key.max);
-  const int64_t old = std::min(key.get(c), int64_t{1} << 40);
+  const int64_t old = std::min(c.number(key.name), int64_t{1} << 40);
   const int64_t step = random.pick({1, 4, 16, 64, 128});
   const int64_t power = int64_t{1} << random.between(0, random.pick({3, 8, 12, 33}));
-  const int64_t like_another = std::min(random.pick(keys_of(c.operation)).get(c), power << 12);
-  return std::clamp(
-      random.pick({key.get(Case::defaults(c.operation)), old + step, old - step, 2 * old, old / 2,
-                   round_up(old, step), power, power + 1, power - 1, like_another}),
-      key.min, key.max);
+  const int64_t like_another = std::min(random.pick(c.settings()).value.front(), power << 12);
+  return std::clamp(random.pick({key.fallback.front(), old + step, old - step, 2 * old, old / 2,
+                                 round_up(old, step), power, power + 1, power - 1, like_another}),
+                    key.min, key.max);
 }
 
 Case mutated(const Case& parent, Random& random) {
-  const std::span<const Key> keys = keys_of(parent.operation);
   for (;;) {
     Case c = parent;
     do {
-      const Key& key = keys[random.next() % keys.size()];
-      key.set(c, mutated_value(key, c, random));
+      const Key& key = *random.pick(parent.settings()).key;
+      c.set_number(key.name, mutated_value(key, c, random));
     } while (random.percent(70));
     if (c != parent && is_usable(c)) return c;
   }

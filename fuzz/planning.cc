@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "device/device.h"
-#include "model/case.h"
+#include "library/kernel_library.h"
 #include "support/support.h"
 
 namespace fp8check::harness {
@@ -123,10 +123,10 @@ GemmArgs draw_gemm(Arguments& draw) {
 Status call_gemm(Arguments& draw, const Device& device) {
   GemmArgs args = draw_gemm(draw);
   GemmPlan plan;
-  const Status planned = device.kernels().plan_gemm(args, plan);
+  const Status planned = libraries::emulated::kernel_library().plan_gemm(args, plan);
   args.workspace = draw.pointer();
   args.workspace_bytes = plan.workspace_bytes;
-  const Status called = device.kernels().gemm(args, device.stream());
+  const Status called = libraries::emulated::kernel_library().gemm(args, device.stream());
   expect(called.code == planned.code, "gemm and plan_gemm disagree:" + draw.text);
   if (!called.ok() || draw.unsound || args.m == 0 || args.n == 0) return called;
 
@@ -164,11 +164,11 @@ Status call_quantize(Arguments& draw, const Device& device) {
                   (args.mode == ScaleMode::delayed && (length < 1 || length > kMaxHistoryLength));
   if (draw.flag()) args.amax = {draw.pointer<float>(), draw.flag()};
   args.max_blocks = static_cast<int>(draw.number());
-  return device.kernels().quantize(args, device.stream());
+  return libraries::emulated::kernel_library().quantize(args, device.stream());
 }
 
 Status call_amax(Arguments& draw, const Device& device) {
-  return device.kernels().amax(
+  return libraries::emulated::kernel_library().amax(
       {draw_input(draw), {draw.pointer<float>(), draw.flag()}, static_cast<int>(draw.number())},
       device.stream());
 }
@@ -184,7 +184,7 @@ Status call_fused_gemm(Arguments& draw, const Device& device) {
   args.b = draw_bf16(draw, "b", args.n, args.k);
   args.out = draw_output(draw, "out", args.m, args.n);
   args.amax_a = {draw.pointer<float>()};
-  return device.kernels().fused_gemm(args, device.stream());
+  return libraries::emulated::kernel_library().fused_gemm(args, device.stream());
 }
 
 /// Gives a linear call the buffers that its plan asks for, if the input wants any.
@@ -214,7 +214,7 @@ Status call_forward(Arguments& draw, const Device& device) {
   args.x = draw_bf16(draw, "x", args.m, args.k);
   args.w = draw_bf16(draw, "w", args.n, args.k);
   args.out = draw_output(draw, "out", args.m, args.n);
-  const KernelLibrary& library = device.kernels();
+  const KernelLibrary& library = libraries::emulated::kernel_library();
   return call_linear(draw, args, library.plan_linear_forward, library.linear_forward,
                      device.stream());
 }
@@ -229,7 +229,7 @@ Status call_backward(Arguments& draw, const Device& device) {
   if (draw.flag()) args.grad_w = draw_output(draw, "grad_w", args.n, args.k, Type::bf16);
   if (draw.flag()) args.grad_bias = {draw.pointer()};
   args.amax_g = {draw.pointer<float>()};
-  const KernelLibrary& library = device.kernels();
+  const KernelLibrary& library = libraries::emulated::kernel_library();
   return call_linear(draw, args, library.plan_linear_backward, library.linear_backward,
                      device.stream());
 }
@@ -239,18 +239,18 @@ void try_call(std::string_view bytes) {
   const std::unique_ptr<Device> device = open_emulator({.architecture = draw.flag() ? 89 : 90,
                                                         .multiprocessors = 1 + draw.below(200),
                                                         .runs_kernels = false});
-  // In the order of kOperations.
   constexpr std::array kCalls{call_gemm,       call_quantize, call_amax,
                               call_fused_gemm, call_forward,  call_backward};
-  static_assert(kCalls.size() == kOperations.size());
+  constexpr std::array kNames{"gemm",       "quantize",       "amax",
+                              "fused_gemm", "linear_forward", "linear_backward"};
   const int operation = draw.below(kCalls.size());
   const Status status = kCalls.at(operation)(draw, *device);
 
   const auto fail = [&](std::string_view what) {
     report_finding(fmt::format("{}: {} {}\n  {}{}", what, status.argument, status.reason,
-                               name_of(kOperations.at(operation)), draw.text));
+                               kNames.at(operation), draw.text));
   };
-  if (const auto fault = device->finish()) fail(*fault);
+  if (const auto fault = device->finish()) fail(fault->message);
   if (status.code == Status::Code::cuda_error) fail("the checks passed, but a launch failed");
   if (status.ok() && draw.unsound) fail("unsound arguments were accepted");
   if (!status.ok() && !draw.unsound && !draw.doubtful) fail("sound arguments were refused");

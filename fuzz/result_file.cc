@@ -15,29 +15,31 @@ namespace {
 constexpr int64_t kMostElementsJudged = 16;
 
 /// The file is mapped, so AddressSanitizer would not see a read just past its end.
-void expect_inside(const MatrixView& view, int64_t batch, const ResultFile& file, size_t size) {
+void expect_inside(const MatrixView& view, int64_t batch, const Safetensors& file, size_t size) {
   if (view.rows == 0 || view.cols == 0 || batch == 0) return;
-  const std::byte* const begin = file.storage.mapping.get();
+  const std::byte* const begin = file.mapping.get();
   const std::byte* const last = view.address(batch * view.rows - 1, view.cols - 1);
   expect(view.address(0, 0) >= begin && last + bytes_of(view.type) <= begin + size,
          "a tensor lies outside its file");
 }
 
 void try_result_file(std::string_view bytes) {
-  std::optional<ResultFile> file;
+  Safetensors file;
+  ProductResult result;
   try {
-    file = read_result_file(as_file(bytes));
+    file = read_safetensors(as_file(bytes));
+    ResultTensors tensors(file);
+    result = read_gemm_result(tensors);
   } catch (const InputError&) {
     return;
   }
-  const GemmResult& result = file->result;
   const GemmProblem& p = result.problem;
   validate(p);
   for (const MatrixView& view : {p.a, p.b, result.out, p.c.value_or(result.out)}) {
-    expect_inside(view, result.batch, *file, bytes.size());
+    expect_inside(view, result.batch, file, bytes.size());
   }
   for (const auto& view : {p.scale_a, p.scale_b, p.bias}) {
-    if (view) expect_inside(*view, 1, *file, bytes.size());
+    if (view) expect_inside(*view, 1, file, bytes.size());
   }
   if (result.elements() > kMostElementsJudged) return;
   const Judgement judgement = judge_undeclared(result);

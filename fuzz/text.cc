@@ -4,7 +4,7 @@
 #include "cli/sanitizer/log.h"
 #include "cli/sanitizer/suppressions.h"
 #include "fp8check/reference/arithmetic.h"
-#include "ops/case_file.h"
+#include "ops/registry.h"
 #include "record/known_failures.h"
 #include "support/support.h"
 

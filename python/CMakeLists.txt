@@ -23,7 +23,8 @@ function(fp8check_add_extension name)
 endfunction()
 
 fp8check_add_extension(_ops src/operators.cc)
-fp8check_add_extension(_core src/checks.cc src/module.cc src/reference.cc src/without_kernels.cc)
+fp8check_add_extension(_core src/module.cc)
+fp8check_add_unit(_core core src/callable.cc src/checks.cc src/isolated.cc src/reference.cc)
 target_link_libraries(_core PRIVATE fp8check_harness)
 
 file(MAKE_DIRECTORY ${package})

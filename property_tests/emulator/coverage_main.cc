@@ -5,7 +5,8 @@
 #include "base/errors.h"
 #include "device/probe.h"
 #include "engine/campaign.h"
-#include "engine/check.h"
+#include "library/kernel_library.h"
+#include "ops/registry.h"
 
 namespace fp8check::kernels::libraries::covered {
 const KernelLibrary& kernel_library();
@@ -17,17 +18,35 @@ namespace {
 constexpr int64_t kSeed = 1;
 constexpr double kMaxWork = 3e7;
 
+class FirstFailure : public CampaignObserver {
+ public:
+  bool finished(const Finished& finished) override {
+    if (finished.outcome.verdict != Verdict::exact) found = finished;
+    return false;
+  }
+
+  std::optional<Finished> found;
+};
+
 int cover(int64_t cases) {
   const std::unique_ptr<Device> device = open_emulator({});
-  device->use_kernels(kernels::libraries::covered::kernel_library());
   identify_instructions(*device);
-  for (const Subject& subject : all_subjects()) {
+  InProcessExecutor executor(*device);
+  const KernelSource covered = [](bool /*on_gpu*/) -> const kernels::KernelLibrary& {
+    return kernels::libraries::covered::kernel_library();
+  };
+  for (const Subject& subject : make_subjects(covered)) {
     if (subject.is_peer) continue;
-    for (int64_t index = 0; index < cases; ++index) {
-      const Case c = generate_job({&subject}, device->info(), kSeed, index, kMaxWork).spec;
-      const Outcome outcome = check(subject, c, *device);
-      if (outcome.verdict == Verdict::exact) continue;
-      fmt::print("{} {}\n{}", name_of(outcome.verdict), to_text(c), outcome.detail);
+    FirstFailure failure;
+    int64_t index = 0;
+    const auto next_job = [&]() -> std::optional<Job> {
+      if (index == cases || failure.found) return std::nullopt;
+      return generate_job({&subject}, device->info(), kSeed, index++, kMaxWork);
+    };
+    run_campaign(executor, next_job, failure);
+    if (const auto& found = failure.found) {
+      fmt::print("{} {}\n{}", name_of(found->outcome.verdict), to_text(found->job.spec),
+                 found->outcome.detail);
       return kExitWrong;
     }
     fmt::print("{}: {} cases exact\n", subject.name, cases);

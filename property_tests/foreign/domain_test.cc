@@ -7,7 +7,8 @@
 #include "fp8check/reference/convention.h"
 #include "judge/search.h"
 #include "model/domain.h"
-#include "ops/gemm/gemm.h"
+#include "ops/registry.h"
+#include "support/gemm_inputs.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {
@@ -17,7 +18,7 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 Subject gemm_taking(const std::string& domain) {
-  return foreign_subject({"mine", Operation::gemm, domain, ""});
+  return foreign_subject({"mine", &gemm_operation(), domain});
 }
 
 TEST(Domain, KeepsMostCasesInsideAndTriesEachTermFromOutside) {
@@ -25,17 +26,17 @@ TEST(Domain, KeepsMostCasesInsideAndTriesEachTermFromOutside) {
       "K % 16  m>=1 n<=200 [ab].ld%16 (scaling=tensor, row | scaling=block m%4) out.type=bf16");
   std::map<std::string, int> outside;
   for (uint64_t seed = 0; seed < 4000; ++seed) {
-    const Case c = generate(subject.domain, Random(seed), 3e7);
+    const Case c = subject.generate(Random(seed), 3e7);
     ASSERT_EQ(parse_case(to_text(c)), c);
-    const auto ld = [](const Tensor& t, int64_t rows, int64_t k) {
-      return std::max(t.ld, line_length(t, rows, k));
+    const auto ld = [&](const std::string& name, int64_t rows) {
+      return std::max(c.number(name + ".ld"), c.number(name + ".layout") == 0 ? c[kK] : rows);
     };
-    const bool inside = c.k % 16 == 0 && c.m >= 1 && c.n <= 200 && ld(c.a, c.m, c.k) % 16 == 0 &&
-                        ld(c.b, c.n, c.k) % 16 == 0 && c.out.type == Type::bf16 &&
-                        (c.scaling != Scaling::block || c.m % 4 == 0);
-    ASSERT_EQ(subject.domain.outside(c).empty(), inside) << to_text(c);
-    ASSERT_FALSE(is_fp8(c.out.type));
-    ++outside[subject.domain.outside(c)];
+    const bool inside = c[kK] % 16 == 0 && c[kM] >= 1 && c[kN] <= 200 && ld("a", c[kM]) % 16 == 0 &&
+                        ld("b", c[kN]) % 16 == 0 && c[kOutType] == Type::bf16 &&
+                        (c[kScaling] != Scaling::block || c[kM] % 4 == 0);
+    ASSERT_EQ(subject.terms_broken_by(c).empty(), inside) << to_text(c);
+    ASSERT_FALSE(is_fp8(c[kOutType]));
+    ++outside[subject.terms_broken_by(c)];
   }
   EXPECT_GT(outside[""], 3700);
   for (const char* term : {"k%16", "m>=1", "n<=200", "a.ld%16", "b.ld%16", "out.type=bf16"}) {
@@ -75,15 +76,15 @@ TEST(Probes, TellEachWayOfSummingEvenThroughBf16) {
 
 RC_GTEST_PROP(Bound, HoldsAKernelThatScalesItsOperandsFirst, ()) {
   Case c = *small_gemms();
-  c.out.type = Type::f32;
-  c.n %= 9;
+  c.set(kOutType, Type::f32);
+  c.set(kN, c[kN] % 9);
   const GemmInputs inputs(c);
   const GemmProblem p = inputs.problem(c);
-  for (int64_t i = 0; i < c.m * c.n; ++i) {
-    const int64_t row = i / c.n;
-    const int64_t col = i % c.n;
+  for (int64_t i = 0; i < c[kM] * c[kN]; ++i) {
+    const int64_t row = i / c[kN];
+    const int64_t col = i % c[kN];
     float sum = 0;
-    for (int64_t k = 0; k < c.k; ++k) {
+    for (int64_t k = 0; k < c[kK]; ++k) {
       const int64_t block = p.block_scales ? k / reference::kBlock : 0;
       sum += p.a(row, k) * p.scale_a_at(row, block) * (p.b(col, k) * p.scale_b_at(col, block));
     }

@@ -8,28 +8,30 @@
 #include <utility>
 
 #include "base/scratch.h"
+#include "engine/workers.h"
 #include "judge/judge_product.h"
-#include "ops/gemm/gemm.h"
-#include "ops/gemm/result_file.h"
+#include "ops/gemm/subjects.h"
 #include "record/json.h"
+#include "record/origin.h"
 #include "report/run_log.h"
+#include "support/gemm_inputs.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {
 namespace {
 
 using testing::HasSubstr;
-using Sabotage = std::function<void(const kernels::GemmArgs&, Device&)>;
+using Sabotage = std::function<void(const kernels::GemmArgs&, const Call&)>;
 
 /// The portable GEMM, followed by `sabotage` wherever K is above 100.
 Subject sabotaged(const Sabotage& sabotage) {
   Subject subject = find_subject("gemm_portable");
-  subject.prepare = [sabotage, real = subject.prepare](Trial& trial) {
-    Prepared prepared = real(trial);
-    prepared.launches = {[&trial, sabotage, launch = prepared.launches.front()] {
-      const kernels::Status status = launch();
-      const kernels::GemmArgs& args = static_cast<GemmTrial&>(trial).args();
-      if (args.k > 100 && args.m > 0 && args.n > 0) sabotage(args, trial.device());
+  subject.prepare = [sabotage, real = subject.prepare](const Call& call) {
+    Prepared prepared = real(call);
+    prepared.launches = {[call, sabotage, launch = prepared.launches.front()] {
+      LaunchStatus status = launch();
+      const kernels::GemmArgs args = gemm_args(call);
+      if (args.k > 100 && args.m > 0 && args.n > 0) sabotage(args, call);
       return status;
     }};
     return prepared;
@@ -41,42 +43,55 @@ void flip(const void* base, int64_t offset) {
   static_cast<uint8_t*>(const_cast<void*>(base))[offset] ^= 1;
 }
 
+struct RunSettings {
+  int workers = 2;
+  Seconds timeout{20};
+  CampaignOptions campaign = {};
+  RunLogOptions log = {};
+};
+
 struct Report {
-  CampaignResult result;
+  Tally tally;
+  Record record;
   std::string text;
 };
 
-Report run(const Subject& subject, const Target& target, int64_t cases,
-           const CampaignOptions& options) {
+Report run(const Subject& subject, const Target& target, const std::vector<Job>& jobs,
+           const RunSettings& settings) {
   std::ostringstream out;
-  int64_t index = 0;
-  const auto next = [&]() -> std::optional<Job> {
-    if (index == cases) return std::nullopt;
-    return generate_job({&subject}, target.info, 1, index++, 2e6);
-  };
-  CampaignResult result = run_campaign(target, {&subject}, next, options, out, out);
-  return {std::move(result), out.str()};
+  RunLog log(begin_record(target.info), target.info, {&subject}, settings.log, out, out);
+  WorkerPool pool(target, settings.workers, settings.timeout);
+  log.conduct(pool, jobs_in(jobs), settings.campaign);
+  return {log.tally(), log.record(), out.str()};
 }
 
-Report run(const Subject& subject, const CampaignOptions& options = {.workers = 2}) {
-  return run(subject, Target::inspect({DeviceChoice::Kind::cpu}), 24, options);
+Report run(const Subject& subject, const Target& target, int64_t cases,
+           const RunSettings& settings) {
+  std::vector<Job> jobs;
+  while (std::ssize(jobs) < cases)
+    jobs.push_back(generate_job({&subject}, target.info, 1, std::ssize(jobs), 2e6));
+  return run(subject, target, jobs, settings);
+}
+
+Report run(const Subject& subject, const RunSettings& settings = {}) {
+  return run(subject, Target::inspect({DeviceChoice::Kind::cpu}), 24, settings);
 }
 
 constexpr const char* kMinimal = "'gemm m=1 n=1 k=101 kernel=gemm_portable'";
 
 /// The other cases still ran, and the failure came out as small as it can be.
 void expect_contained(const Report& report, const std::string& cause) {
-  EXPECT_EQ(report.result.tally.cases(), 24);
-  EXPECT_GT(report.result.tally.count(Verdict::exact), 0);
-  EXPECT_GT(report.result.tally.count(Verdict::wrong), 0);
+  EXPECT_EQ(report.tally.cases(), 24);
+  EXPECT_GT(report.tally.count(Verdict::exact), 0);
+  EXPECT_GT(report.tally.count(Verdict::wrong), 0);
   EXPECT_THAT(report.text, HasSubstr(kMinimal));
   EXPECT_THAT(report.text, HasSubstr(cause));
 }
 
 TEST(Campaign, ShrinksAWrongBitAndSavesIt) {
   const Scratch scratch;
-  const Report report = run(sabotaged([](auto& args, Device&) { flip(args.out.data, 0); }),
-                            {.workers = 2, .save_directory = scratch.path()});
+  const Report report = run(sabotaged([](auto& args, const Call&) { flip(args.out.data, 0); }),
+                            {.workers = 2, .campaign = {.save_directory = scratch.path()}});
   expect_contained(report, "out[0,0]: expected");
   const ResultFile saved = read_result_file(*std::filesystem::directory_iterator(scratch.path()));
   EXPECT_EQ(saved.result.problem.k(), 101);
@@ -86,13 +101,13 @@ TEST(Campaign, ShrinksAWrongBitAndSavesIt) {
 }
 
 TEST(Campaign, SurvivesAndShrinksACrash) {
-  expect_contained(run(sabotaged([](auto&, Device&) { std::raise(SIGSEGV); })),
+  expect_contained(run(sabotaged([](auto&, const Call&) { std::raise(SIGSEGV); })),
                    "crashed with signal 11");
 }
 
 TEST(Campaign, SurvivesAndShrinksAHang) {
   expect_contained(
-      run(sabotaged([](auto&, Device&) { pause(); }), {.workers = 4, .timeout = Seconds(0.4)}),
+      run(sabotaged([](auto&, const Call&) { pause(); }), {.workers = 4, .timeout = Seconds(0.4)}),
       "it hung");
 }
 
@@ -100,24 +115,18 @@ TEST(Campaign, SurvivesAndShrinksAHang) {
 TEST(GpuCampaignDeathTest, SurvivesAndShrinksAStickyError) {
   const Target target = Target::inspect({});
   if (!target.info.is_gpu) GTEST_SKIP() << "no GPU: " << target.why_no_gpu;
-  const Subject subject = sabotaged([](kernels::GemmArgs args, Device& device) {
+  const Subject subject = sabotaged([](kernels::GemmArgs args, const Call& call) {
     args.kernel = kernels::GemmKernel::portable;
     args.out.data = std::bit_cast<void*>(uintptr_t{256});
-    static_cast<void>(device.kernels().gemm(args, device.stream()));
+    static_cast<void>(built_in_kernels(true).gemm(args, call.stream));
   });
-  std::ostringstream out;
-  std::vector<Job> jobs{{2, &subject, parse_case("gemm k=7")},
-                        {1, &subject, parse_case("gemm m=1 n=2 k=101")},
-                        {0, &subject, parse_case("gemm k=9")}};
-  const auto next = [&]() -> std::optional<Job> {
-    if (jobs.empty()) return std::nullopt;
-    const Job job = jobs.back();
-    jobs.pop_back();
-    return job;
-  };
-  const CampaignResult result = run_campaign(target, {&subject}, next, {}, out, out);
-  EXPECT_EQ(result.tally.count(Verdict::exact), 2);
-  EXPECT_THAT(out.str(),
+  const std::vector<Job> jobs{{0, &subject, parse_case("gemm k=9")},
+                              {1, &subject, parse_case("gemm m=1 n=2 k=101")},
+                              {2, &subject, parse_case("gemm k=7")}};
+  const Report report = run(subject, target, jobs, {.workers = 1});
+  EXPECT_EQ(report.tally.count(Verdict::exact), 2);
+  EXPECT_EQ(report.record.cases.at(1).failure, "bounds");
+  EXPECT_THAT(report.text,
               HasSubstr("'gemm m=1 n=1 k=101'\nthe kernel faulted: an illegal memory access"));
 }
 
@@ -128,28 +137,27 @@ TEST(Campaign, FallsBackToExactSumsAndTheBoundOnAnUnknownGpu) {
   EXPECT_THAT(target.describe(), HasSubstr("fits NO known model"));
 
   const Report honest = run(find_subject("gemm_portable"), target, 60, {.workers = 2});
-  EXPECT_EQ(honest.result.tally.count(Verdict::wrong), 0) << honest.text;
-  EXPECT_GE(honest.result.tally.count(Verdict::exact), 30);
-  EXPECT_GT(honest.result.tally.count(Verdict::bounded), 0);
+  EXPECT_EQ(honest.tally.count(Verdict::wrong), 0) << honest.text;
+  EXPECT_GE(honest.tally.count(Verdict::exact), 30);
+  EXPECT_GT(honest.tally.count(Verdict::bounded), 0);
 
-  const Subject one_bit_off = sabotaged([](auto& args, Device&) { flip(args.out.data, 0); });
-  EXPECT_GT(run(one_bit_off, target, 24, {.workers = 2, .shrink = false})
-                .result.tally.count(Verdict::wrong),
+  const Subject one_bit_off = sabotaged([](auto& args, const Call&) { flip(args.out.data, 0); });
+  EXPECT_GT(run(one_bit_off, target, 24, {.log = {.shrinks = false}}).tally.count(Verdict::wrong),
             0);
 }
 
 TEST(Campaign, ShowsWhatItNeverHit) {
-  EXPECT_THAT(run(find_subject("amax")).result.tally.describe_coverage(), HasSubstr("NEVER HIT"));
+  EXPECT_THAT(run(find_subject("amax")).tally.describe_coverage(), HasSubstr("NEVER HIT"));
 }
 
 TEST(Campaign, RecordsAFailuresMapWithItsTile) {
-  const Subject subject = sabotaged([](auto& args, Device&) { flip(args.out.data, 2 * 139 + 1); });
-  std::optional<Job> job = Job{0, &subject, parse_case("gemm m=2 n=140 k=128 tile.m=64")};
-  std::ostringstream out;
-  const CampaignResult result = run_campaign(
-      Target::inspect({DeviceChoice::Kind::cpu}), {&subject},
-      [&] { return std::exchange(job, std::nullopt); }, {.shrink = false}, out, out);
-  const Record record = parse_record(to_json(record_of({}, result)));
+  const Subject subject =
+      sabotaged([](auto& args, const Call&) { flip(args.out.data, 2 * 139 + 1); });
+  const std::vector<Job> jobs{{0, &subject, parse_case("gemm m=2 n=140 k=128 tile.m=64")}};
+  const Record record = parse_record(to_json(
+      run(subject, Target::inspect({DeviceChoice::Kind::cpu}), jobs, {.log = {.shrinks = false}})
+          .record));
+  EXPECT_EQ(record.cases.at(0).failure, "wrong bits");
   const ErrorMap& map = record.cases.at(0).judgement.maps.at(0);
   EXPECT_EQ(std::tuple(map.rows, map.cols, map.cell_cols, map.tile_rows, map.tile_cols),
             std::tuple(2, 140, 4, 64, 128));
@@ -157,9 +165,9 @@ TEST(Campaign, RecordsAFailuresMapWithItsTile) {
 }
 
 TEST(Campaign, DoesNotShrinkAKnownFailure) {
-  const Report report = run(sabotaged([](auto& args, Device&) { flip(args.out.data, 0); }),
-                            {.workers = 2, .is_known = [](const Entry&) { return true; }});
-  EXPECT_GT(report.result.tally.count(Verdict::wrong), 0);
+  const Report report = run(sabotaged([](auto& args, const Call&) { flip(args.out.data, 0); }),
+                            {.log = {.is_known = [](const Entry&) { return true; }}});
+  EXPECT_GT(report.tally.count(Verdict::wrong), 0);
   EXPECT_THAT(report.text, testing::Not(HasSubstr("Shrunk")));
 }
 
@@ -174,19 +182,19 @@ std::string damage_of(const Sabotage& sabotage, const std::string& keys = "") {
 
 TEST(Guards, CatchEveryStrayWrite) {
   const auto at = [](int64_t offset) {
-    return [=](auto& args, Device&) { flip(args.out.data, offset); };
+    return [=](auto& args, const Call&) { flip(args.out.data, offset); };
   };
   EXPECT_THAT(damage_of(at(-1)), HasSubstr("the guard 1 bytes before out"));
   EXPECT_THAT(damage_of(at(64)), HasSubstr("the guard 0 bytes past the end of out"));
   EXPECT_THAT(damage_of(at(16), "out.ld=9"), HasSubstr("the padding after line 0 of out"));
   EXPECT_THAT(damage_of(at(3999999), "out.ld=1000000"),
               HasSubstr("the padding after line 1 of out"));
-  EXPECT_THAT(damage_of([](auto& args, Device&) { flip(args.b.data, 130); }),
+  EXPECT_THAT(damage_of([](auto& args, const Call&) { flip(args.b.data, 130); }),
               HasSubstr("element 2 of line 1 of b, an input"));
 }
 
 TEST(Guards, MapTheWrongElements) {
-  const auto last_row = [](auto& args, Device&) {
+  const auto last_row = [](auto& args, const Call&) {
     for (int col = 2; col < 8; ++col) flip(args.out.data, 2 * (24 + col) + 1);
   };
   EXPECT_THAT(damage_of(last_row),
@@ -197,13 +205,13 @@ TEST(Guards, MapTheWrongElements) {
 TEST(Guards, ExposeAKernelThatDoesNothingOrRefusesAfterWriting) {
   const auto device = open_emulator({});
   identify_instructions(*device);
-  GemmTrial trial(parse_case("gemm"), *device);
-  const Prepared real = find_subject("gemm_portable").prepare(trial);
-  ASSERT_TRUE(is_exact(execute(trial, [] { return kernels::Status{}; })));
-  EXPECT_EQ(trial.judge(real.arithmetic).verdict, Verdict::wrong);
+  Trial trial(parse_case("gemm"), *device);
+  const Prepared real = trial.prepare(find_subject("gemm_portable"));
+  ASSERT_TRUE(is_exact(execute(trial, [] { return LaunchStatus(); })));
+  EXPECT_EQ(trial.judge(real.rules).verdict, Verdict::wrong);
   const auto too_late = [&] {
     static_cast<void>(real.launches.front()());
-    return kernels::Status{kernels::Status::Code::invalid_argument};
+    return LaunchStatus::refused("no");
   };
   EXPECT_THAT(execute(trial, too_late).detail, HasSubstr("though the call was refused"));
 }

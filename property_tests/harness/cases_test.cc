@@ -5,8 +5,7 @@
 #include "base/scratch.h"
 #include "model/classes.h"
 #include "model/subject.h"
-#include "ops/case_file.h"
-#include "ops/gemm/gemm.h"
+#include "ops/registry.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {
@@ -17,7 +16,7 @@ using testing::ThrowsMessage;
 
 RC_GTEST_PROP(CaseLine, RoundTripsEveryGeneratedCase, ()) {
   for (const Subject& subject : all_subjects()) {
-    const Case c = *cases_in(subject.domain, 3e8);
+    const Case c = *cases_of(subject, 3e8);
     RC_ASSERT(parse_case(to_text(c)) == c);
   }
 }
@@ -26,10 +25,15 @@ TEST(CaseLine, TakesDefaultsForKeysLeftOut) {
   const Case c = parse_case(
       "gemm m=2 n=3 k=32 a.type=e5m2 a.layout=col b.ld=48 out.offset=1 scaling=row bias=bf16 "
       "seed=7");
-  EXPECT_EQ(c.a, (Tensor{Type::e5m2, Layout::col}));
-  EXPECT_EQ(c.b, (Tensor{Type::e4m3, Layout::row, 48}));
-  EXPECT_EQ(c.out, (Tensor{Type::bf16, Layout::row, 0, 1}));
-  EXPECT_EQ(c.bias_type(), Type::bf16);
+  const auto stored = [&](size_t index) {
+    const TensorSpec tensor = c.operation().tensors(c).at(index);
+    const Placement place = placement_of(tensor, c);
+    return std::tuple(tensor.name, carrier_of(tensor.type), place.layout, place.ld, place.offset);
+  };
+  EXPECT_EQ(stored(0), std::tuple("a", Type::e5m2, Layout::col, 0, 0));
+  EXPECT_EQ(stored(1), std::tuple("b", Type::e4m3, Layout::row, 48, 0));
+  EXPECT_EQ(stored(4), std::tuple("bias", Type::bf16, Layout::row, 1, 0));
+  EXPECT_EQ(stored(6), std::tuple("out", Type::bf16, Layout::row, 0, 1));
   EXPECT_EQ(parse_case("  GEMM  M = 2\tk= 5 "), parse_case("gemm m=2 k=5"));
 }
 
@@ -85,9 +89,9 @@ TEST(CaseFile, NamesTheLineAtFault) {
 TEST(Generators, ReachEveryClassOfEachOfOurKernels) {
   for (const Subject& subject : all_subjects()) {
     if (subject.is_peer) continue;
-    std::vector<CaseClass> missed = classes_for(subject.domain);
+    std::vector<CaseClass> missed = classes_for(subject);
     for (uint64_t seed = 0; seed < 3000; ++seed) {
-      const Case c = generate(subject.domain, Random(seed), 3e7);
+      const Case c = subject.generate(Random(seed), 3e7);
       ASSERT_EQ(objection_to(c), std::nullopt) << to_text(c);
       std::erase_if(missed, [&](const CaseClass& each) { return each.holds(c); });
     }
@@ -104,23 +108,23 @@ TEST(Values, AreTheSameBytesEverywhere) {
   };
   for (int values = 0; values <= static_cast<int>(Values::ones); ++values) {
     Case c = parse_case("gemm m=9 n=7 k=70 b.type=e5m2 scaling=row bias=f16 seed=4");
-    c.values = static_cast<Values>(values);
-    c.scales = static_cast<ScaleValues>(values % 4);
-    const GemmInputs inputs(c);
-    for (const Matrix* matrix : {&inputs.a, &inputs.b, &inputs.scale_a, &inputs.bias}) add(*matrix);
-    c.rows = 9;
-    c.out.type = Type::e4m3;
-    add(input_values(c, 1.5));
-    add(history_values(c, 5, 2));
+    c.set(kValues, static_cast<Values>(values));
+    c.set(kScales, static_cast<ScaleValues>(values % 4));
+    const Matrices inputs = c.operation().inputs(c);
+    for (const char* name : {"a", "b", "scale_a", "bias"}) add(inputs.at(name));
+    add(input_values(Pattern::of(c), {Type::bf16, Type::e4m3, 1.5}, 9, 32));
+    add(history_values(Pattern::of(c), 5, 0, 2));
   }
   EXPECT_EQ(hash, 15736357055853485572U);
 }
 
 RC_GTEST_PROP(Shrinker, EndsAtACaseWithNothingToSpare, ()) {
-  Case c = *cases_in(find_subject("gemm_hopper").domain, 3e8);
-  c.a.type = Type::e5m2;
-  RC_PRE(c.k > 40 && c.m > 0);
-  const auto fails = [](const Case& x) { return x.k > 40 && x.m > 0 && x.a.type == Type::e5m2; };
+  Case c = *cases_of(find_subject("gemm_hopper"), 3e8);
+  c.set(kAType, Type::e5m2);
+  RC_PRE(c[kK] > 40 && c[kM] > 0);
+  const auto fails = [](const Case& x) {
+    return x[kK] > 40 && x[kM] > 0 && x[kAType] == Type::e5m2;
+  };
   RC_ASSERT(to_text(shrink(c, fails)) == "gemm m=1 n=0 k=41 a.type=e5m2");
 }
 

@@ -4,8 +4,8 @@
 #include "base/errors.h"
 #include "base/scratch.h"
 #include "judge/judge_product.h"
-#include "ops/gemm/gemm.h"
-#include "ops/gemm/result_file.h"
+#include "ops/registry.h"
+#include "support/gemm_inputs.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {
@@ -16,13 +16,13 @@ using testing::HasSubstr;
 
 RC_GTEST_PROP(Search, ExplainsAnyArithmeticThroughAFile, (uint64_t seed)) {
   const Case c = *small_gemms();
-  RC_PRE(c.m > 0 && c.n > 0);
+  RC_PRE(c[kM] > 0 && c[kN] > 0);
   // With one block of K and one column, a file's shapes cannot say that its scales are blocks.
-  RC_PRE(c.scaling != Scaling::block || c.k > 128 || c.n > 1);
+  RC_PRE(c[kScaling] != Scaling::block || c[kK] > 128 || c[kN] > 1);
   const GemmInputs inputs(c);
   const Matrix out = gemm(inputs.problem(c), any_arithmetic(c, seed));
   const Scratch scratch;
-  write_result_file(scratch.path("result"), {inputs.problem(c), out}, {});
+  write_result_file(scratch.path("result"), {c, inputs.tensors, {{"out", out}}});
   const ResultFile file = read_result_file(scratch.path("result"));
   const Judgement found = judge_undeclared(file.result);
   RC_ASSERT(found.detail == "");
@@ -63,8 +63,9 @@ TEST_F(Judging, CallsAnUnknownButHonestSumBounded) {
   for (int i = 0; i < 2000; ++i) {
     float sum = 0;
     for (int k = 1299; k >= 0; --k)
-      sum += inputs.a(i / 50, k) * inputs.b(i % 50, k) * inputs.scale_a(i / 50, 0);
-    out.set(i / 50, i % 50, sum * inputs.scale_b(i % 50, 0));
+      sum += inputs.tensors.at("a")(i / 50, k) * inputs.tensors.at("b")(i % 50, k) *
+             inputs.tensors.at("scale_a")(i / 50, 0);
+    out.set(i / 50, i % 50, sum * inputs.tensors.at("scale_b")(i % 50, 0));
   }
   EXPECT_EQ(judge().verdict, Verdict::bounded);
 }

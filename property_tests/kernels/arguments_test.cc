@@ -1,6 +1,6 @@
 // A call that is refused names the argument and writes nothing.
-#include "ops/gemm/gemm.h"
-#include "ops/quantize/quantize.h"
+#include "ops/gemm/subjects.h"
+#include "ops/quantize/subjects.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {
@@ -24,14 +24,14 @@ Pointer* one_byte_on(Pointer* pointer) {
 
 class Arguments : public OnDevice {
  protected:
-  template <class Args, class Call>
-  void expect_refusals(Trial& trial, const Args& good, Call call,
+  template <class Args, class Kernel>
+  void expect_refusals(Trial& trial, const Args& good, Kernel call,
                        const std::vector<Mistake<Args>>& mistakes) {
-    ASSERT_TRUE(is_exact(execute(trial, [&] { return call(good, device().stream()); })));
+    ASSERT_TRUE(is_exact(execute_call(trial, call, good)));
     for (const Mistake<Args>& mistake : mistakes) {
       Args args = good;
       mistake.make(args);
-      const Outcome outcome = execute(trial, [&] { return call(args, device().stream()); });
+      const Outcome outcome = execute_call(trial, call, args);
       EXPECT_EQ(outcome.verdict, Verdict::refused) << mistake.argument << ": " << outcome.detail;
       EXPECT_TRUE(outcome.detail.starts_with(std::string(mistake.argument) + " "))
           << outcome.detail;
@@ -40,9 +40,9 @@ class Arguments : public OnDevice {
 };
 
 TEST_P(Arguments, OfGemm) {
-  GemmTrial trial(parse_case("gemm m=4 n=8 k=32 bias=bf16 scaling=block"), device());
+  Trial trial(parse_case("gemm m=4 n=8 k=32 bias=bf16 scaling=block"), device());
   expect_refusals<GemmArgs>(
-      trial, trial.args(), device().kernels().gemm,
+      trial, gemm_args(call_of(trial)), library().gemm,
       {{"m", [](GemmArgs& a) { a.m = -1; }},
        {"k", [](GemmArgs& a) { a.k = INT64_MAX; }},
        {"a", [](GemmArgs& a) { a.a.data = nullptr; }},
@@ -61,9 +61,9 @@ TEST_P(Arguments, OfGemm) {
 }
 
 TEST_P(Arguments, OfQuantize) {
-  QuantizeTrial trial(parse_case("quantize rows=3 cols=8 scale=delayed transpose=also"), device());
+  Trial trial(parse_case("quantize rows=3 cols=8 scale=delayed transpose=also"), device());
   expect_refusals<QuantizeArgs>(
-      trial, trial.args(), device().kernels().quantize,
+      trial, quantize_args(call_of(trial)), library().quantize,
       {{"x.cols", [](QuantizeArgs& a) { a.x.cols = -1; }},
        {"x", [](QuantizeArgs& a) { a.x.type = kernels::Type::e4m3; }},
        {"x", [](QuantizeArgs& a) { a.x.data = one_byte_on(a.x.data); }},
@@ -78,44 +78,43 @@ TEST_P(Arguments, OfQuantize) {
 }
 
 TEST_P(Arguments, ChooseTheKernelAndNeverTheWorkspace) {
-  GemmTrial trial(parse_case("gemm m=20 n=8 k=32 a.layout=col"), device());
-  GemmArgs args = trial.args();
+  Trial trial(parse_case("gemm m=20 n=8 k=32 a.layout=col"), device());
+  GemmArgs args = gemm_args(call_of(trial));
   kernels::GemmPlan plan;
-  ASSERT_TRUE(device().kernels().plan_gemm(args, plan).ok());
+  ASSERT_TRUE(library().plan_gemm(args, plan).ok());
   if (!device().info().has_wgmma()) {
     EXPECT_EQ(plan.kernel, GemmKernel::portable);
     args.kernel = GemmKernel::hopper;
-    EXPECT_EQ(device().kernels().plan_gemm(args, plan).code, Status::Code::unsupported_device);
+    EXPECT_EQ(library().plan_gemm(args, plan).code, Status::Code::unsupported_device);
     return;
   }
   EXPECT_EQ(plan.kernel, GemmKernel::hopper);
-  args.workspace = trial.add_workspace(plan.workspace_bytes, 1);
+  args.workspace = call_of(trial).add_workspace(plan.workspace_bytes, 1).data();
   args.workspace_bytes = plan.workspace_bytes;
-  expect_refusals<GemmArgs>(trial, args, device().kernels().gemm,
+  expect_refusals<GemmArgs>(trial, args, library().gemm,
                             {{"workspace_bytes", [](GemmArgs& a) { --a.workspace_bytes; }},
                              {"workspace", [](GemmArgs& a) { a.workspace = nullptr; }}});
 }
 
 TEST_P(Arguments, PastWhatTmaCountsPlanThePortableKernel) {
-  GemmTrial trial(parse_case("gemm"), device());
-  GemmArgs args = trial.args();
+  Trial trial(parse_case("gemm"), device());
+  GemmArgs args = gemm_args(call_of(trial));
   args.m = int64_t{1} << 33;
   kernels::GemmPlan plan;
-  ASSERT_TRUE(device().kernels().plan_gemm(args, plan).ok());
+  ASSERT_TRUE(library().plan_gemm(args, plan).ok());
   EXPECT_EQ(plan.kernel, GemmKernel::portable);
   args.batch_invariant = true;
-  EXPECT_EQ(device().kernels().plan_gemm(args, plan).ok(), !device().info().has_wgmma());
+  EXPECT_EQ(library().plan_gemm(args, plan).ok(), !device().info().has_wgmma());
 }
 
 TEST_P(Arguments, MayLeaveScalesOut) {
-  for (const Subject* subject : subjects(Operation::gemm)) {
-    GemmTrial trial(parse_case("gemm scaling=row bias=e4m3 out.type=e5m2 scales=one"), device());
-    GemmArgs args = trial.args();
+  for (const Subject* subject : subjects("gemm")) {
+    Trial trial(parse_case("gemm scaling=row bias=e4m3 out.type=e5m2 scales=one"), device());
+    GemmArgs args = gemm_args(call_of(trial));
     args.kernel = subject->name == "gemm_hopper" ? GemmKernel::hopper : GemmKernel::portable;
     args.a.scale = args.b.scale = args.bias.scale = args.out.scale = nullptr;
-    ASSERT_TRUE(
-        is_exact(execute(trial, [&] { return device().kernels().gemm(args, device().stream()); })));
-    EXPECT_TRUE(is_exact(trial.judge(subject->prepare(trial).arithmetic)));
+    ASSERT_TRUE(is_exact(execute_call(trial, library().gemm, args)));
+    EXPECT_TRUE(is_exact(trial.judge(trial.prepare(*subject).rules)));
   }
 }
 
@@ -126,7 +125,7 @@ TEST(DeviceWithoutFp8, IsRefusedByEveryCall) {
   for (const char* line : {"gemm", "quantize", "amax"}) {
     const Case c = parse_case(line);
     const Outcome outcome =
-        check(find_subject(c.operation == Operation::gemm ? "gemm_portable" : line), c, *ampere);
+        check(find_subject(c.operation().name == "gemm" ? "gemm_portable" : line), c, *ampere);
     EXPECT_EQ(outcome.verdict, Verdict::refused);
     EXPECT_EQ(outcome.detail, "device has no FP8 instructions; sm_89 or later is needed\n");
   }

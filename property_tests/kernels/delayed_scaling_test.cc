@@ -3,7 +3,8 @@
 
 #include <cmath>
 
-#include "ops/quantize/quantize.h"
+#include "fp8check/reference/quantize.h"
+#include "ops/quantize/subjects.h"
 #include "support/generators.h"
 #include "support/on_device.h"
 
@@ -17,7 +18,7 @@ constexpr int64_t kElements = 5000;
 
 /// One call, whose input is replaced before each step.
 struct Quantizer {
-  QuantizeTrial& trial;
+  Trial& trial;
   /// On a GPU, captured once with a margin of 0. The emulator has no graphs, and launches anew.
   Launch graph;
 };
@@ -40,15 +41,16 @@ struct Step : rc::state::Command<Model, Quantizer> {
   void apply(Model& model) const override { model.step(input(), Type::e4m3, margin); }
 
   void run(const Model& before, Quantizer& quantizer) const override {
-    QuantizeTrial& trial = quantizer.trial;
+    Trial& trial = quantizer.trial;
     Device& device = trial.device();
     const Matrix x = input();
-    kernels::QuantizeArgs args = trial.args();
+    kernels::QuantizeArgs args = quantize_args(call_of(trial));
     args.margin = margin;
+    const auto quantize = built_in_kernels(device.info().is_gpu).quantize;
     trial.refill("x", x);
     RC_ASSERT(
-        (replays ? quantizer.graph() : device.kernels().quantize(args, device.stream())).ok());
-    RC_ASSERT(device.finish().value_or("") == "");
+        (replays ? quantizer.graph() : LaunchStatus::of(quantize(args, device.stream()))).ok());
+    RC_ASSERT(!device.finish());
     RC_ASSERT(trial.collect() == "");
 
     Model model = before;
@@ -74,20 +76,20 @@ class DelayedScaling : public OnDevice {};
 TEST_P(DelayedScaling, FollowsTheReferenceStepByStep) {
   EXPECT_TRUE(rc::check([&] {
     Case c = parse_case("quantize x.type=f32 scale=delayed scales=one amax=none");
-    c.cols = kElements;
-    c.history = *rc::gen::element(1, 2, 5, 31, 32, 33, 300);
-    c.position = *rc::gen::element(0, c.history - 1);
-    c.warm_start = *rc::gen::element(WarmStart::no, WarmStart::needed);
-    QuantizeInputs inputs(c);
-    inputs.history = Matrix(Type::f32, 1, c.history);
-    QuantizeTrial trial(c, device(), inputs);
+    c.set(kCols, kElements);
+    c.set(kHistory, *rc::gen::element(1, 2, 5, 31, 32, 33, 300));
+    c.set(kPosition, *rc::gen::element(0, c[kHistory] - 1));
+    c.set(kWarmStart, *rc::gen::element(WarmStart::no, WarmStart::needed));
+    Matrices inputs = c.operation().inputs(c);
+    inputs["history"] = Matrix(Type::f32, 1, c[kHistory]);
+    Trial trial(c, device(), inputs);
     trial.reset();
-    const Model start{.history = std::vector<float>(c.history),
-                      .position = static_cast<uint32_t>(c.position),
-                      .scale = inputs.scale,
-                      .warm_start = c.warm_start != WarmStart::no};
+    const Model start{.history = std::vector<float>(c[kHistory]),
+                      .position = c[kPosition],
+                      .scale = delayed_state_in(inputs["state"]).scale,
+                      .warm_start = c[kWarmStart] != WarmStart::no};
     Quantizer quantizer{trial,
-                        device().capture(find_subject("quantize").prepare(trial).launches.front())};
+                        device().capture(trial.prepare(find_subject("quantize")).launches.front())};
     rc::state::check(start, quantizer, rc::state::gen::execOneOfWithArgs<Step>());
   }));
 }

@@ -2,8 +2,8 @@
 // a literal; the reference has to agree with it too.
 #include <cmath>
 
-#include "ops/gemm/gemm.h"
-#include "ops/quantize/quantize.h"
+#include "ops/gemm/subjects.h"
+#include "ops/quantize/subjects.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {
@@ -32,16 +32,16 @@ class GemmFault : public OnDevice {
  protected:
   /// Runs each of our GEMM kernels, which must be exact, and returns their outputs.
   std::vector<Matrix> run(const std::string& line,
-                          const std::function<void(GemmInputs&)>& edit = {}) {
+                          const std::function<void(Matrices&)>& edit = {}) {
     const Case c = parse_case("gemm " + line);
-    GemmInputs inputs(c);
+    Matrices inputs = c.operation().inputs(c);
     if (edit) edit(inputs);
     std::vector<Matrix> outputs;
-    for (const Subject* subject : subjects(Operation::gemm)) {
-      GemmTrial trial(c, device(), inputs);
+    for (const Subject* subject : subjects("gemm")) {
+      Trial trial(c, device(), inputs);
       const Outcome outcome = check(*subject, trial);
       EXPECT_TRUE(is_exact(outcome)) << subject->name << ": " << line;
-      if (outcome.digest != 0) outputs.push_back(Matrix::copy_of(trial.result().out));
+      if (outcome.digest != 0) outputs.push_back(Matrix::copy_of(trial.output("out")));
     }
     return outputs;
   }
@@ -69,22 +69,22 @@ TEST_P(GemmFault, PackedStoreAtAnOddAddress) {
 
 TEST_P(GemmFault, DroppedArgument) {
   expect_values(run("m=16 n=16 k=16 out.type=e4m3 values=ones scales=one",
-                    [](GemmInputs& in) { in.out_scale = 0.5; }),
+                    [](Matrices& in) { in["out_scale"] = Matrix::scalar(0.5); }),
                 [](auto, auto) { return 8; });
 }
 
 TEST_P(GemmFault, ScalarScaleReadAsAVector) {
-  const auto scales = [](GemmInputs& in) {
-    in.scale_a = Matrix::scalar(2);
-    in.scale_b = Matrix::scalar(4);
+  const auto scales = [](Matrices& in) {
+    in["scale_a"] = Matrix::scalar(2);
+    in["scale_b"] = Matrix::scalar(4);
   };
   expect_values(run("m=16 n=32 k=32 values=ones poison=nan", scales),
                 [](auto, auto) { return 256; });
 }
 
 TEST_P(GemmFault, WrongBlocksScale) {
-  const auto scales = [](GemmInputs& in) {
-    fill(in.scale_b, [](int64_t cols, int64_t k) {
+  const auto scales = [](Matrices& in) {
+    fill(in["scale_b"], [](int64_t cols, int64_t k) {
       return (cols == 0 ? 1.0F : 2.0F) * (k == 0 ? 1.0F : 4.0F);
     });
   };
@@ -107,7 +107,7 @@ TEST_P(GemmFault, EmptyShapes) {
 }
 
 TEST_P(GemmFault, StridesTakenFromTheShape) {
-  const auto rows = [](GemmInputs& in) { fill(in.a, [](int64_t row, auto) { return row + 1; }); };
+  const auto rows = [](Matrices& in) { fill(in["a"], [](int64_t row, auto) { return row + 1; }); };
   expect_values(run("m=2 n=16 k=32 a.ld=48 poison=nan values=ones scales=one", rows),
                 [](int64_t row, auto) { return row == 0 ? 32 : 64; });
 }
@@ -141,25 +141,27 @@ TEST_P(GemmFault, GridLimit) {
     run("n=1 k=16 m=" + std::to_string(m));
     return;
   }
-  // Running it would take the emulator minutes, so only the plan is checked here.
-  const std::array<std::byte, 16> unread{};
+  // Running it would take the emulator minutes, so its launch is checked and then dropped.
+  const DeviceInfo& info = device().info();
+  const auto dry = open_emulator({.architecture = info.architecture, .runs_kernels = false});
+  alignas(16) std::array<std::byte, 16> unread{};
   for (const auto kernel : {kernels::GemmKernel::automatic, kernels::GemmKernel::portable}) {
+    kernels::GemmArgs args{m, 1, 16, {&unread}, {&unread}, {&unread, kernels::Type::e4m3}};
+    args.kernel = kernel;
+    args.tuning = {.tile_m = 128, .tile_n = 128};
     kernels::GemmPlan plan;
-    void* const data = const_cast<std::byte*>(unread.data());
-    ASSERT_TRUE(
-        device()
-            .kernels()
-            .plan_gemm({m, 1, 16, {data}, {data}, {data, kernels::Type::e4m3}, {}, {}, {}, kernel},
-                       plan)
-            .ok());
-    EXPECT_TRUE(plan.path.blocks_loop || int64_t{plan.path.blocks} * plan.path.tile_m >= m);
+    ASSERT_TRUE(library().plan_gemm(args, plan).ok());
+    // The portable kernel has a block for each tile, and Hopper's one for each multiprocessor.
+    EXPECT_EQ(plan.path.blocks, plan.kernel == kernels::GemmKernel::hopper ? 132 : 65536);
+    EXPECT_TRUE(library().gemm(args, dry->stream()).ok());
+    EXPECT_FALSE(dry->finish());
   }
 }
 
 TEST_P(GemmFault, NarrowAccumulator) {
-  const auto operands = [](GemmInputs& in) {
-    fill(in.a, [](auto, int64_t k) { return k == 0 ? 256 : k < 128 ? 0 : 1; });
-    in.b = in.a;
+  const auto operands = [](Matrices& in) {
+    fill(in["a"], [](auto, int64_t k) { return k == 0 ? 256 : k < 128 ? 0 : 1; });
+    in["b"] = in["a"];
   };
   expect_values(run("m=1 n=1 k=4224 out.type=f32 scales=one", operands),
                 [](auto, auto) { return 69632; });
@@ -180,36 +182,32 @@ FP8CHECK_ON_EVERY_DEVICE(GemmFault);
 class QuantizeFault : public OnDevice {
  protected:
   /// `x` is given row by row; empty keeps the case's own values.
-  const QuantizeTrial& run(const std::string& line, const Floats& x = {}, float scale = 1) {
+  const Trial& run(const std::string& line, const Floats& x = {}, float scale = 1) {
     const Case c = parse_case(line);
-    QuantizeInputs inputs(c);
-    inputs.scale = scale;
-    inputs.history = Matrix(Type::f32, 1, c.history);
+    Matrices inputs = quantize_inputs(c, scale);
+    if (inputs.contains("history")) inputs["history"] = Matrix(Type::f32, 1, c[kHistory]);
     if (!x.empty())
-      fill(inputs.x, [&](int64_t row, int64_t col) { return x.at(row * c.cols + col); });
-    trial_ = std::make_unique<QuantizeTrial>(c, device(), inputs);
-    EXPECT_TRUE(is_exact(check(find_subject(name_of(c.operation)), *trial_))) << line;
+      fill(inputs["x"], [&](int64_t row, int64_t col) { return x.at(row * c[kCols] + col); });
+    trial_ = std::make_unique<Trial>(c, device(), inputs);
+    EXPECT_TRUE(is_exact(check(find_subject(c.operation().name), *trial_))) << line;
     return *trial_;
   }
 
   [[nodiscard]] kernels::DelayedState state() const {
-    kernels::DelayedState state;
-    std::memcpy(static_cast<void*>(&state), trial_->output("state").data, sizeof state);
-    return state;
+    return delayed_state_in(trial_->output("state"));
   }
 
   /// Another call on the same buffers, the scaling state as the last one left it.
   void step_again(const Floats& x) {
-    kernels::QuantizeArgs args = trial_->args();
-    args.x.data =
-        trial_->add_input("x", {Type::f32, x.data(), 1, std::ssize(x), std::ssize(x)}, {}).data();
-    ASSERT_TRUE(device().kernels().quantize(args, device().stream()).ok());
-    ASSERT_EQ(device().finish(), std::nullopt);
+    const kernels::QuantizeArgs args = quantize_args(call_of(*trial_));
+    trial_->refill("x", {Type::f32, x.data(), 1, std::ssize(x), std::ssize(x)});
+    ASSERT_TRUE(library().quantize(args, device().stream()).ok());
+    ASSERT_FALSE(device().finish());
     ASSERT_EQ(trial_->collect(), "");
   }
 
  private:
-  std::unique_ptr<QuantizeTrial> trial_;
+  std::unique_ptr<Trial> trial_;
 };
 
 TEST_P(QuantizeFault, TransposedStoreMasksTheWrongAxis) {
@@ -250,7 +248,7 @@ TEST_P(QuantizeFault, ThirtyTwoBitOffsets) {
 }
 
 TEST_P(QuantizeFault, ZeroBlock) {
-  const QuantizeTrial& trial = run("quantize rows=2 cols=2 scaling=row", {0, 0, 448, 448});
+  const Trial& trial = run("quantize rows=2 cols=2 scaling=row", {0, 0, 448, 448});
   EXPECT_EQ(bits_of(trial.output("out")), (Bits{0, 0, 0x7E, 0x7E}));
   EXPECT_EQ(trial.output("scale")(0, 0), 1e-12F);
   EXPECT_EQ(trial.output("scale")(1, 0), 1);
@@ -258,7 +256,7 @@ TEST_P(QuantizeFault, ZeroBlock) {
 
 TEST_P(QuantizeFault, TinyAmax) {
   for (const std::string mode : {"scale=current", "scaling=row", "scaling=block"}) {
-    const QuantizeTrial& trial = run("quantize cols=2 x.type=f32 " + mode, {0x1p-120F, 0});
+    const Trial& trial = run("quantize cols=2 x.type=f32 " + mode, {0x1p-120F, 0});
     EXPECT_EQ(trial.output("scale")(0, 0), 1e-12F);
     EXPECT_EQ(bits_of(trial.output("out")), (Bits{0, 0}));
   }
@@ -271,7 +269,7 @@ TEST_P(QuantizeFault, ClampSwallowsNan) {
     Bits expected(kLength, 0);
     std::ranges::copy(Floats{kNan, 1, 448}, x.begin() + at);
     std::ranges::copy(Bits{0x7F, 0x38, 0x7E}, expected.begin() + at);
-    const QuantizeTrial& trial = run("quantize cols=37", x);
+    const Trial& trial = run("quantize cols=37", x);
     EXPECT_EQ(bits_of(trial.output("out")), expected);
     EXPECT_EQ(trial.output("amax")(0, 0), 448);
   }
@@ -313,7 +311,7 @@ TEST_P(QuantizeFault, SharedSlot) {
 }
 
 TEST_P(QuantizeFault, StaleAmax) {
-  const QuantizeTrial& trial = run("quantize cols=1 x.type=f32 scale=delayed history=1", {8});
+  const Trial& trial = run("quantize cols=1 x.type=f32 scale=delayed history=1", {8});
   step_again({2});
   EXPECT_EQ(trial.output("amax")(0, 0), 2);
   EXPECT_EQ(state().amax, 2);
@@ -323,14 +321,14 @@ TEST_P(QuantizeFault, StaleAmax) {
 
 TEST_P(QuantizeFault, MarginInverted) {
   const Floats x{2, 1.5, 1, 0.5};
-  const QuantizeTrial& trial = run("quantize cols=4 x.type=f32 scale=delayed margin=1", x);
+  const Trial& trial = run("quantize cols=4 x.type=f32 scale=delayed margin=1", x);
   step_again(x);
   const MatrixView out = trial.output("out");
   EXPECT_EQ((Floats{out(0, 0), out(0, 1), out(0, 2), out(0, 3)}), (Floats{224, 160, 112, 56}));
 }
 
 TEST_P(QuantizeFault, InfPoisonsTheHistory) {
-  const QuantizeTrial& trial = run("quantize cols=3 scale=delayed history=4", {1, kInf, -2}, 3);
+  const Trial& trial = run("quantize cols=3 scale=delayed history=4", {1, kInf, -2}, 3);
   EXPECT_EQ(state().scale, 3);
   EXPECT_EQ(state().amax, kInf);
   EXPECT_EQ(state().overflows, 1U);
@@ -338,7 +336,7 @@ TEST_P(QuantizeFault, InfPoisonsTheHistory) {
 }
 
 TEST_P(QuantizeFault, RingPositionOutOfRange) {
-  const QuantizeTrial& trial = run("quantize cols=1 scale=delayed history=4 position=6", {2});
+  const Trial& trial = run("quantize cols=1 scale=delayed history=4 position=6", {2});
   EXPECT_EQ(bits_of(trial.output("history")), (Bits{0, 0, 0x40000000, 0}));
   EXPECT_EQ(state().position, 3U);
 }

@@ -1,9 +1,9 @@
 // Calls stay on their stream, never wait for the host, and read their inputs when the graph runs.
 #include <cuda_runtime.h>
 
-#include "ops/gemm/gemm.h"
-#include "ops/linear/linear.h"
-#include "ops/quantize/quantize.h"
+#include "ops/gemm/subjects.h"
+#include "ops/linear/subjects.h"
+#include "ops/quantize/subjects.h"
 #include "support/on_device.h"
 
 namespace fp8check::harness {
@@ -12,8 +12,8 @@ namespace {
 class Graphs : public OnDevice {
  protected:
   /// Captures on a stream of its own. A sync, an allocation or another stream would fail this.
-  template <class Args, class Call>
-  Launch capture(Call call, const Args& args) {
+  template <class Args, class Kernel>
+  Launch capture(Kernel call, const Args& args) {
     cudaStream_t stream = nullptr;
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
@@ -26,13 +26,13 @@ class Graphs : public OnDevice {
     cudaStreamDestroy(stream);
     return [this, owned = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy)] {
       EXPECT_EQ(cudaGraphLaunch(owned.get(), device().stream()), cudaSuccess);
-      return kernels::Status{};
+      return LaunchStatus();
     };
   }
 
   /// Warms up and captures while `input` holds zeros, then restores it and replays.
-  template <class Args, class Call>
-  void replay_on_new_input(Trial& trial, Call call, const Args& args, const void* input,
+  template <class Args, class Kernel>
+  void replay_on_new_input(Trial& trial, Kernel call, const Args& args, const void* input,
                            size_t bytes) {
     std::vector<std::byte> real(bytes);
     void* const target = const_cast<void*>(input);
@@ -47,18 +47,18 @@ class Graphs : public OnDevice {
 };
 
 TEST_P(Graphs, ReplayAGemmOnNewInput) {
-  for (const Subject* subject : subjects(Operation::gemm)) {
+  for (const Subject* subject : subjects("gemm")) {
     for (const char* line :
          {"gemm m=300 n=264 k=512", "gemm m=70 n=33 k=100 a.layout=col scaling=block",
           "gemm m=8 n=64 k=16384 scaling=row"}) {
-      GemmTrial trial(parse_case(line), device());
-      kernels::GemmArgs args = trial.args();
+      Trial trial(parse_case(line), device());
+      kernels::GemmArgs args = gemm_args(call_of(trial));
       args.kernel = subject->name == "gemm_hopper" ? kernels::GemmKernel::hopper
                                                    : kernels::GemmKernel::portable;
       args.workspace_bytes = 1 << 20;
-      args.workspace = trial.add_workspace(args.workspace_bytes);
-      replay_on_new_input(trial, device().kernels().gemm, args, args.a.data, args.m * args.k);
-      EXPECT_TRUE(is_exact(trial.judge(subject->prepare(trial).arithmetic))) << line;
+      args.workspace = call_of(trial).add_workspace(args.workspace_bytes).data();
+      replay_on_new_input(trial, library().gemm, args, args.a.data, args.m * args.k);
+      EXPECT_TRUE(is_exact(trial.judge(trial.prepare(*subject).rules))) << line;
     }
   }
 }
@@ -66,9 +66,9 @@ TEST_P(Graphs, ReplayAGemmOnNewInput) {
 TEST_P(Graphs, ReplayAQuantizeOnNewInput) {
   for (const std::string mode : {"scale=given", "scale=current", "scale=delayed", "scaling=row",
                                  "scaling=row transpose=also", "scaling=block"}) {
-    QuantizeTrial trial(parse_case("quantize rows=100 cols=300 " + mode), device());
-    replay_on_new_input(trial, device().kernels().quantize, trial.args(), trial.args().x.data,
-                        60000);
+    Trial trial(parse_case("quantize rows=100 cols=300 " + mode), device());
+    const kernels::QuantizeArgs args = quantize_args(call_of(trial));
+    replay_on_new_input(trial, library().quantize, args, args.x.data, 60000);
     EXPECT_TRUE(is_exact(trial.judge({}))) << mode;
   }
 }
@@ -77,27 +77,26 @@ TEST_P(Graphs, ReplayALinearLayerOnNewInput) {
   for (const std::string line :
        {"fused_gemm bias=bf16", "linear_forward", "linear_forward route=fused", "linear_backward",
         "linear_backward route=fused", "linear_backward route=saved"}) {
-    LinearTrial trial(parse_case(line + " m=70 n=50 k=300"), device());
-    const Prepared prepared = find_subject(name_of(trial.spec().operation)).prepare(trial);
-    const Matrix x = Matrix::copy_of(trial.input(Role::a).values);
+    Trial trial(parse_case(line + " m=70 n=50 k=300"), device());
+    const Prepared prepared = trial.prepare(find_subject(trial.spec().operation().name));
     const char* const name = line.starts_with("fused") ? "a" : "x";
+    const Matrix& x = trial.inputs().at(name);
     trial.refill(name, Matrix(Type::bf16, x.rows(), x.cols()));
     const Launch graph = device().capture(prepared.launches.front());
     trial.refill(name, x);
     ASSERT_TRUE(is_exact(execute(trial, graph))) << line;
-    EXPECT_TRUE(is_exact(trial.judge({}))) << line;
+    EXPECT_TRUE(is_exact(trial.judge(prepared.rules))) << line;
   }
 }
 
 TEST_P(Graphs, AdvanceTheHistoryOnEachReplay) {
-  QuantizeTrial trial(parse_case("quantize rows=64 cols=4096 scale=delayed history=4"), device());
-  const Launch graph = capture(device().kernels().quantize, trial.args());
+  Trial trial(parse_case("quantize rows=64 cols=4096 scale=delayed history=4"), device());
+  const Launch graph = capture(library().quantize, quantize_args(call_of(trial)));
   ASSERT_TRUE(is_exact(execute(trial, [&] {
     for (int step = 0; step < 6; ++step) static_cast<void>(graph());
     return graph();
   })));
-  kernels::DelayedState state;
-  std::memcpy(static_cast<void*>(&state), trial.output("state").data, sizeof state);
+  const kernels::DelayedState state = delayed_state_in(trial.output("state"));
   EXPECT_EQ(state.position, 7U % 4);
   EXPECT_EQ(state.scale, state.amax / 448);
 }

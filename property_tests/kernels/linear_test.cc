@@ -1,8 +1,8 @@
 // The fused GEMM and the linear layer: how their routes agree, and what they refuse.
-#include "ops/linear/linear.h"
 #include "fp8check/reference/quantize.h"
 #include "judge/judge_tensor.h"
-#include "ops/gemm/gemm.h"
+#include "ops/gemm/subjects.h"
+#include "ops/linear/subjects.h"
 #include "support/generators.h"
 #include "support/on_device.h"
 
@@ -14,16 +14,16 @@ using kernels::LinearForwardArgs;
 
 class Linear : public OnDevice {
  protected:
-  Outcome run(const Case& c) { return check(find_subject(name_of(c.operation)), c, device()); }
+  Outcome run(const Case& c) { return check(find_subject(c.operation().name), c, device()); }
 
   /// Each mistake must be refused under its name, with nothing written.
-  template <class Args, class Call>
-  void expect_refused(Trial& trial, const Args& good, Call call,
+  template <class Args, class Kernel>
+  void expect_refused(Trial& trial, const Args& good, Kernel call,
                       const std::vector<std::pair<std::string, void (*)(Args&)>>& mistakes) {
     for (const auto& [name, spoil] : mistakes) {
       Args args = good;
       spoil(args);
-      const Outcome outcome = execute(trial, [&] { return call(args, device().stream()); });
+      const Outcome outcome = execute_call(trial, call, args);
       EXPECT_EQ(outcome.verdict, Verdict::refused) << name;
       EXPECT_TRUE(outcome.detail.starts_with(name + " ")) << outcome.detail;
     }
@@ -32,17 +32,21 @@ class Linear : public OnDevice {
 
 TEST_P(Linear, FusesToTheBitsOfQuantizeAndThePortableGemm) {
   EXPECT_TRUE(rc::check([&] {
-    Case c = *cases_in(find_subject("fused_gemm").domain, 1e7);
-    LinearTrial fused(c, device());
+    const Case c = *cases_of(find_subject("fused_gemm"), 1e7);
+    Trial fused(c, device());
     RC_ASSERT(is_exact(check(find_subject("fused_gemm"), fused)));
 
-    c.operation = Operation::gemm;
-    GemmInputs inputs(c);
-    for (const Role role : {Role::a, Role::b}) {
-      const reference::ScaledInput input = fused.input(role);
-      (role == Role::a ? inputs.a : inputs.b) = quantize(input.values, input.fp8, input.scale);
+    Case plain = find_subject("gemm_portable").default_case();
+    for (const auto& [key, value] : c.settings()) {
+      if (plain.find(key->name) != nullptr) plain.set(key->name, value);
     }
-    GemmTrial apart(c, device(), std::move(inputs));
+    Matrices inputs = fused.inputs();
+    for (const std::string name : {"a", "b"}) {
+      const reference::ScaledInput input = scaled_input(c, fused.inputs(), name);
+      plain.set(KeyName<Type>{name + ".type"}, input.fp8);
+      inputs[name] = quantize(input.values, input.fp8, input.scale);
+    }
+    Trial apart(plain, device(), std::move(inputs));
     RC_ASSERT(is_exact(check(find_subject("gemm_portable"), apart)));
     RC_ASSERT(is_exact(judge_tensor("out", apart.output("out"), fused.output("out"))));
   }));
@@ -51,13 +55,13 @@ TEST_P(Linear, FusesToTheBitsOfQuantizeAndThePortableGemm) {
 TEST_P(Linear, TakesEveryMaskOnEveryRouteWithAndWithoutTokens) {
   Case c = parse_case("linear_backward n=7 k=33");
   for (int mask = 0; mask < 8; ++mask) {
-    c.wants_grad_x = (mask & 1) != 0;
-    c.wants_grad_w = (mask & 2) != 0;
-    c.wants_grad_bias = (mask & 4) != 0;
+    c.set(kGradX, (mask & 1) != 0);
+    c.set(kGradW, (mask & 2) != 0);
+    c.set(kGradBias, (mask & 4) != 0);
     for (const Route route : {Route::workspace, Route::fused, Route::saved}) {
       for (const int64_t tokens : {0, 5}) {
-        c.route = route;
-        c.m = tokens;
+        c.set(kRoute, route);
+        c.set(kM, tokens);
         EXPECT_TRUE(is_exact(run(c))) << to_text(c);
       }
     }
@@ -66,13 +70,13 @@ TEST_P(Linear, TakesEveryMaskOnEveryRouteWithAndWithoutTokens) {
 
 TEST_P(Linear, HasTheGradientsOfItsDefinition) {
   // Whole numbers, summed here with no help from the reference.
-  LinearTrial trial(parse_case("linear_backward m=70 n=9 k=11 values=exact scales=pow2 "
-                               "grad.type=f32 x.layout=col w.layout=col"),
-                    device());
+  Trial trial(parse_case("linear_backward m=70 n=9 k=11 values=exact scales=pow2 "
+                         "grad.type=f32 x.layout=col w.layout=col"),
+              device());
   ASSERT_TRUE(is_exact(check(find_subject("linear_backward"), trial)));
-  const MatrixView g = trial.input(Role::g).values;
-  const MatrixView x = trial.input(Role::a).values;
-  const MatrixView w = trial.input(Role::b).values;
+  const MatrixView g = trial.inputs().at("g");
+  const MatrixView x = trial.inputs().at("x");
+  const MatrixView w = trial.inputs().at("w");
   float grad_x = 0;
   float grad_w = 0;
   float grad_bias = 0;
@@ -96,10 +100,10 @@ TEST_P(Linear, DeclaresASplitForEachProduct) {
 const void* odd(const void* pointer) { return static_cast<const char*>(pointer) + 1; }
 
 TEST_P(Linear, NamesWhatItRefusesInAForwardPass) {
-  LinearTrial trial(parse_case("linear_forward m=5 n=7 k=33 bias=bf16"), device());
-  LinearForwardArgs good = trial.forward_args();
-  good.workspace = {trial.add_workspace(1 << 12), 1 << 12};
-  expect_refused<LinearForwardArgs>(trial, good, device().kernels().linear_forward,
+  Trial trial(parse_case("linear_forward m=5 n=7 k=33 bias=bf16"), device());
+  LinearForwardArgs good = linear_forward_args(call_of(trial));
+  good.workspace = {call_of(trial).add_workspace(1 << 12).data(), 1 << 12};
+  expect_refused<LinearForwardArgs>(trial, good, library().linear_forward,
                                     {{"m", [](auto& a) { a.m = -1; }},
                                      {"m", [](auto& a) { a.m = a.n = int64_t{1} << 40; }},
                                      {"x", [](auto& a) { a.x.data = odd(a.x.data); }},
@@ -117,19 +121,19 @@ TEST_P(Linear, NamesWhatItRefusesInAForwardPass) {
 }
 
 TEST_P(Linear, RefusesToPlanACopyThatPaddingMakesTooLarge) {
-  LinearTrial trial(parse_case("linear_forward m=2 n=114 k=16"), device());
-  LinearForwardArgs args = trial.forward_args();
+  Trial trial(parse_case("linear_forward m=2 n=114 k=16"), device());
+  LinearForwardArgs args = linear_forward_args(call_of(trial));
   args.k = (int64_t{1} << 49) + 113;
   args.x.ld = args.w.ld = 0;
-  args.workspace.data = args.saved.data = trial.add_workspace(16);
+  args.workspace.data = args.saved.data = call_of(trial).add_workspace(16).data();
   kernels::LinearPlan plan;
-  EXPECT_STREQ(device().kernels().plan_linear_forward(args, plan).argument, "saved");
+  EXPECT_STREQ(library().plan_linear_forward(args, plan).argument, "saved");
 }
 
 TEST_P(Linear, NamesWhatItRefusesInABackwardPass) {
-  LinearTrial trial(parse_case("linear_backward m=5 n=7 k=33"), device());
+  Trial trial(parse_case("linear_backward m=5 n=7 k=33"), device());
   expect_refused<LinearBackwardArgs>(
-      trial, trial.backward_args(), device().kernels().linear_backward,
+      trial, linear_backward_args(call_of(trial)), library().linear_backward,
       {{"g", [](auto& a) { a.g.data = nullptr; }},
        {"g.scale", [](auto& a) { a.g.scale = nullptr; }},
        {"x", [](auto& a) { a.x.data = nullptr; }},
@@ -143,8 +147,9 @@ TEST_P(Linear, NamesWhatItRefusesInABackwardPass) {
 }
 
 TEST_P(Linear, NamesWhatItRefusesInAFusedGemm) {
-  LinearTrial trial(parse_case("fused_gemm m=5 n=7 k=33"), device());
-  expect_refused<kernels::FusedGemmArgs>(trial, trial.fused_args(), device().kernels().fused_gemm,
+  Trial trial(parse_case("fused_gemm m=5 n=7 k=33"), device());
+  expect_refused<kernels::FusedGemmArgs>(trial, fused_gemm_args(call_of(trial)),
+                                         library().fused_gemm,
                                          {{"a", [](auto& a) { a.a.data = odd(a.a.data); }},
                                           {"b.scale", [](auto& a) { a.b.scale = nullptr; }},
                                           {"out", [](auto& a) { a.out.ld = 6; }}});

@@ -1,6 +1,6 @@
 // What must hold of our kernels on any case.
-#include "ops/gemm/gemm.h"
-#include "ops/quantize/quantize.h"
+#include "ops/gemm/subjects.h"
+#include "ops/quantize/subjects.h"
 #include "support/generators.h"
 #include "support/on_device.h"
 
@@ -12,10 +12,10 @@ constexpr double kWork = 1e7;
 class Kernels : public OnDevice {};
 
 TEST_P(Kernels, AreExactOnGeneratedCases) {
-  for (const Operation operation : kOperations) {
-    for (const Subject* subject : subjects(operation)) {
+  for (const Module& module : all_modules()) {
+    for (const Subject* subject : subjects(module.operation->name)) {
       EXPECT_TRUE(rc::check(subject->name, [&] {
-        const Outcome outcome = check(*subject, *cases_in(subject->domain, kWork), device());
+        const Outcome outcome = check(*subject, *cases_of(*subject, kWork), device());
         if (outcome.verdict != Verdict::exact) RC_FAIL(outcome.detail);
       }));
     }
@@ -25,16 +25,13 @@ TEST_P(Kernels, AreExactOnGeneratedCases) {
 TEST_P(Kernels, GiveTheSameBitsInAnyLayout) {
   for (const Subject& each : all_subjects()) {
     const Subject* const subject = &each;
-    if (each.is_peer || !multiplies(each.domain.operation) || !each.runs_on(device().info()))
-      continue;
+    if (each.is_peer || !each.runs_on(device().info())) continue;
     EXPECT_TRUE(rc::check(subject->name, [&] {
-      const Case awkward = *cases_in(subject->domain, kWork);
+      const Case awkward = *cases_of(*subject, kWork);
       Case plain = awkward;
-      for (Tensor* tensor : {&plain.a, &plain.b, &plain.out, &plain.scale_a, &plain.scale_b,
-                             &plain.g, &plain.grad_x, &plain.grad_w}) {
-        *tensor = {tensor->type};
+      for (const auto& [key, value] : awkward.settings()) {
+        if (key->places_a_tensor()) plain.set(key->name, key->fallback);
       }
-      plain.bias_stride = 1;
       const uint64_t digest = check(*subject, awkward, device()).digest;
       RC_ASSERT(digest != 0U);
       RC_ASSERT(digest == check(*subject, plain, device()).digest);
@@ -44,10 +41,9 @@ TEST_P(Kernels, GiveTheSameBitsInAnyLayout) {
 
 TEST_P(Kernels, KeepARowsBitsAtAnyMIfAsked) {
   const auto first_row = [&](const std::string& line) {
-    GemmTrial trial(parse_case("gemm n=8 k=16384 out.type=f32 accumulation=fast " + line),
-                    device());
-    EXPECT_TRUE(is_exact(check(*subjects(Operation::gemm).back(), trial)));
-    return Matrix::copy_of(trial.result().out.select_rows(0, 1)).bytes();
+    Trial trial(parse_case("gemm n=8 k=16384 out.type=f32 accumulation=fast " + line), device());
+    EXPECT_TRUE(is_exact(check(*subjects("gemm").back(), trial)));
+    return Matrix::copy_of(trial.output("out").select_rows(0, 1)).bytes();
   };
   const auto alone = first_row("m=1 invariant=yes");
   EXPECT_EQ(alone, first_row("m=70 invariant=yes"));
@@ -60,15 +56,15 @@ TEST_P(Kernels, KeepARowsBitsAtAnyMIfAsked) {
 /// F32 values [first, first + count), `step` apart, through the quantize kernel with a scale of 1.
 testing::AssertionResult converts(Device& device, Type fp8, uint32_t first, int64_t count,
                                   uint32_t step) {
-  Case c = parse_case("quantize x.type=f32 scales=one amax=none cols=0");
-  QuantizeInputs inputs(c);
-  c.out.type = fp8;
-  c.cols = 1 << 12;
-  c.rows = count / c.cols;
-  inputs.x = Matrix(Type::f32, c.rows, c.cols);
-  for (int64_t i = 0; i < count; ++i) inputs.x.set_bits(i >> 12, i & 0xFFF, first + i * step);
-  QuantizeTrial trial(c, device, std::move(inputs));
-  const Outcome ran = execute(trial, find_subject("quantize").prepare(trial).launches.front());
+  Case c = parse_case("quantize x.type=f32 amax=none");
+  c.set(kOutType, fp8);
+  c.set(kCols, 1 << 12);
+  c.set(kRows, count >> 12);
+  Matrices inputs{{"scale", Matrix::scalar(1)}};
+  Matrix& x = inputs["x"] = Matrix(Type::f32, c[kRows], c[kCols]);
+  for (int64_t i = 0; i < count; ++i) x.set_bits(i >> 12, i & 0xFFF, first + i * step);
+  Trial trial(c, device, std::move(inputs));
+  const Outcome ran = execute(trial, trial.prepare(find_subject("quantize")).launches.front());
   return is_exact(ran.verdict == Verdict::exact ? trial.judge({})
                                                 : static_cast<const Judgement&>(ran));
 }
@@ -95,10 +91,10 @@ TEST_P(Emulator, GivesTheGpusBits) {
   const DeviceInfo& gpu = device().info();
   const auto emulated = open_emulator({gpu.architecture, gpu.multiprocessors});
   identify_instructions(*emulated);
-  for (const Operation operation : kOperations) {
-    for (const Subject* subject : subjects(operation)) {
+  for (const Module& module : all_modules()) {
+    for (const Subject* subject : subjects(module.operation->name)) {
       EXPECT_TRUE(rc::check(subject->name, [&] {
-        const Case c = *cases_in(subject->domain, kWork);
+        const Case c = *cases_of(*subject, kWork);
         const uint64_t digest = check(*subject, c, device()).digest;
         RC_ASSERT(digest != 0U);
         RC_ASSERT(digest == check(*subject, c, *emulated).digest);

@@ -5,33 +5,35 @@
 #include "cli/selftest/conventional.h"
 #include "cli/selftest/hunt.h"
 #include "engine/check.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 namespace {
 
-const PlantedFault& fault_named(std::string_view name) {
-  return *std::ranges::find(planted_faults(), name, &PlantedFault::name);
+const planted::Fault& fault_named(std::string_view name) {
+  return *std::ranges::find(planted::faults(), name, &planted::Fault::name);
 }
 
 TEST(Selftest, PlantsAFaultInItsSubjectAlone) {
   const std::unique_ptr<Device> device = open_emulator({});
   const Case c = parse_case("quantize rows=4 cols=4096");
-  const Outcome faulty = check(find_subject("quantize+no-barrier-before-reduction"), c, *device);
+  const Outcome faulty =
+      check(find_subject_or_planted("quantize+no-barrier-before-reduction"), c, *device);
   EXPECT_THAT(faulty.detail, testing::ContainsRegex("scaling.cuh:[0-9]+ .*race.*scaling.cuh:"));
-  EXPECT_EQ(check_behind(faulty), "race");
-  EXPECT_EQ(check(find_subject("quantize"), c, *device).verdict, Verdict::exact);
-  EXPECT_EQ(check(find_subject("quantize+nothing"), c, *device).verdict, Verdict::exact);
+  EXPECT_EQ(faulty.failure, Failure::race);
+  EXPECT_EQ(check(find_subject_or_planted("quantize"), c, *device).verdict, Verdict::exact);
+  EXPECT_EQ(check(find_subject_or_planted("quantize+nothing"), c, *device).verdict, Verdict::exact);
 }
 
 TEST(Selftest, RefusesWhatItCannotPlant) {
   for (const char* name : {"quantize+", "quantize+typo", "typo+margin-negated",
                            "amax+nothing+nothing", "cublaslt+margin-negated"}) {
-    EXPECT_THROW(find_subject(name), InputError) << name;
+    EXPECT_THROW(find_subject_or_planted(name), InputError) << name;
   }
 }
 
 TEST(Selftest, LetsAFaultSurviveWhereNoCaseCanReachIt) {
-  const PlantedFault unreachable{"margin-negated", "", "amax", false, false};
+  const planted::Fault unreachable{"margin-negated", "", "amax", false, false};
   const std::vector<Hunt> hunts =
       hunt(Target::inspect({DeviceChoice::Kind::cpu}),
            {&unreachable, &fault_named("amax-without-abs")}, {1, 20, 2});

@@ -9,7 +9,7 @@
 #include "device/ctest_gpu.h"
 #include "device/probe.h"
 #include "engine/check.h"
-#include "ops/case_file.h"
+#include "ops/registry.h"
 #include "records/samples.h"
 
 namespace fp8check::harness {
@@ -42,8 +42,8 @@ TEST(Sanitizer, ReadsEachToolsLog) {
 std::vector<Entry> sanitized(const std::string& tool, const std::vector<std::string>& lines) {
   const std::string program =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("fp8check");
-  std::vector<Case> cases(lines.size());
-  std::ranges::transform(lines, cases.begin(), parse_case);
+  std::vector<Case> cases;
+  std::ranges::transform(lines, back_inserter(cases), [](auto line) { return parse_case(line); });
   Record heading;
   heading.parts.resize(1);
   return sanitize(
@@ -101,14 +101,14 @@ TEST(Sanitizer, HasCasesOnEveryPathOfEveryKernel) {
   const std::vector<Case> cases = read_case_file("property_tests/cases/sanitizer.txt");
   for (const Subject& subject : all_subjects()) {
     if (subject.is_peer) continue;
-    std::vector<std::string> unreached = subject.paths;
+    std::vector<Path> unreached = subject.paths;
     int checked = 0;
     for (const Case& c : cases) {
-      const bool is_any_kernels = c.kernel.empty() && c.operation == subject.domain.operation;
+      const bool is_any_kernels = c.kernel.empty() && &c.operation() == subject.operation;
       if (!is_any_kernels && c.kernel != subject.name) continue;
       const Outcome outcome = check(subject, c, *device);
       EXPECT_EQ(name_of(outcome.verdict), "exact") << to_text(c) << "\n" << outcome.detail;
-      for (const std::string& path : outcome.paths) std::erase(unreached, path);
+      for (const Path& path : outcome.paths) std::erase(unreached, path);
       ++checked;
     }
     EXPECT_GT(checked, 0) << subject.name;

@@ -1,6 +1,7 @@
 #include "fp8check/reference/bound.h"
 
-#include "ops/gemm/gemm.h"
+#include "ops/registry.h"
+#include "support/gemm_inputs.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {
@@ -21,15 +22,15 @@ TEST(ExactProduct, KeepsWhatADoubleWouldLose) {
 RC_GTEST_PROP(Bound, HoldsEveryArithmetic, (uint64_t seed, bool with_c)) {
   const Case c = *small_gemms();
   const GemmInputs inputs(c);
-  const Matrix start = scale_values(c, Role::x, c.m, c.n);
+  const Matrix start = scale_values(Pattern::of(c), Role::x, c[kM], c[kN]);
   GemmProblem problem = inputs.problem(c);
   if (with_c) problem.c = start;
   std::vector<Matrix> results;
   for (uint64_t i = 0; i < 6; ++i) results.push_back(gemm(problem, any_arithmetic(c, seed + i)));
-  for (int64_t i = 0; i < c.m * c.n; ++i) {
-    const Bound bound = error_bound(problem, i / c.n, i % c.n);
+  for (int64_t i = 0; i < c[kM] * c[kN]; ++i) {
+    const Bound bound = error_bound(problem, i / c[kN], i % c[kN]);
     for (const Matrix& out : results) {
-      const float value = out(i / c.n, i % c.n);
+      const float value = out(i / c[kN], i % c[kN]);
       if (!bound.contains(value))
         RC_FAIL(rc::toString(std::tuple(i, value, bound.low, bound.high)));
     }
@@ -40,8 +41,8 @@ RC_GTEST_PROP(Bound, IsOneValueForExactSums, ()) {
   Case c = *small_gemms();
   make_exact(c);
   const GemmInputs inputs(c);
-  for (int64_t i = 0; i < c.m * c.n; i += 7) {
-    const Bound bound = error_bound(inputs.problem(c), i / c.n, i % c.n);
+  for (int64_t i = 0; i < c[kM] * c[kN]; i += 7) {
+    const Bound bound = error_bound(inputs.problem(c), i / c[kN], i % c[kN]);
     RC_ASSERT(bound.low == bound.high);
   }
 }

@@ -1,8 +1,8 @@
 // The scalar models against worked examples and recorded GPUs, and the fast ones against those.
 #include <sys/resource.h>
 
-#include "ops/gemm/gemm.h"
-#include "ops/gemm/result_file.h"
+#include "ops/registry.h"
+#include "support/gemm_inputs.h"
 #include "support/generators.h"
 
 namespace fp8check::harness {
@@ -53,7 +53,7 @@ TEST(RecordedVectors, EqualTheScalarModels) {
     const int64_t cols = file.result.out.cols;
     const int64_t rows = file.result.out.rows;
     for (int64_t i = 0; i < file.result.elements(); ++i) {
-      const GemmResult item = file.result.item(i / cols / rows);
+      const ProductResult item = file.result.item(i / cols / rows);
       const int64_t row = i / cols % rows;
       ASSERT_EQ(gemm_element(item.problem, model, row, i % cols), item.out.bits(row, i % cols))
           << name << ", output " << i;
@@ -108,7 +108,7 @@ void expect_equal_to_scalar(const GemmProblem& problem, const Arithmetic& arithm
 RC_GTEST_PROP(FastGemm, EqualsTheScalarOne, (uint64_t seed, bool with_c)) {
   const Case c = *small_gemms();
   const GemmInputs inputs(c);
-  const Matrix start = scale_values(c, Role::x, c.m, c.n);
+  const Matrix start = scale_values(Pattern::of(c), Role::x, c[kM], c[kN]);
   GemmProblem problem = inputs.problem(c);
   if (with_c) problem.c = start;
   expect_equal_to_scalar(problem, any_arithmetic(c, seed), Random(seed).pick(supported_simd()));
@@ -147,7 +147,7 @@ TEST(Gemm, NamesWhatDoesNotFit) {
 }
 
 RC_GTEST_PROP(ArithmeticName, RoundTrips, (uint64_t seed)) {
-  const Arithmetic arithmetic = any_arithmetic({}, seed);
+  const Arithmetic arithmetic = any_arithmetic(parse_case("gemm"), seed);
   RC_ASSERT(parse_arithmetic(name_of(arithmetic)) == arithmetic);
 }
 

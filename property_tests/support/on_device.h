@@ -6,6 +6,9 @@
 #include "base/errors.h"
 #include "device/probe.h"
 #include "engine/check.h"
+#include "engine/launch_modes.h"
+#include "library/kernel_library.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 
@@ -26,11 +29,22 @@ class OnDevice : public testing::TestWithParam<Where> {
 
   [[nodiscard]] Device& device() const { return *device_; }
 
+  [[nodiscard]] const kernels::KernelLibrary& library() const {
+    return built_in_kernels(device_->info().is_gpu);
+  }
+
+  /// Calls one of our kernels itself, and not through a subject.
+  template <class Args>
+  Outcome execute_call(Trial& trial, kernels::Status (*call)(const Args&, kernels::Stream),
+                       const Args& args) const {
+    return execute(trial, [&] { return LaunchStatus::of(call(args, device_->stream())); });
+  }
+
   /// Our kernels for an operation, as far as the device runs them.
-  [[nodiscard]] std::vector<const Subject*> subjects(Operation operation) const {
+  [[nodiscard]] std::vector<const Subject*> subjects(std::string_view operation) const {
     std::vector<const Subject*> found;
     for (const Subject& subject : all_subjects()) {
-      if (!subject.is_peer && subject.domain.operation == operation &&
+      if (!subject.is_peer && subject.operation->name == operation &&
           subject.runs_on(device_->info())) {
         found.push_back(&subject);
       }
@@ -46,6 +60,9 @@ inline testing::AssertionResult is_exact(const Judgement& judgement) {
   if (judgement.verdict == Verdict::exact) return testing::AssertionSuccess();
   return testing::AssertionFailure() << name_of(judgement.verdict) << ": " << judgement.detail;
 }
+
+/// The call of a trial whose case has the keys of our subjects, as a parsed one does.
+inline Call call_of(Trial& trial) { return trial.call(trial.spec()); }
 
 inline void PrintTo(Where where, std::ostream* out) {
   *out << (where == Where::gpu ? "gpu" : where == Where::emulated_ada ? "ada" : "hopper");

@@ -1,8 +1,8 @@
-"""check_gemm, check_quantize and check_amax, and their assertions."""
+"""The check of each operation, and its assertion."""
 
 import contextlib
+import functools
 import os
-import time
 import unittest
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ Path = str | os.PathLike[str]
 class Report:
     """What a check found. It is true if it passed, and prints as the whole story."""
 
-    verdict: str  #: "exact", "wrong", "bounded", or "refused" if every case was.
+    verdict: str  #: "exact", "wrong", "incomplete", "bounded", or "refused" if every case was.
     passed: bool
     arithmetic: str | None  #: Of a GEMM; of quantize and amax, the convention. None if none fits.
     failing_case: str | None  #: A case line, shrunk where that was possible.
@@ -35,10 +35,6 @@ class Report:
 
     def __str__(self) -> str:
         return self.text
-
-
-class _FoundWrong(Exception):
-    """Ends the search for a domain, with the case line."""
 
 
 def _resolve(device: "torch.device | str | None") -> "torch.device":
@@ -65,6 +61,7 @@ def _check(
     held_to: str | None,
     *,
     accept_bounded: bool = False,
+    allow_refused: bool = False,
     replay: Path | None = None,
     isolate: bool = False,
     timeout: float = 60,
@@ -73,48 +70,23 @@ def _check(
 ) -> Report:
     import torch
 
-    from ._calls import parameters_of
-    from ._discovery import discover
-    from ._runners import Isolated, Kernel
+    from ._kernel import Kernel
+    from ._workers import Worker, pickled
 
-    began = time.monotonic()
     if cases is not None and not (isinstance(cases, int) and 1 <= cases <= 10**9):
         raise ValueError(f"cases is {cases!r} but must be a whole number from 1 to 10**9")
     if not (isinstance(seed, int) and 0 <= seed < 2**63):
         raise ValueError(f"seed is {seed!r} but must be a whole number from 0 to 2**63 - 1")
     kernel = Kernel(operation, fn, _resolve(device), domain, held_to or "", isolate)
-    paths = (os.fspath(path or "") for path in (replay, json, save))
-    options = _core.Options(seed, cases or 0, accept_bounded, *paths)
+    replay, json, save = (os.fspath(path or "") for path in (replay, json, save))
+    options = _core.Options(seed, cases or 0, accept_bounded, replay, json, save, allow_refused)
 
-    with contextlib.ExitStack() as stack:
-        if kernel.device.type == "cuda":
-            stack.enter_context(torch.cuda.device(kernel.device))
-        session = kernel.session(domain or "")
-        worker = (
-            stack.enter_context(contextlib.closing(Isolated(kernel, timeout))) if isolate else None
-        )
-        # The search for a domain asks some things twice, and a dead context cannot be asked again.
-        asked: dict[str, str] = {}
+    start_worker = functools.partial(Worker, pickled(kernel)) if isolate else None
+    on_gpu = kernel.device.type == "cuda"
+    with torch.cuda.device(kernel.device) if on_gpu else contextlib.nullcontext():
+        done = kernel.open().check(options, start_worker, timeout)
 
-        def run(line: str, save_as: str = "") -> str:
-            return asked.pop(line, None) or (worker or session.check)(line, save_as)
-
-        def accepts(words: str) -> bool:
-            line = _core.canonical_line(words)
-            asked[line] = run(line)
-            if _core.verdict_of(asked[line]) == "wrong":
-                raise _FoundWrong(line)
-            return _core.verdict_of(asked[line]) != "refused"
-
-        first = []
-        if domain is None and replay is None:
-            try:
-                domain = discover(operation, "out" in parameters_of(operation, fn), accepts)
-                session = kernel.session(f"{domain} unchecked")
-            except _FoundWrong as found:
-                first.append(str(found))
-        report = session.run(options, run, first, time.monotonic() - began)
-
+    report = done.report
     hint = "Pass isolate=True to have it shrunk in processes of its own.\n"
     return Report(
         report.verdict,
@@ -123,8 +95,8 @@ def _check(
         report.failing_case.partition(" kernel=")[0] or None,
         report.diagnosis or None,
         {name: getattr(report, name) for name in ("exact", "wrong", "bounded", "refused")},
-        domain or "",
-        report.text + hint * ("killed the CUDA context" in report.text),
+        domain or done.found_domain,
+        report.text + hint * done.device_lost,
     )
 
 
@@ -149,6 +121,7 @@ def check_gemm(
     domain: what `fn` takes, such as "k%16 scaling=tensor,row". By default it is found.
     arithmetic: the one to hold it to, such as "wgmma/promote128". By default it is found.
     accept_bounded: pass a kernel that fits no known arithmetic but keeps to the proven bound.
+    allow_refused: pass though over 5% of the cases inside its domain are refused.
     replay: a case line, or a file of them, to run in place of generated cases.
     isolate: run `fn` in other processes, to survive a crash or a hang of over `timeout` seconds.
     json, save: where to write a run record, and a folder for the result file of a failure.

@@ -19,7 +19,15 @@ def reference_amax(x: Any, convention: str, /) -> float: ...
 
 class Options:
     def __init__(
-        self, seed: int, cases: int, accept_bounded: bool, replay: str, json: str, save: str, /
+        self,
+        seed: int,
+        cases: int,
+        accept_bounded: bool,
+        replay: str,
+        json: str,
+        save: str,
+        allow_refused: bool,
+        /,
     ) -> None: ...
 
 class Report:
@@ -34,23 +42,27 @@ class Report:
     refused: int
     text: str
 
-class Session:
+class KernelCheck:
+    report: Report
+    found_domain: str
+    device_lost: bool
+
+class Kernel:
     def __init__(
         self,
         operation: str,
         name: str,
-        domain: str,
-        usual: str,
+        domain: str | None,
         held_to: str,
         gpu: int,
+        is_isolated: bool,
+        parameters: set[str],
         make_call: Callable[..., Any],
         /,
     ) -> None: ...
-    def check(self, line: str, save_as: str, /) -> str: ...
-    def run(
-        self, options: Options, runner: Callable[[str, str], str], first: list[str], spent: float, /
-    ) -> Report: ...
+    def check(
+        self, options: Options, start_worker: Callable[[str | None], Any] | None, timeout: float, /
+    ) -> KernelCheck: ...
+    def serve(self, socket: int, found_domain: str | None, /) -> None: ...
 
-def wrong_outcome(detail: str, /) -> str: ...
-def verdict_of(outcome: str, /) -> str: ...
-def canonical_line(line: str, /) -> str: ...
+def keywords(operation: str, /) -> tuple[list[str], list[str]]: ...

@@ -1,112 +1,71 @@
-// What check_gemm, check_quantize and check_amax call: a Python callable as a Subject.
-//
-// A campaign hands each case to a Python `runner`, which has a Session check it, in this process or
-// in another. The outcome comes back as JSON.
+// What the check_ functions call.
 #include <fmt/core.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <map>
-
-#include "adapters/foreign.h"
-#include "base/text.h"
+#include "adapters/python_keywords.h"
+#include "base/errors.h"
+#include "callable.h"
 #include "cli/library/kernel_check.h"
 #include "engine/messages.h"
-#include "tensor.h"
+#include "isolated.h"
+#include "ops/registry.h"
 
 namespace fp8check::python {
 namespace {
 
 using namespace harness;
+using MaybeText = std::optional<std::string>;
 
-/// Never closed: PyTorch remembers its stream, and a kernel may keep the tensors that it was given.
-/// `gpu` is the current device's index, or negative for the host.
-Device& device_for(int gpu) {
-  static auto& devices = *new std::map<int, std::unique_ptr<Device>>;
-  if (!devices[gpu]) devices[gpu] = gpu < 0 ? open_host() : open_gpu();
-  return *devices[gpu];
-}
-
-/// Its type, and a torch tensor over its memory or, if it is empty, its shape.
-nb::tuple lend(const GuardedBuffer& buffer, int gpu) {
-  const MatrixView view = buffer.on_device();
-  if (view.rows == 0 || view.cols == 0) {
-    return nb::make_tuple(static_cast<int>(view.type), nb::make_tuple(view.rows, view.cols));
-  }
-  using Share = std::shared_ptr<const void>;
-  const nb::capsule owner(new Share(buffer.share()),
-                          [](void* share) noexcept { delete static_cast<Share*>(share); });
-  const nb::ndarray<nb::pytorch> tensor(
-      buffer.data(), {static_cast<size_t>(view.rows), static_cast<size_t>(view.cols)}, owner,
-      {view.row_stride, view.col_stride}, dtype_of(view.type),
-      gpu < 0 ? nb::device::cpu::value : nb::device::cuda::value, std::max(gpu, 0));
-  return nb::make_tuple(static_cast<int>(view.type), tensor);
-}
-
-/// A step of a Python call gives None, or whether it is a refusal and its reason.
-kernels::Status status_of(const nb::object& answer) {
-  using Code = kernels::Status::Code;
-  if (answer.is_none()) return {};
-  return status_with(nb::cast<bool>(answer[0]) ? Code::invalid_argument : Code::cuda_error, "it",
-                     printable(nb::cast<std::string>(answer[1])));
-}
-
-Prepared prepare(const nb::callable& make_call, int gpu, Trial& trial, bool inside) {
-  nb::dict tensors;
-  for (const GuardedBuffer& buffer : trial.buffers())
-    tensors[buffer.name().c_str()] = lend(buffer, gpu);
-  const nb::object call = make_call(to_text(trial.spec()), tensors, inside,
-                                    reinterpret_cast<uintptr_t>(trial.device().stream()));
-  return {.launches = {[call] { return status_of(call.attr("launch")()); }},
-          .capture = [call]() -> Launch {
-            const nb::object captured = call.attr("capture")();
-            return [=] { return status_of(captured.is_none() ? call.attr("replay")() : captured); };
-          }};
-}
-
-std::string text_of(const Outcome& outcome) {
-  return Json(outcome).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-class Session {
+/// A Python function on a device, in the caller's process or in a worker.
+class Kernel {
  public:
-  Session(const std::string& operation, const std::string& name, const std::string& domain,
-          const std::string& usual, const std::string& held_to, int gpu,
-          const nb::callable& make_call)
-      : subject_(foreign_subject(
-            {name, parse_case(operation).operation, domain, held_to, gpu < 0, usual,
-             [=](Trial& trial, bool inside) { return prepare(make_call, gpu, trial, inside); }})),
-        device_(device_for(gpu)) {}
-
-  [[nodiscard]] std::string check(const std::string& line, const std::string& save_as) const {
-    return text_of(check_aloud({0, &subject_, parse_case(line), save_as}, device_));
+  Kernel(const std::string& operation_name, const std::string& name, const MaybeText& domain,
+         const std::string& held_to, int gpu, bool is_isolated,
+         const std::set<std::string>& parameters, const nb::callable& make_call)
+      : device_(device_for(gpu)) {
+    const Operation& operation = find_operation(operation_name);
+    std::string usual = gpu < 0 ? "launch=plain,repeat" : "launch=plain,repeat,stream";
+    if (gpu < 0 && !is_isolated) usual += " fence=none";  // A stray read would end the process.
+    subject_ = foreign_subject({.name = name,
+                                .operation = &operation,
+                                .domain = domain,
+                                .held_to = held_to,
+                                .on_host = gpu < 0,
+                                .usual = usual + terms_for_parameters(operation, parameters),
+                                .prepare = std::bind_front(prepare_callable, make_call, gpu)});
   }
 
-  [[nodiscard]] Report run(const Options& options, const nb::callable& runner,
-                           const std::vector<std::string>& first_lines, double spent) const {
-    std::vector<Case> first(first_lines.size());
-    std::ranges::transform(first_lines, first.begin(),
-                           [](const auto& line) { return parse_case(line); });
-    const auto line_of = [](Job job) {
-      job.spec.kernel.clear();
-      return to_text(job.spec);
+  /// `start_worker` takes the domain that has been found, if any. Without it, cases run here.
+  [[nodiscard]] KernelCheck check(const Options& options,
+                                  const std::optional<nb::callable>& start_worker,
+                                  double timeout) const {
+    const auto executor = [&](const MaybeText& found_domain) -> std::unique_ptr<Executor> {
+      if (!start_worker) return std::make_unique<InProcessExecutor>(device_);
+      return std::make_unique<PythonWorkers>([=] { return (*start_worker)(found_domain); },
+                                             device_.info().is_gpu, Seconds(timeout));
     };
-    const auto run_here = [&](const Job& job) {
-      return Json::parse(nb::cast<std::string>(runner(line_of(job), job.save_as.string())))
-          .get<Outcome>();
+    const auto replay_command = [](Case c) {
+      c.kernel.clear();
+      return fmt::format("fp8check.check_{}(..., replay=\"{}\")", c.operation().name, to_text(c));
     };
-    const auto replay_command = [&](const Job& job) {
-      return fmt::format("fp8check.check_{}(..., replay=\"{}\")", name_of(job.spec.operation),
-                         line_of(job));
-    };
-    return check_here(subject_, device_.info(), options,
-                      {.run_here = run_here, .replay_command = replay_command}, first,
-                      Seconds(spent));
+    return check_kernel(subject_, options, {device_.info(), executor, replay_command});
+  }
+
+  void serve(int socket, const MaybeText& found_domain) const {
+    const Channel parent(socket);
+    forward_errors(parent, [&] {
+      const Subject subject = found_domain ? subject_.with_domain(*found_domain) : subject_;
+      serve_jobs(parent, device_, &subject);
+    });
   }
 
  private:
-  Subject subject_;
   Device& device_;
+  Subject subject_;
 };
 
 }  // namespace
@@ -122,7 +81,7 @@ void bind_checks(nb::module_& module) {
     }
   });
   nb::class_<Options>(module, "Options")
-      .def(nb::init<int64_t, int64_t, bool, std::string, std::string, std::string>());
+      .def(nb::init<int64_t, int64_t, bool, std::string, std::string, std::string, bool>());
   nb::class_<Report>(module, "Report")
       .def_ro("verdict", &Report::verdict)
       .def_ro("passed", &Report::passed)
@@ -134,18 +93,19 @@ void bind_checks(nb::module_& module) {
       .def_ro("bounded", &Report::bounded)
       .def_ro("refused", &Report::refused)
       .def_ro("text", &Report::text);
-  nb::class_<Session>(module, "Session")
-      .def(nb::init<std::string, std::string, std::string, std::string, std::string, int,
-                    nb::callable>())
-      .def("check", &Session::check)
-      .def("run", &Session::run);
-  module.def("wrong_outcome", [](const std::string& detail) {
-    return text_of({{Verdict::wrong, "", detail}});
+  nb::class_<KernelCheck>(module, "KernelCheck")
+      .def_ro("report", &KernelCheck::report)
+      .def_ro("found_domain", &KernelCheck::found_domain)
+      .def_ro("device_lost", &KernelCheck::device_lost);
+  nb::class_<Kernel>(module, "Kernel")
+      .def(nb::init<std::string, std::string, MaybeText, std::string, int, bool,
+                    std::set<std::string>, nb::callable>())
+      .def("check", &Kernel::check)
+      .def("serve", &Kernel::serve);
+  module.def("keywords", [](const std::string& operation) {
+    const PythonKeywords keywords = python_keywords(find_operation(operation));
+    return std::pair(keywords.standard, keywords.on_request);
   });
-  module.def("verdict_of", [](const std::string& outcome) {
-    return std::string(name_of(Json::parse(outcome).get<Outcome>().verdict));
-  });
-  module.def("canonical_line", [](const std::string& line) { return to_text(parse_case(line)); });
 }
 
 }  // namespace fp8check::python

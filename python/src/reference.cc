@@ -42,7 +42,7 @@ struct Problem {
   /// The verdict, the Arithmetic, the detail and the diagnosis.
   [[nodiscard]] auto judge(const Tensor& out, const std::string& arithmetic) const {
     const nb::gil_scoped_release unlocked;
-    const harness::GemmResult result{with_output(out), view_of(out)};
+    const harness::ProductResult result{with_output(out), view_of(out)};
     const harness::Judgement found =
         arithmetic.empty()
             ? harness::judge_undeclared(result)

@@ -16,10 +16,11 @@ struct Options {
   std::string replay = {};  ///< A case line, or a file of them, to run in place of generated cases.
   std::string json = {};    ///< Where to write a run record.
   std::string save = {};    ///< A folder for the result file of a failed GEMM.
+  bool allow_refused = false;  ///< Pass though over 5% of the cases in its domain were refused.
 };
 
 struct Report {
-  std::string verdict;  ///< exact, wrong, bounded, or refused if every case was.
+  std::string verdict;  ///< exact, wrong, incomplete, bounded, or refused if every case was.
   bool passed = false;
   std::string arithmetic;    ///< Or the convention. Empty if none fits.
   std::string failing_case;  ///< Shrunk, where that was possible.
@@ -36,9 +37,14 @@ struct NoGpu : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The structs above have grown, so a program that was built with release 0.1 gets another symbol.
+inline namespace v2 {
+
 /// Runs in this process, on the current device, and stops at the first wrong case. A case that
 /// kills the CUDA context is reported as it was found. Throws NoGpu, or another std::exception that
 /// names a mistake in `kernel` or `options`.
 Report check(const fp8check_kernel& kernel, const Options& options = {});
+
+}  // namespace v2
 
 }  // namespace fp8check

@@ -3,121 +3,99 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <sstream>
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "model/domain.h"
-#include "ops/quantize/convention_probes.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 namespace {
 
 constexpr size_t kMaxNameLength = 64;
+constexpr size_t kMaxKeysLength = 2048;
 
-/// What the interfaces cannot express.
-std::string_view always(Operation operation) {
-  if (operation == Operation::amax) return "blocks=0 amax=overwrite";
-  if (operation == Operation::quantize) {
-    return "blocks=0 transpose=none transposed.*=0 margin=0 history=16 position=0 warm_start=no "
-           "scale=given,current amax=none,overwrite";
-  }
-  return "blocks=0 invariant=no workspace.offset=0 tile.*=0 split=0 multicast=auto "
-         "bias=none,bf16,f16,f32 bias_scale.offset=0";
-}
-
-/// What few kernels offer, and so must be asked for.
-std::string usual(Operation operation) {
-  if (operation == Operation::amax) return "";
-  return std::string("scales=random,pow2,one ") +
-         (operation == Operation::gemm ? "out.type=bf16,f16,f32 accumulation=promoted"
-                                       : "amax=none");
-}
-
-/// It goes into case lines and file names.
-void check_name(const std::string& name) {
-  const auto is_plain = [](char letter) {
-    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_' ||
-           letter == '-';
+/// Such words go into case lines and file names.
+bool is_plain_word(std::string_view word, std::string_view marks) {
+  const auto is_plain = [&](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') ||
+           marks.find(letter) != std::string_view::npos;
   };
-  if (!name.empty() && name.size() <= kMaxNameLength && std::ranges::all_of(name, is_plain)) return;
-  throw InputError(
-      fmt::format("the kernel's name {} is not 1 to 64 of a-z, 0-9, _ and -", in_quotes(name)));
+  return !word.empty() && word.size() <= kMaxNameLength && std::ranges::all_of(word, is_plain);
 }
 
-/// For each scaling and accumulation: a usual shape, and one so deep and narrow that it invites a
-/// split of K or a smaller instruction.
-std::vector<Case> probes_within(const Limits& limits) {
-  std::vector<Case> probes;
-  for (const char* shape : {"m=128 n=128 k=1024", "m=16 n=32 k=4096"}) {
-    for (const char* kind : {"", "accumulation=fast", "scaling=row",
-                             "scaling=row accumulation=fast", "scaling=block"}) {
-      const Case wanted = parse_case(
-          fmt::format("gemm {} {} out.type=f32 bias=bf16 values=revealing", shape, kind));
-      Case c = limits.nearest(wanted);
-      c.values = Values::revealing;
-      if (c.scaling == wanted.scaling && c.accumulation == wanted.accumulation) probes.push_back(c);
-    }
+KeyPtr parse_own_key(const std::string& word) {
+  const size_t equals = std::min(word.find('='), word.size() - 1);
+  const std::string name = word.substr(0, equals);
+  const std::vector<std::string> choices = split_at(',', word.substr(equals + 1));
+  const auto is_plain = [](const std::string& part) { return is_plain_word(part, "_-."); };
+  if (!is_plain(name) || !std::ranges::all_of(choices, is_plain) ||
+      std::set(choices.begin(), choices.end()).size() != choices.size()) {
+    throw InputError(
+        fmt::format("the key {} is not name=a,b with different choices, each word 1 to 64 of a-z, "
+                    "0-9, _, - and .",
+                    in_quotes(word)));
   }
-  return probes;
+  return choice_key(KeyName<int64_t>{name}, choices)
+      .drawn([last = std::ssize(choices) - 1](const Case& /*c*/, Random& random) {
+        return random.between(0, last);
+      });
 }
 
 }  // namespace
 
-kernels::Status status_with(kernels::Status::Code code, const char* argument, std::string reason) {
-  thread_local std::string kept;
-  kept = std::move(reason);
-  return {code, argument, kept.c_str()};
+Keys parse_own_keys(const Operation& operation, std::string_view text) {
+  if (text.size() > kMaxKeysLength) {
+    throw InputError(fmt::format("its keys are longer than the limit of {} bytes", kMaxKeysLength));
+  }
+  Case so_far(operation);
+  Keys keys;
+  std::istringstream words{std::string(text)};
+  for (std::string word; words >> word;) {
+    const std::string& name = keys.emplace_back(parse_own_key(word))->name;
+    if (so_far.find(name) != nullptr || name == "kernel" || name == "sanitizer") {
+      throw InputError(fmt::format("a {} case has a key {} already", operation.name, name));
+    }
+    so_far.add_keys(keys);
+  }
+  return keys;
 }
 
 Subject foreign_subject(const Foreign& kernel) {
-  check_name(kernel.name);
-  const Operation operation = kernel.operation;
-  const bool is_gemm = operation == Operation::gemm;
-  const auto limits = std::make_shared<const Limits>(
-      operation, kernel.domain, kernel.usual + " " + usual(operation), always(operation));
-  const Limits expressible(operation, "", "", always(operation));
-  std::optional<Arithmetic> declared;
-  if (is_gemm && !kernel.held_to.empty()) declared = reference::parse_arithmetic(kernel.held_to);
-
-  Subject subject{
-      .name = kernel.name,
-      .summary = fmt::format("{}: {}", name_of(operation), kernel.domain),
-      // Its tiles are unknown, so these are the ones that kernels have.
-      .domain = {.operation = operation,
-                 .row_edges = {8, 16, 32, 64, 128},
-                 .col_edges = is_gemm ? std::vector<int64_t>{8, 16, 32, 64, 128, 256}
-                                      : std::vector<int64_t>{4, 16, 128, 1024, 4096},
-                 .k_edges = {16, 32, 64, 128, 512},
-                 .steer = [limits](Case& c, Random& random) { limits->steer(c, random); },
-                 .outside = [limits](const Case& c) { return limits->objection(c); }},
-      .paths = {},
-      .prepare =
-          [=](Trial& trial) {
-            Case c = trial.spec();
-            if (!is_gemm && c.scaling != Scaling::tensor) c.source = ScaleSource::current;
-            if (const std::string term = expressible.objection(c); !term.empty()) {
-              return Prepared::refusal(status_with(kernels::Status::Code::invalid_argument,
-                                                   "the interface has only", term));
-            }
-            Prepared prepared = kernel.prepare(trial, limits->objection(c).empty());
-            prepared.arithmetic = declared;
-            // Block scales need a promotion in each block, so any other is meant for other cases.
-            const bool fits_blocks =
-                declared && declared->promotion > 0 && reference::kBlock % declared->promotion == 0;
-            if (c.scaling == Scaling::block && !fits_blocks) prepared.arithmetic.reset();
-            return prepared;
-          },
-      .runs_on =
-          [on_host = kernel.on_host](const DeviceInfo& device) { return device.is_gpu != on_host; },
-      .is_peer = true};
-  if (is_gemm) {
-    subject.probes = probes_within(*limits);
-  } else {
-    Case large_enough = Case::defaults(operation);
-    large_enough.rows = ConventionJudge::kProbeRows;
-    large_enough.cols = ConventionJudge::kProbeCols;
-    subject.probes = {limits->nearest(large_enough)};
-    subject.judge = ConventionJudge(limits, kernel.held_to);
+  if (!is_plain_word(kernel.name, "_-")) {
+    throw InputError(fmt::format("the kernel's name {} is not 1 to 64 of a-z, 0-9, _ and -",
+                                 in_quotes(kernel.name)));
+  }
+  const Operation& operation = *kernel.operation;
+  const std::string declared = kernel.domain.value_or("");
+  Subject subject{.name = kernel.name,
+                  .summary = fmt::format("{}: {}", operation.name, declared),
+                  .operation = &operation,
+                  .keys = kernel.keys,
+                  .runs_on = [on_host = kernel.on_host](
+                                 const DeviceInfo& device) { return device.is_gpu != on_host; },
+                  .is_peer = true};
+  // A domain from release 0.1 may name the keys of our own kernels.
+  const auto domain = std::make_shared<const Domain>(subject.default_case(), declared, kernel.usual,
+                                                     keys_of_our_subjects(operation));
+  subject.domain = domain;
+  subject.hints = {operation.interface.edges,
+                   [domain](Case& c, Random& random) { domain->steer(c, random); }};
+  subject.prepare = [domain, prepare = kernel.prepare](const Call& call) {
+    const std::string terms = domain->interface_terms_broken_by(call.spec);
+    if (terms.empty()) return prepare(call, domain->terms_broken_by(call.spec).empty());
+    return Prepared::ending_with(LaunchStatus::refused("the interface has only " + terms));
+  };
+  subject.probes = operation.interface.probes(*domain);
+  subject.judge = operation.interface.make_judge(domain, kernel.held_to);
+  if (!kernel.domain) {
+    subject.with_domain = [kernel](const std::string& found) {
+      Foreign confined = kernel;
+      // It promised nothing, so it owes nothing outside.
+      confined.domain = found + " unchecked";
+      return foreign_subject(confined);
+    };
   }
   return subject;
 }

@@ -7,20 +7,23 @@ namespace fp8check::harness {
 
 struct Foreign {
   std::string name;
-  Operation operation = Operation::gemm;
-  std::string domain;
-  std::string held_to;  ///< The name of an Arithmetic or a Convention. If empty, it is found.
+  const Operation* operation = nullptr;
+  /// Without one, it takes every case until its domain has been found.
+  std::optional<std::string> domain = {};
+  std::string held_to = {};  ///< The name of an Arithmetic or a Convention. If empty, it is found.
   bool on_host = false;
-  /// Terms that hold unless the domain says otherwise, beside those of every foreign kernel.
+  /// Terms that hold unless the domain says otherwise, beside the operation's usual ones.
   std::string usual = {};
+  Keys keys = {};
   /// `inside` says whether the case is in its domain.
-  std::function<Prepared(Trial&, bool inside)> prepare = {};
+  std::function<Prepared(const Call&, bool inside)> prepare = {};
 };
 
 /// Throws if its name, its domain or what it is held to makes no sense.
 Subject foreign_subject(const Foreign& kernel);
 
-/// A status whose reason is good until the thread's next call of this.
-kernels::Status status_with(kernels::Status::Code code, const char* argument, std::string reason);
+/// Reads "stages=2,3,4 swizzle=on,off": keys with their choices, the default first. Throws
+/// InputError.
+Keys parse_own_keys(const Operation& operation, std::string_view text);
 
 }  // namespace fp8check::harness

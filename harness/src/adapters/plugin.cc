@@ -5,53 +5,41 @@
 
 #include <algorithm>
 
+#include "adapters/plugin_call.h"
+#include "adapters/plugin_v1.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 namespace {
 
-static_assert(FP8CHECK_F32 == static_cast<int>(Type::f32) &&
-              FP8CHECK_BLOCK == static_cast<int>(Scaling::block));
-
-fp8check_tensor tensor_of(const Trial& trial, std::string_view name) {
-  const GuardedBuffer* const buffer = trial.find(name);
-  if (buffer == nullptr) return {};
-  const MatrixView view = buffer->on_device();
-  return {buffer->data(), static_cast<int32_t>(view.type), view.rows, view.cols, view.row_stride,
-          view.col_stride};
+std::function<const char*()> bind_v2(const fp8check_kernel& kernel, const Call& call,
+                                     void* stream) {
+  const auto arguments = std::make_shared<PluginCall>(call, stream);
+  if (kernel.workspace_bytes != nullptr) {
+    const fp8check_call without_workspace = arguments->get();
+    const size_t bytes = kernel.workspace_bytes(&without_workspace);
+    if (bytes > size_t{kMaxSize}) throw InputError("a workspace is over the limit of 2^34 bytes");
+    if (bytes > 0) arguments->add(call.add_workspace(bytes));
+  }
+  return [run = kernel.run, arguments] {
+    const fp8check_call whole = arguments->get();
+    return run(&whole);
+  };
 }
 
-template <class Call>
-Prepared prepared_for(const char* (*function)(const Call*), const Call& call) {
-  return {{[=] {
-    using Code = kernels::Status::Code;
+Prepared prepare_plugin(const fp8check_kernel& kernel, const Call& call, bool /*inside*/) {
+  void* const stream = kernel.on_host != 0 ? nullptr : call.stream;
+  return {{[run = (kernel.run != nullptr ? bind_v2 : bind_v1)(kernel, call, stream)] {
     try {
-      const char* const reason = function(&call);
-      if (reason == nullptr) return kernels::Status{};
-      return status_with(Code::invalid_argument, "it says:", printable(reason));
+      const char* const reason = run();
+      if (reason == nullptr) return LaunchStatus();
+      return LaunchStatus::refused("it says: " + printable(reason));
     } catch (const std::exception& error) {
-      return status_with(Code::cuda_error, "it threw:", printable(error.what()));
+      return LaunchStatus::failed("it threw: " + printable(error.what()));
     }
   }}};
-}
-
-Prepared prepare(const fp8check_kernel& kernel, Trial& trial) {
-  const Case& c = trial.spec();
-  const auto tensor = [&](std::string_view name) { return tensor_of(trial, name); };
-  const auto scaling = static_cast<int32_t>(c.scaling);
-  void* const stream = kernel.on_host != 0 ? nullptr : trial.device().stream();
-  if (kernel.gemm != nullptr) {
-    return prepared_for(kernel.gemm,
-                        {c.m, c.n, c.k, tensor("a"), tensor("b"), tensor("out"), tensor("bias"),
-                         tensor("scale_a"), tensor("scale_b"), tensor("out_scale"), scaling,
-                         c.accumulation == Accumulation::fast ? 1 : 0, stream});
-  }
-  if (kernel.amax != nullptr)
-    return prepared_for(kernel.amax, {tensor("x"), tensor("amax"), stream});
-  const bool given = trial.find("scale")->access() == Access::input;
-  return prepared_for(kernel.quantize, {tensor("x"), tensor("out"), tensor("scale"), tensor("amax"),
-                                        given ? 1 : 0, scaling, c.square_blocks ? 128 : 1, stream});
 }
 
 fp8check_plugin describe(const std::filesystem::path& path) {
@@ -61,9 +49,10 @@ fp8check_plugin describe(const std::filesystem::path& path) {
   void* const entry = dlsym(library, "fp8check_describe");
   if (entry == nullptr) throw InputError("it has no FP8CHECK_PLUGIN(...)");
   const fp8check_plugin plugin = reinterpret_cast<fp8check_plugin (*)()>(entry)();
-  if (plugin.version != FP8CHECK_PLUGIN_VERSION) {
-    throw InputError(fmt::format("it is for version {} of the interface, and this program has {}",
-                                 plugin.version, FP8CHECK_PLUGIN_VERSION));
+  if (plugin.version < 1 || plugin.version > FP8CHECK_PLUGIN_VERSION) {
+    throw InputError(
+        fmt::format("it is for version {} of the interface, and this program has 1 to {}",
+                    plugin.version, FP8CHECK_PLUGIN_VERSION));
   }
   if (plugin.kernel_count == 0 || plugin.kernels == nullptr) throw InputError("it has no kernels");
   return plugin;
@@ -92,19 +81,26 @@ Foreign foreign_of(const fp8check_kernel& kernel) {
   const auto text = [](const char* pointer) {
     return std::string(pointer != nullptr ? pointer : "");
   };
-  const std::array has{kernel.gemm != nullptr, kernel.quantize != nullptr, kernel.amax != nullptr};
   const std::string name = kernel.name != nullptr ? kernel.name : "kernel";
-  if (std::ranges::count(has, true) != 1) {
+  std::vector<std::string> operations = v1_operations(kernel);
+  const bool is_v2 = kernel.run != nullptr;
+  if (is_v2) operations.push_back(text(kernel.operation));
+  const bool has_v2_members =
+      kernel.operation != nullptr || kernel.keys != nullptr || kernel.workspace_bytes != nullptr;
+  if (operations.size() != 1 || operations.front().empty() || (has_v2_members && !is_v2)) {
     throw InputError(
-        fmt::format("kernel {} must have one of gemm, quantize and amax", in_quotes(name)));
+        fmt::format("kernel {} must have `operation` and `run`, or else must have one of {}",
+                    in_quotes(name), kV1Functions));
   }
+  const Operation& operation = find_operation(operations.front());
   return {.name = name,
-          .operation = kOperations.at(std::ranges::find(has, true) - has.begin()),
-          .domain = text(kernel.domain),
+          .operation = &operation,
+          .domain = kernel.domain != nullptr ? std::optional(text(kernel.domain)) : std::nullopt,
           .held_to = text(kernel.held_to),
           .on_host = kernel.on_host != 0,
           .usual = kernel.on_host != 0 ? "launch=plain,repeat" : "",
-          .prepare = [kernel](Trial& trial, bool /*inside*/) { return prepare(kernel, trial); }};
+          .keys = parse_own_keys(operation, text(kernel.keys)),
+          .prepare = std::bind_front(prepare_plugin, kernel)};
 }
 
 std::vector<Subject> load_plugins(const std::vector<std::string>& paths) {

@@ -88,10 +88,15 @@ Child::~Child() {
   wait_for(pid_);
 }
 
-std::string Child::cause_of_death() {
+int Child::wait() {
   const int status = wait_for(std::exchange(pid_, 0));
-  if (!WIFSIGNALED(status)) return fmt::format("exit code {}", WEXITSTATUS(status));
-  return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::string Process::cause_of_death() {
+  const int code = wait();
+  if (code >= 0) return fmt::format("exit code {}", code);
+  return fmt::format("signal {} ({})", -code, strsignal(-code));
 }
 
 }  // namespace fp8check::harness

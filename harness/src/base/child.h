@@ -23,17 +23,28 @@ class Channel {
   int socket_;
 };
 
-class Child {
+/// Another process, which is killed with this object.
+class Process {
+ public:
+  virtual ~Process() = default;
+
+  [[nodiscard]] virtual const Channel& channel() const = 0;
+  /// For one that has hung up: its exit code, or minus the signal that ended it.
+  virtual int wait() = 0;
+  /// The same in words, such as "signal 11 (Segmentation fault)".
+  std::string cause_of_death();
+};
+
+class Child : public Process {
  public:
   /// Runs `body` in a copy of this process. If it is to use a GPU, this one must not have yet.
   explicit Child(const std::function<void(const Channel&)>& body);
-  ~Child();
+  ~Child() override;
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
-  [[nodiscard]] const Channel& channel() const { return channel_; }
-  /// For a child that has hung up: how it ended, such as "signal 11 (Segmentation fault)".
-  std::string cause_of_death();
+  [[nodiscard]] const Channel& channel() const override { return channel_; }
+  int wait() override;
 
  private:
   pid_t pid_ = 0;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
+#include <string_view>
 
 namespace fp8check::harness {
 
@@ -16,6 +17,12 @@ class Random {
   /// An independent stream for each `label`, whatever has been drawn from the others.
   [[nodiscard]] Random fork(uint64_t label) const {
     return Random(Random(state_ ^ label * 0xD1342543DE82EF95).next());
+  }
+
+  [[nodiscard]] Random fork(std::string_view name) const {
+    Random named = fork(name.size());
+    for (const char letter : name) named = named.fork(static_cast<uint8_t>(letter));
+    return named;
   }
 
   uint64_t next() {

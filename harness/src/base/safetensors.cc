@@ -18,13 +18,13 @@ namespace fp8check::harness {
 namespace {
 
 using Json = nlohmann::json;
-using reference::Type;
 
 constexpr uint64_t kMaxTensorFileBytes = uint64_t{16} << 30;
 constexpr uint64_t kMaxHeaderBytes = 1 << 20;
 constexpr int kMaxNesting = 4;
 constexpr size_t kMaxRank = 8;
-constexpr std::array<std::string_view, 5> kDtypes{"F8_E4M3", "F8_E5M2", "BF16", "F16", "F32"};
+constexpr std::array<std::string_view, 7> kDtypes{"F8_E4M3", "F8_E5M2", "BF16", "F16",
+                                                  "F32",     "F8_E8M0", "I32"};
 
 std::shared_ptr<const std::byte> map_file(const std::filesystem::path& path, uint64_t& size) {
   std::error_code error;
@@ -121,12 +121,14 @@ void check_tiling(std::vector<std::pair<ByteRange, std::string>> ranges, int64_t
 
 }  // namespace
 
-std::string dtype_of(Type type) { return std::string(kDtypes.at(static_cast<size_t>(type))); }
+std::string dtype_of(ElementType type) {
+  return std::string(kDtypes.at(static_cast<size_t>(type)));
+}
 
 std::optional<Type> StoredTensor::type() const {
   const auto* const found = std::ranges::find(kDtypes, dtype);
   if (found == kDtypes.end()) return std::nullopt;
-  return static_cast<Type>(found - kDtypes.begin());
+  return format_in(static_cast<ElementType>(found - kDtypes.begin()));
 }
 
 int64_t StoredTensor::elements() const {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "fp8check/reference/formats.h"
+#include "base/element_type.h"
 
 namespace fp8check::harness {
 
@@ -24,7 +24,7 @@ struct StoredTensor {
   [[nodiscard]] std::string shape_text() const;
 };
 
-std::string dtype_of(reference::Type type);
+std::string dtype_of(ElementType type);
 
 struct Safetensors {
   std::map<std::string, StoredTensor> tensors;

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <sstream>
 
 #include "base/errors.h"
 
@@ -70,6 +71,13 @@ std::string printable(std::string_view text) {
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return shown;
+}
+
+std::vector<std::string> split_at(char separator, std::string_view text) {
+  std::vector<std::string> parts;
+  std::istringstream stream(std::string(text) + separator);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
 }
 
 std::string counted(size_t count, std::string_view noun) {

@@ -16,6 +16,9 @@ std::string in_quotes(std::string_view text);
 /// UTF-8.
 std::string printable(std::string_view text);
 
+/// The parts between separators, empty ones too. There is always one.
+std::vector<std::string> split_at(char separator, std::string_view text);
+
 /// "1 case", "2 cases".
 std::string counted(size_t count, std::string_view noun);
 

@@ -2,53 +2,69 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <cmath>
 #include <iostream>
 
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "engine/benchmark.h"
+#include "cli/selftest/planted.h"
 #include "engine/target.h"
-#include "ops/case_file.h"
+#include "ops/registry.h"
 #include "record/origin.h"
 #include "report/recorder.h"
 
 namespace fp8check::harness {
 namespace {
 
-std::vector<Race> chosen_races(const BenchOptions& options) {
-  std::vector<Race> races;
+struct ChosenBenchmark {
+  std::string suite;
+  Case spec;
+};
+
+std::vector<ChosenBenchmark> chosen_benchmarks(const BenchOptions& options) {
+  std::vector<ChosenBenchmark> chosen;
   for (const std::string& argument : options.cases) {
     for (const Case& c : read_cases(argument)) {
-      if (!c.kernel.empty() && find_subject(c.kernel).domain.operation != c.operation) {
+      if (!module_of(c.operation()).make_peer ||
+          (!c.kernel.empty() && find_subject_or_planted(c.kernel).operation != &c.operation())) {
         throw InputError(fmt::format("the chosen kernel cannot run {}", in_quotes(to_text(c))));
       }
-      races.push_back(race_for("custom", c));
+      chosen.push_back({"custom", c});
     }
   }
-  if (!races.empty()) return races;
-  races = standard_races();
-  std::erase_if(races, [&](const Race& race) {
-    return fnmatch(options.suites.c_str(), race.suite.c_str(), 0) != 0;
-  });
-  if (races.empty())
+  if (!chosen.empty()) return chosen;
+  for (const Module& module : all_modules()) {
+    for (const auto& [suite, settings] : module.benchmarks) {
+      if (fnmatch(options.suites.c_str(), suite.c_str(), 0) != 0) continue;
+      chosen.push_back({suite, parse_case(module.operation->name + " " + settings)});
+    }
+  }
+  if (chosen.empty())
     throw InputError(
         fmt::format("no suite matches {}; see `fp8check list`", in_quotes(options.suites)));
-  return races;
+  return chosen;
 }
 
-void print(const RaceResult& result) {
-  const std::string line = to_text(result.race.ours);
+/// The one that the case names, or else the fastest of ours that the device runs.
+const Subject& subject_to_time(const Case& c, const DeviceInfo& device) {
+  if (!c.kernel.empty()) return find_subject_or_planted(c.kernel);
+  return *std::find_if(all_subjects().rbegin(), all_subjects().rend(), [&](const Subject& subject) {
+    return subject.operation == &c.operation() && !subject.is_peer && subject.runs_on(device);
+  });
+}
+
+void print(const std::string& suite, const BenchmarkResult& result) {
+  const std::string line = to_text(result.spec);
   if (result.timed()) {
     const auto show = [](const Timing& t) {
       return fmt::format("{:>9.1f} {:>5.1f}%", t.median_us, 100 * t.spread);
     };
-    std::cout << fmt::format("{:<14}{}{}{:>7.2f}  {}\n", result.race.suite,
-                             show(result.ours.timing), show(result.peer.timing), result.ratio(),
-                             line);
+    std::cout << fmt::format("{:<14}{}{}{:>7.2f}  {}\n", suite, show(result.ours.timing),
+                             show(result.peer.timing), result.ratio(), line);
   } else {
-    std::cout << fmt::format("{:<14}not timed: ours is {}, {} is {}  {}\n{}{}", result.race.suite,
+    std::cout << fmt::format("{:<14}not timed: ours is {}, {} is {}  {}\n{}{}", suite,
                              name_of(result.ours.judgement.verdict), result.peer.name,
                              name_of(result.peer.judgement.verdict), line,
                              result.ours.judgement.detail, result.peer.judgement.detail);
@@ -56,13 +72,17 @@ void print(const RaceResult& result) {
   std::cout.flush();
 }
 
-Timed record_of(const RaceResult& result) {
-  const auto side = [](const Contestant& c) {
+Timed record_of(const std::string& suite, const BenchmarkResult& result, int rounds) {
+  const auto side = [](const Candidate& c) {
     return Timed::Side{c.name, c.judgement.verdict, c.judgement.arithmetic, c.timing.median_us,
                        c.timing.spread};
   };
-  return {result.race.suite, to_text(result.race.ours), result.timed() ? result.ratio() : 0,
-          side(result.ours), side(result.peer)};
+  return {suite,
+          to_text(result.spec),
+          result.timed() ? result.ratio() : 0,
+          side(result.ours),
+          side(result.peer),
+          rounds};
 }
 
 void print_summary(const std::map<std::string, std::vector<double>>& ratios) {
@@ -79,7 +99,7 @@ void print_summary(const std::map<std::string, std::vector<double>>& ratios) {
 }  // namespace
 
 int bench_command(const BenchOptions& options) {
-  const std::vector<Race> races = chosen_races(options);
+  const std::vector<ChosenBenchmark> benchmarks = chosen_benchmarks(options);
   Recorder recorder(options.json, "", "");
   const Target target = Target::inspect({DeviceChoice::Kind::cuda});
   const std::unique_ptr<Device> device = target.open();
@@ -88,19 +108,19 @@ int bench_command(const BenchOptions& options) {
                            "IQR", "peer, us", "IQR", "ratio");
 
   Record record = begin_record(target.info);
-  record.interrupted = true;  // Until the last race.
+  record.interrupted = true;  // Until the last benchmark.
   std::map<std::string, std::vector<double>> ratios;
   bool wrong = false;
-  for (const Race& race : races) {
-    const std::vector<RaceResult> results = run_race(*device, race, options.rounds, options.sweep);
-    for (const RaceResult& result : results) {
-      print(result);
-      record.results.push_back(record_of(result));
-      record.results.back().rounds = options.rounds;
-      wrong |= result.ours.judgement.verdict == Verdict::wrong ||
-               result.peer.judgement.verdict == Verdict::wrong;
+  for (const auto& [suite, c] : benchmarks) {
+    const std::vector<BenchmarkResult> results =
+        run_benchmark(*device, subject_to_time(c, target.info), c,
+                      module_of(c.operation()).make_peer, options.rounds, options.sweep);
+    for (const BenchmarkResult& result : results) {
+      print(suite, result);
+      record.results.push_back(record_of(suite, result, options.rounds));
+      wrong |= record.results.back().failed();
     }
-    if (results.front().timed()) ratios[race.suite].push_back(results.front().ratio());
+    if (results.front().timed()) ratios[suite].push_back(results.front().ratio());
     if (recorder.takes_checkpoints()) recorder.save(record);
   }
   record.interrupted = false;

@@ -16,6 +16,7 @@ struct CheckOptions {
   int jobs = 0;  ///< Zero chooses.
   double timeout = 20;
   bool accept_bounded = false;
+  bool allow_refused = false;
   std::string json;
   std::string junit;
   std::string known_failures;

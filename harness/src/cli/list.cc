@@ -8,30 +8,46 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "model/key.h"
-#include "model/subject.h"
-#include "ops/shared/benchmarks.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
+namespace {
+
+void list_keys(const Case& defaults, const Case* less) {
+  for (const auto& [key, value] : defaults.settings()) {
+    if (less != nullptr && less->find(key->name) != nullptr) continue;
+    std::cout << fmt::format("  {:<20}{:<11}{}\n", key->name, to_text(*key, value),
+                             describe_values(*key));
+  }
+}
+
+void list_operation(const Operation& operation, std::span<const Subject> subjects) {
+  const Case common(operation);
+  std::cout << fmt::format("\nKeys of {}, with their defaults and values\n", operation.name);
+  list_keys(common, nullptr);
+  Case with_own_keys = common;
+  for (const Subject& subject : subjects) {
+    if (subject.operation == &operation) with_own_keys.add_keys(subject.keys);
+  }
+  if (with_own_keys.settings().size() > common.settings().size()) {
+    std::cout << " and of its kernels\n";
+    list_keys(with_own_keys, &common);
+  }
+  std::vector<std::string> names;
+  for (const TensorSpec& tensor : operation.tensors(common)) names.push_back(tensor.name);
+  std::cout << fmt::format(" and its tensors\n  {}\n", fmt::join(names, ", "));
+}
+
+}  // namespace
 
 int list_command(const std::vector<std::string>& plugins) {
   const std::vector<Subject> loaded = load_plugins(plugins);
+  const std::vector<Subject>& subjects = loaded.empty() ? all_subjects() : loaded;
   std::cout << "Kernels (--kernel GLOB, or kernel=NAME in a case)\n";
-  for (const Subject& subject : loaded.empty() ? all_subjects() : loaded) {
+  for (const Subject& subject : subjects) {
     std::cout << fmt::format("  {:<20}{}\n", subject.name, printable(subject.summary));
   }
-
-  for (const Operation operation : kOperations) {
-    std::cout << fmt::format("\nKeys of a{} {} case, with their defaults and values\n",
-                             operation == Operation::amax ? "n" : "", name_of(operation));
-    for (const Key& key : keys_of(operation)) {
-      const int64_t usual = key.get(Case::defaults(operation));
-      std::cout << fmt::format(
-          "  {:<20}{:<11}{}\n", key.name,
-          key.choices.empty() ? std::to_string(usual) : std::string(key.choices.at(usual)),
-          describe_values(key));
-    }
-  }
+  for (const Module& module : all_modules()) list_operation(*module.operation, subjects);
 
   std::vector<std::string_view> instructions(reference::kAllInstructions.size());
   std::ranges::transform(reference::kAllInstructions, instructions.begin(),
@@ -44,8 +60,10 @@ int list_command(const std::vector<std::string>& plugins) {
       fmt::join(instructions, ", "));
 
   std::vector<std::string> suites;
-  for (const Race& race : standard_races()) {
-    if (suites.empty() || suites.back() != race.suite) suites.push_back(race.suite);
+  for (const Module& module : all_modules()) {
+    for (const Benchmark& benchmark : module.benchmarks) {
+      if (std::ranges::count(suites, benchmark.suite) == 0) suites.push_back(benchmark.suite);
+    }
   }
   std::cout << fmt::format("\nBench suites (--suite GLOB)\n  {}\n", fmt::join(suites, ", "));
   return kExitExact;

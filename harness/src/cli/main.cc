@@ -70,6 +70,11 @@ void add_plugins(CLI::App& command, std::vector<std::string>& paths) {
 void add_check_options(CLI::App& command, CheckOptions& options) {
   add_device(command, options.device);
   add_accept(command, options.accept_bounded);
+  command
+      .add_option_function<std::string>(
+          "--allow", [&](const std::string&) { options.allow_refused = true; },
+          "Pass though over 5% of the cases inside a kernel's domain are refused")
+      ->check(CLI::IsMember({"refused"}));
   add_plugins(command, options.plugins);
   command
       .add_option("--kernel", options.kernels,
@@ -82,7 +87,9 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
                   "Seconds until a small case counts as hung; 20 by default")
       ->check(between(0.001, 1e6, "0.001 to 1e6"));
   add_record_options(command, options);
-  command.add_option("--save", options.save, "Where failed GEMMs are saved; '' for nowhere")
+  command
+      .add_option("--save", options.save,
+                  "Where failures are saved as result files; '' for nowhere")
       ->type_name("DIR")
       ->capture_default_str();
 }
@@ -109,8 +116,7 @@ void add_run(CLI::App& app, RunOptions& options, int& code) {
 void add_replay(CLI::App& app, ReplayOptions& options, int& code) {
   CLI::App& replay = *app.add_subcommand("replay", "Check one case, or a file of cases");
   add_check_options(replay, options);
-  replay.add_option("case", options.words, "A case such as 'gemm m=2 n=3 k=32', or a file")
-      ->required();
+  replay.add_option("case", options.words, "A case line, or a file of them")->required();
   replay.add_flag("--shrink", options.shrink, "Shrink what fails");
   // For `sanitize` alone, so the help leaves it out.
   replay.add_flag("--bare-workspace", options.bare_workspace)->group("");
@@ -164,8 +170,8 @@ void add_report(CLI::App& app, ReportOptions& options, int& code) {
 }
 
 void add_verify(CLI::App& app, VerifyOptions& options, int& code) {
-  CLI::App& verify = *app.add_subcommand("verify", "Check a saved GEMM result, from any library");
-  verify.add_option("file", options.file, "A safetensors file with a, b and out")->required();
+  CLI::App& verify = *app.add_subcommand("verify", "Check a saved result, from any library");
+  verify.add_option("file", options.file, "A safetensors file of inputs and outputs")->required();
   verify.add_option("--arithmetic", options.arithmetic, "Hold it to this one, and do not search")
       ->type_name("NAME");
   add_accept(verify, options.accept_bounded);
@@ -184,10 +190,10 @@ void add_probe(CLI::App& app, ProbeOptions& options, int& code) {
 
 void add_bench(CLI::App& app, BenchOptions& options, int& code) {
   CLI::App& bench =
-      *app.add_subcommand("bench", "Race our kernels against cuBLASLt and a device copy");
+      *app.add_subcommand("bench", "Time our kernels against cuBLASLt and a device copy");
   auto* const suite =
       bench.add_option("--suite", options.suites, "The suites to run")->type_name("GLOB");
-  bench.add_option("--case", options.cases, "Race these cases, or files of cases, instead")
+  bench.add_option("--case", options.cases, "Time these cases, or files of cases, instead")
       ->excludes(suite);
   bench.add_option("--rounds", options.rounds, "Timed launches of each side")
       ->check(between(3, 10000, "3 to 10000"))

@@ -5,10 +5,12 @@
 
 #include <iostream>
 
+#include "base/clock.h"
 #include "base/errors.h"
 #include "cli/commands.h"
-#include "engine/workers.h"
-#include "ops/gemm/result_file.h"
+#include "engine/target.h"
+#include "judge/mismatches.h"
+#include "model/result_file.h"
 
 namespace fp8check::harness {
 namespace {
@@ -28,7 +30,13 @@ void save_vectors(Device& device, Probed instruction, const std::filesystem::pat
         directory / fmt::format("sm{}_{}_{}_{}.safetensors", device.info().architecture,
                                 instruction == Probed::mma ? "mma" : "wgmma",
                                 name_of(recording.a.type()), name_of(recording.b.type()));
-    write_result_file(path, recording.result(),
+    const auto batched = [&](const char* name, const Matrix& values) {
+      const Shape shape{recording.batch, values.rows() / recording.batch, values.cols()};
+      return std::pair(TensorSpec{name, element_type(values.type()), shape}, values.view());
+    };
+    write_result_file(path,
+                      {batched("a", recording.a), batched("b", recording.b),
+                       batched("c", recording.c), batched("out", recording.out)},
                       {{"device", device.info().name}, {"driver", device.info().driver}});
     std::cout << "saved " << path.string() << "\n";
   }
@@ -42,7 +50,9 @@ bool confirm(Device& device, Probed instruction, reference::Instruction model, i
   Clock::time_point last_progress = Clock::now();
   for (uint64_t round = kFirstRound; done < outputs;
        ++round, done += batch * outputs_of(instruction)) {
-    const Mismatches wrong = record(device, instruction, batch, round).against(model);
+    const Recording recording = record(device, instruction, batch, round);
+    Mismatches wrong(Type::f32, recording.out.rows() / batch, recording.out.cols(), batch);
+    wrong.compare(recording.under(model), recording.out);
     if (wrong.count() > 0) {
       std::cout << fmt::format("wrong: {} departs from the {} model in {} outputs of round {}:\n{}",
                                name_of(instruction), name_of(model), wrong.count(), round,

@@ -1,6 +1,5 @@
 // `fp8check run` and `fp8check replay`: the same campaign, on generated or on given cases.
 #include <fmt/core.h>
-#include <fnmatch.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -9,11 +8,14 @@
 #include <span>
 #include <utility>
 
-#include "adapters/plugin.h"
 #include "base/errors.h"
+#include "base/stop_signals.h"
 #include "base/text.h"
+#include "cli/catalogue.h"
 #include "cli/commands.h"
-#include "ops/case_file.h"
+#include "engine/discovery.h"
+#include "engine/workers.h"
+#include "ops/registry.h"
 #include "record/origin.h"
 #include "report/recorder.h"
 #include "report/run_log.h"
@@ -26,43 +28,6 @@ constexpr double kGpuWork = 3e8;
 constexpr double kEmulatorWork = 3e7;
 /// Each worker on a GPU has a context of its own, of about half a gigabyte.
 constexpr int kMaxGpuWorkers = 8;
-
-using Subjects = std::vector<const Subject*>;
-
-/// The kernels that a command can choose from: those of its plug-ins if it has any, or else ours.
-class Catalogue {
- public:
-  explicit Catalogue(const CheckOptions& options)
-      : glob_(options.kernels), loaded_(load_plugins(options.plugins)) {}
-
-  [[nodiscard]] Subjects chosen() const {
-    Subjects found;
-    for (const Subject& subject : loaded_.empty() ? all_subjects() : loaded_) {
-      const bool by_default = !subject.is_peer || !loaded_.empty();
-      if (glob_.empty() ? by_default : fnmatch(glob_.c_str(), subject.name.c_str(), 0) == 0) {
-        found.push_back(&subject);
-      }
-    }
-    if (found.empty())
-      throw InputError(fmt::format("no kernel matches {}; see `fp8check list`", in_quotes(glob_)));
-    return found;
-  }
-
-  [[nodiscard]] const Subject& named(const std::string& name) const {
-    const auto found = std::ranges::find(loaded_, name, &Subject::name);
-    return found != loaded_.end() ? *found : find_subject(name);
-  }
-
-  /// Plug-ins that hold only CPU code need no GPU, even where there is one.
-  [[nodiscard]] bool is_for_the_host() const {
-    const auto needs_gpu = [](const Subject& subject) { return !subject.runs_on({}); };
-    return !loaded_.empty() && std::ranges::none_of(loaded_, needs_gpu);
-  }
-
- private:
-  std::string glob_;
-  std::vector<Subject> loaded_;
-};
 
 /// Leaves out the kernels that the device cannot run. Throws if that is all of them.
 Subjects runnable(Subjects subjects, const Target& target) {
@@ -88,36 +53,63 @@ Target start(const CheckOptions& options, const Catalogue& catalogue) {
   return target;
 }
 
-CampaignOptions campaign_options(const CheckOptions& options, int default_workers) {
-  return {.workers = options.jobs > 0 ? options.jobs : default_workers,
-          .timeout = Seconds(options.timeout),
-          .save_directory = options.save};
+/// Confines each plug-in's kernel that declares no domain to the one that is found. Returns the
+/// questions that were answered wrongly.
+std::vector<Finished> discover_domains(Catalogue& catalogue, const Subjects& subjects,
+                                       const Target& target, const CheckOptions& options) {
+  std::vector<Finished> failures;
+  for (const Subject* subject : subjects) {
+    if (!subject->with_domain) continue;
+    WorkerPool worker(target, 1, Seconds(options.timeout));
+    Discovery found = discover_domain(*subject, worker);
+    if (found.failure) {
+      failures.push_back(*found.failure);
+    } else {
+      std::cout << fmt::format("domain  of {}, as found: {}\n", subject->name, found.domain);
+    }
+    found.subject.plugin = subject->plugin;
+    catalogue.replace(*subject, std::move(found.subject));
+  }
+  return failures;
 }
 
 Recorder recorder_for(const CheckOptions& options) {
   return {options.json, options.junit, options.known_failures};
 }
 
+/// What a run and a replay differ in.
+struct Work {
+  Record heading;
+  Subjects subjects;
+  JobSource next_job;
+  int usual_workers;
+  RunLogOptions log;
+  std::vector<Finished> earlier = {};
+};
+
 /// Runs a campaign, keeps its record, prints the verdict, and returns the exit code.
-int conduct(const CheckOptions& options, Recorder& recorder, const Target& target,
-            const Subjects& subjects, const JobSource& next_job, CampaignOptions campaign,
-            const Record& heading) {
-  const auto record = [&](const CampaignResult& result) {
-    return record_of(heading, result, options.accept_bounded);
-  };
-  campaign.is_known = [&](const Entry& entry) { return recorder.known().covers(entry); };
-  if (recorder.takes_checkpoints())
-    campaign.checkpoint = [&](const CampaignResult& result) { recorder.save(record(result)); };
-  const CampaignResult result =
-      run_campaign(target, subjects, next_job, campaign, std::cout, std::cerr);
-  std::cout << (campaign.list_every_case ? "\n" : result.tally.describe_coverage())
-            << result.tally.describe_verdicts() << "\n";
-  return recorder.conclude(record(result), std::cout);
+int conduct(const CheckOptions& options, Recorder& recorder, const Target& target, Work work) {
+  work.heading.parts.front().allows_refused = options.allow_refused;
+  work.log.accepts_bounded = options.accept_bounded;
+  work.log.is_known = [&](const Entry& entry) { return recorder.known().covers(entry); };
+  if (recorder.takes_checkpoints()) {
+    work.log.checkpoint = [&](const Record& so_far) { recorder.save(so_far); };
+  }
+  RunLog log(work.heading, target.info, work.subjects, work.log, std::cout, std::cerr);
+  {
+    const StopSignals signals;
+    WorkerPool pool(target, options.jobs > 0 ? options.jobs : work.usual_workers,
+                    Seconds(options.timeout));
+    log.conduct(pool, work.next_job, {.save_directory = options.save, .earlier = work.earlier});
+  }
+  std::cout << (work.log.lists_every_case ? "\n" : log.tally().describe_coverage())
+            << log.tally().describe_verdicts() << "\n";
+  return recorder.conclude(log.record(), std::cout);
 }
 
 int check_generated(const RunOptions& options, Recorder& recorder) {
   const Shard shard = parse_shard(options.shard);
-  const Catalogue catalogue(options);
+  Catalogue catalogue(options.kernels, options.plugins);
   const Subjects wanted = catalogue.chosen();
   if (shard.count > 1 && !options.seed)
     throw InputError("--shard needs --seed, so that the shards agree");
@@ -133,6 +125,7 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
     heading.not_run.push_back(unsupported(*subject, target));
   }
   if (!target.why_no_gpu.empty()) heading.not_run.push_back({"the GPU", target.why_no_gpu});
+  const std::vector<Finished> earlier = discover_domains(catalogue, subjects, target, options);
   std::cout << std::endl;
 
   const double max_work = options.max_work.value_or(target.info.is_gpu ? kGpuWork : kEmulatorWork);
@@ -146,19 +139,17 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
                         max_work);
   };
   const int workers = std::min(omp_get_max_threads(), target.info.is_gpu ? kMaxGpuWorkers : 256);
-  CampaignOptions campaign = campaign_options(options, workers);
-  campaign.shrink = !options.no_shrink;
   heading.parts = {{.seed = seed, .shards = {shard}, .max_work = max_work}};
   if (!options.time) heading.parts[0].planned = options.cases.value_or(kDefaultCases);
-  return conduct(options, recorder, target, subjects, next_job, campaign, heading);
+  return conduct(options, recorder, target,
+                 {heading, subjects, next_job, workers, {.shrinks = !options.no_shrink}, earlier});
 }
 
 int check_given(const ReplayOptions& options, Recorder& recorder) {
   std::string argument = options.words.front();
   for (const std::string& word : std::span(options.words).subspan(1)) argument += " " + word;
-  const std::vector<Case> cases = read_cases(argument);
-
-  const Catalogue catalogue(options);
+  const Catalogue catalogue(options.kernels, options.plugins);
+  const std::vector<Case> cases = read_cases(argument, catalogue.loaded());
 
   // All lines are checked before any runs.
   std::vector<Subjects> wanted;
@@ -166,7 +157,7 @@ int check_given(const ReplayOptions& options, Recorder& recorder) {
     Subjects subjects =
         c.kernel.empty() ? catalogue.chosen() : Subjects{&catalogue.named(c.kernel)};
     std::erase_if(subjects,
-                  [&](const Subject* subject) { return subject->domain.operation != c.operation; });
+                  [&](const Subject* subject) { return subject->operation != &c.operation(); });
     if (subjects.empty())
       throw InputError(fmt::format("the chosen kernel cannot run {}", in_quotes(to_text(c))));
     wanted.push_back(subjects);
@@ -184,7 +175,7 @@ int check_given(const ReplayOptions& options, Recorder& recorder) {
         heading.add_not_run(unsupported(*subject, target));
         continue;
       }
-      jobs.push_back({std::ssize(jobs), subject, cases[i]});
+      jobs.push_back({std::ssize(jobs), subject, subject->adopt(cases[i])});
       jobs.back().spec.kernel = subject->name;
       if (std::ranges::find(used, subject) == used.end()) used.push_back(subject);
     }
@@ -194,16 +185,14 @@ int check_given(const ReplayOptions& options, Recorder& recorder) {
   for (const NotRun& skipped : heading.not_run)
     std::cout << "skipped " << skipped.what << ", which does not run here\n";
 
-  // One worker by default: given cases may be huge, and then the reference wants every core.
-  CampaignOptions campaign = campaign_options(options, 1);
-  campaign.shrink = options.shrink;
-  campaign.list_every_case = true;
-  size_t next = 0;
-  const auto next_job = [&] {
-    return next < jobs.size() ? std::optional(jobs[next++]) : std::nullopt;
-  };
   heading.parts = {{.source = argument, .planned = std::ssize(jobs)}};
-  return conduct(options, recorder, target, used, next_job, campaign, heading);
+  // One worker by default: given cases may be huge, and then the reference wants every core.
+  return conduct(options, recorder, target,
+                 {heading,
+                  used,
+                  jobs_in(std::move(jobs)),
+                  1,
+                  {.shrinks = options.shrink, .lists_every_case = true}});
 }
 
 }  // namespace

@@ -7,11 +7,12 @@
 #include <iostream>
 #include <thread>
 
+#include "adapters/plugin.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "engine/target.h"
-#include "ops/case_file.h"
+#include "ops/registry.h"
 #include "record/origin.h"
 #include "record/replay_line.h"
 #include "report/recorder.h"
@@ -22,6 +23,18 @@ namespace {
 
 /// Each has a context of its own on the GPU.
 constexpr unsigned kMaxJobs = 8;
+
+/// The cases may have the keys of their kernels.
+std::vector<std::string> plugins_in(const std::vector<std::string>& replay_arguments) {
+  constexpr std::string_view kJoined = "--plugin=";
+  std::vector<std::string> paths;
+  for (size_t i = 0; i < replay_arguments.size(); ++i) {
+    const std::string& word = replay_arguments[i];
+    if (word.starts_with(kJoined)) paths.push_back(word.substr(kJoined.size()));
+    if (i > 0 && replay_arguments[i - 1] == "--plugin") paths.push_back(word);
+  }
+  return paths;
+}
 
 SanitizerPlan plan_of(const SanitizeOptions& options) {
   SanitizerPlan plan{
@@ -44,7 +57,8 @@ SanitizerPlan plan_of(const SanitizeOptions& options) {
 }  // namespace
 
 int sanitize_command(const SanitizeOptions& options) {
-  const std::vector<Case> cases = read_cases(options.cases);
+  const std::vector<Case> cases =
+      read_cases(options.cases, load_plugins(plugins_in(options.replay_arguments)));
   SanitizerPlan plan = plan_of(options);
   Recorder recorder(options.json, options.junit, options.known_failures);
   const Target target = Target::inspect({DeviceChoice::Kind::cuda});

@@ -17,30 +17,28 @@
 namespace fp8check::harness {
 namespace {
 
-using Faults = std::vector<const PlantedFault*>;
+using Faults = std::vector<const planted::Fault*>;
 
 Faults faults_matching(const std::string& glob) {
   Faults found;
-  for (const PlantedFault& fault : planted_faults()) {
+  for (const planted::Fault& fault : planted::faults()) {
     if (fnmatch(glob.c_str(), std::string(fault.name).c_str(), 0) == 0) found.push_back(&fault);
   }
   if (found.empty()) throw InputError(fmt::format("no planted fault matches {}", in_quotes(glob)));
   return found;
 }
 
-bool is_stale(const PlantedFault& fault) { return fault.is_stale; }
-
 struct Result {
   Hunt hunt;
   ConventionalResult conventional;
 };
-using Results = std::map<const PlantedFault*, Result>;
+using Results = std::map<const planted::Fault*, Result>;
 
 /// The faults that are for this kind of device, and whose kernels it runs.
 void try_faults(Faults faults, const Target& target, const SelftestOptions& options,
                 Results& results) {
-  std::erase_if(faults, [&](const PlantedFault* fault) {
-    return is_stale(*fault) || fault->needs_gpu != target.info.is_gpu ||
+  std::erase_if(faults, [&](const planted::Fault* fault) {
+    return fault->is_stale || fault->needs_gpu != target.info.is_gpu ||
            !faulty_subject(*fault).runs_on(target.info);
   });
   const int workers = options.jobs > 0 ? options.jobs : omp_get_max_threads();
@@ -59,14 +57,14 @@ class Report {
     std::cout << "\n";
   }
 
-  void add(const PlantedFault& fault, const Result* result) {
+  void add(const planted::Fault& fault, const Result* result) {
     if (std::exchange(last_class_, fault.fault_class) != fault.fault_class) {
       std::cout << fault.fault_class << "\n";
     }
     if (result != nullptr) return add_tried(fault, *result);
-    ++(is_stale(fault) ? stale_ : skipped_);
+    ++(fault.is_stale ? stale_ : skipped_);
     print_row(fault.name, fault.kernel,
-              is_stale(fault)   ? "STALE: it no longer fits the source"
+              fault.is_stale    ? "STALE: it no longer fits the source"
               : fault.needs_gpu ? "skipped: it needs a GPU"
                                 : "skipped: the kernel does not run here",
               "", "\n");
@@ -92,11 +90,11 @@ class Report {
     std::cout << fmt::format("  {:<36}{:<17}{:<16}{:>5}{}", fault, kernel, check, cases, end);
   }
 
-  void add_tried(const PlantedFault& fault, const Result& result) {
+  void add_tried(const planted::Fault& fault, const Result& result) {
     const Hunt& hunt = result.hunt;
     ++tried_;
     print_row(fault.name, fault.kernel,
-              hunt.catcher ? check_behind(hunt.catcher->outcome) : "SURVIVED",
+              hunt.catcher ? name_of(hunt.catcher->outcome.failure) : "SURVIVED",
               std::to_string(hunt.cases), "");
     for (size_t t = 0; t < kTolerances.size(); ++t) {
       std::cout << (result.conventional[t] ? "  caught  " : "  -       ");
@@ -149,8 +147,8 @@ int selftest_command(const SelftestOptions& options) {
     std::cout << "failed: with no fault planted, " << alarm.what();
     return kExitWrong;
   }
-  Report report(faults.size() < planted_faults().size());
-  for (const PlantedFault* fault : faults) {
+  Report report(faults.size() < planted::faults().size());
+  for (const planted::Fault* fault : faults) {
     const auto result = results.find(fault);
     report.add(*fault, result != results.end() ? &result->second : nullptr);
   }

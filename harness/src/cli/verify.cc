@@ -6,43 +6,40 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "judge/judge_product.h"
-#include "ops/gemm/result_file.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 namespace {
 
-std::string describe(const GemmResult& result) {
-  const GemmProblem& p = result.problem;
-  const auto is_vector = [](const std::optional<MatrixView>& scales) {
-    return scales && scales->rows > 1;
-  };
-  const char* const scales = p.block_scales                                 ? ", block scales"
-                             : is_vector(p.scale_a) || is_vector(p.scale_b) ? ", row scales"
-                             : p.scale_a || p.scale_b                       ? ", tensor scales"
-                                                                            : "";
-  return fmt::format("{}M={} N={} K={}, {} x {} -> {}{}{}{}\n",
-                     result.batch > 1 ? fmt::format("{} of ", result.batch) : "", p.m(), p.n(),
-                     p.k(), name_of(p.a.type), name_of(p.b.type), name_of(p.out_type), scales,
-                     p.bias ? ", bias" : "", p.c ? ", starting from c" : "");
+/// A later operation is asked first, since its files may have all that an earlier one's do.
+StoredResult read_stored_result(const Safetensors& file, const std::string& held_to) {
+  for (auto module = all_modules().rbegin(); module != all_modules().rend(); ++module) {
+    const auto& read = module->operation->read_result;
+    if (auto stored = read ? read(file, held_to) : std::nullopt) return *stored;
+  }
+  throw InputError("its tensors are those of no operation");
 }
 
 }  // namespace
 
 int verify_command(const VerifyOptions& options) {
-  std::optional<Arithmetic> declared;
-  if (options.arithmetic) declared = reference::parse_arithmetic(*options.arithmetic);
-  const ResultFile file = read_result_file(options.file);
-  if (declared) validate(file.result.problem, *declared);
+  if (options.arithmetic == "") throw InputError("--arithmetic needs a name");
+  Safetensors file;
+  StoredResult stored;
+  try {
+    file = read_safetensors(options.file);
+    stored = read_stored_result(file, options.arithmetic.value_or(""));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cannot read {}: {}", options.file, error.what()));
+  }
 
-  std::cout << describe(file.result);
-  for (const std::string& name : file.ignored)
+  std::cout << stored.description;
+  for (const std::string& name : stored.ignored)
     std::cout << "ignoring tensor " << in_quotes(name) << "\n";
   std::cout.flush();
-  const Judgement judgement =
-      declared ? judge_declared(file.result, *declared) : judge_undeclared(file.result);
+  const Judgement judgement = stored.judge();
   if (judgement.verdict == Verdict::exact) {
-    std::cout << fmt::format("exact: all {} elements, under {}\n", file.result.elements(),
+    std::cout << fmt::format("exact: all {} elements, under {}\n", stored.elements,
                              judgement.arithmetic);
     return kExitExact;
   }

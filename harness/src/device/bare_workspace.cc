@@ -11,7 +11,6 @@ class BareWorkspace : public Device {
  public:
   explicit BareWorkspace(std::unique_ptr<Device> inner) : inner_(std::move(inner)) {
     info() = inner_->info();
-    use_kernels(inner_->kernels());
   }
   ~BareWorkspace() override {
     for (const Region& region : used_) inner_->release(region);
@@ -19,6 +18,9 @@ class BareWorkspace : public Device {
   BareWorkspace(const BareWorkspace&) = delete;
   BareWorkspace& operator=(const BareWorkspace&) = delete;
 
+  [[nodiscard]] kernels::ProbeKernels probe_kernels() const override {
+    return inner_->probe_kernels();
+  }
   [[nodiscard]] kernels::Stream stream() const override { return inner_->stream(); }
   Region allocate(size_t bytes) override { return inner_->allocate(bytes); }
   void release(const Region& region) override { used_.push_back(region); }
@@ -42,9 +44,9 @@ class BareWorkspace : public Device {
     if (first < last) std::ranges::copy(workspaces_.at(from + first), to + first);
   }
 
-  std::optional<std::string> finish() override { return inner_->finish(); }
+  std::optional<DeviceFault> finish() override { return inner_->finish(); }
   Launch capture(const Launch& launch) override { return inner_->capture(launch); }
-  kernels::Status launch_behind(const Launch& launch, void* input, size_t bytes) override {
+  LaunchStatus launch_behind(const Launch& launch, void* input, size_t bytes) override {
     return inner_->launch_behind(launch, input, bytes);
   }
 

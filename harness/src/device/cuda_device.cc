@@ -28,6 +28,12 @@ Function* driver_function(const char* name) {
 
 #define FP8CHECK_DRIVER(name) driver_function<decltype(name)>(#name)
 
+Failure kind_of(cudaError_t error) {
+  if (error == cudaErrorIllegalAddress) return Failure::out_of_bounds;
+  if (error == cudaErrorMisalignedAddress) return Failure::misaligned;
+  return error == cudaErrorIllegalInstruction ? Failure::bad_instruction : Failure::crash;
+}
+
 class CudaDevice : public Device {
  public:
   CudaDevice() {
@@ -39,9 +45,6 @@ class CudaDevice : public Device {
     if (error != cudaSuccess) throw NoGpu(cudaGetErrorString(error));
     int driver = 0;
     require_cuda(cudaDriverGetVersion(&driver));
-    use_kernels(kernels::libraries::cuda::kernel_library());
-    probe_mma = kernels::probe_mma;
-    probe_wgmma = kernels::probe_wgmma;
     info().is_gpu = true;
     info().name = properties.name;
     info().architecture = 10 * properties.major + properties.minor;
@@ -68,6 +71,9 @@ class CudaDevice : public Device {
   CudaDevice(const CudaDevice&) = delete;
   CudaDevice& operator=(const CudaDevice&) = delete;
 
+  [[nodiscard]] kernels::ProbeKernels probe_kernels() const override {
+    return {kernels::cuda::probe_mma, kernels::cuda::probe_wgmma};
+  }
   [[nodiscard]] kernels::Stream stream() const override { return stream_; }
 
   Region allocate(size_t bytes) override {
@@ -100,26 +106,27 @@ class CudaDevice : public Device {
     copy(target, source, bytes);
   }
 
-  std::optional<std::string> finish() override {
+  std::optional<DeviceFault> finish() override {
     // All streams, so that a kernel on the wrong one cannot fault during a later case.
     const cudaError_t waited = cudaDeviceSynchronize();
     const cudaError_t pending = cudaGetLastError();
-    if (waited == cudaSuccess && pending == cudaSuccess) return std::nullopt;
-    return cudaGetErrorString(waited != cudaSuccess ? waited : pending);
+    if (waited != cudaSuccess) return DeviceFault{kind_of(waited), cudaGetErrorString(waited)};
+    if (pending != cudaSuccess) return DeviceFault{Failure::launch, cudaGetErrorString(pending)};
+    return std::nullopt;
   }
 
   Launch capture(const Launch& launch) override {
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
     require_cuda(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
-    kernels::Status status = launch();
+    LaunchStatus status = launch();
     cudaError_t error = cudaStreamEndCapture(stream_, &graph);
     if (error == cudaSuccess) error = cudaGraphInstantiate(&executable, graph);
     if (graph != nullptr) cudaGraphDestroy(graph);
     cudaGetLastError();
     if (error != cudaSuccess) {
-      status = {kernels::Status::Code::cuda_error,
-                "capturing it in a graph:", cudaGetErrorString(error)};
+      status = {LaunchStatus::Code::not_captured,
+                fmt::format("capturing it in a graph: {}", cudaGetErrorString(error))};
     }
     const auto destroy = [](cudaGraphExec_t made) {
       return made != nullptr && cudaGraphExecDestroy(made);
@@ -130,7 +137,7 @@ class CudaDevice : public Device {
     };
   }
 
-  kernels::Status launch_behind(const Launch& launch, void* input, size_t bytes) override {
+  LaunchStatus launch_behind(const Launch& launch, void* input, size_t bytes) override {
     const Region aside = allocate(bytes + 1);
     copy(aside.data, input, bytes);
     require_cuda(cudaMemsetAsync(input, 0, bytes, stream_));
@@ -147,7 +154,7 @@ class CudaDevice : public Device {
     };
     require_cuda(cudaLaunchHostFunc(stream_, wait, &opened_));
     require_cuda(cudaMemcpyAsync(input, aside.data, bytes, cudaMemcpyDefault, stream_));
-    const kernels::Status status = launch();
+    const LaunchStatus status = launch();
     cudaStreamSynchronize(cudaStreamLegacy);  // A fault is for `finish` to report.
     opened_ = true;
     cudaStreamSynchronize(stream_);

@@ -8,24 +8,9 @@
 
 #include "device/probe_kernels.h"
 #include "fp8check/emulator/machine.h"
-#include "library/kernel_library.h"
+#include "model/call.h"
 
 namespace fp8check::harness {
-
-using kernels::KernelLibrary;
-
-struct DeviceInfo {
-  bool is_gpu = false;
-  std::string name;
-  int architecture = 0;
-  int multiprocessors = 0;
-  std::string driver;
-  /// The model that each instruction was found to follow. Nothing if it fits none or is absent.
-  std::optional<reference::Instruction> mma;
-  std::optional<reference::Instruction> wgmma;
-
-  [[nodiscard]] bool has_wgmma() const { return architecture == 90; }
-};
 
 /// Device memory that starts on a page, with an unmapped page at each end.
 struct Region {
@@ -33,8 +18,10 @@ struct Region {
   size_t bytes = 0;
 };
 
-/// Enqueues a kernel on the device's stream. Any status but ok or cuda_error is a refusal.
-using Launch = std::function<kernels::Status()>;
+struct DeviceFault {
+  Failure kind;
+  std::string message;
+};
 
 class Device {
  public:
@@ -42,11 +29,7 @@ class Device {
 
   [[nodiscard]] const DeviceInfo& info() const { return info_; }
   [[nodiscard]] DeviceInfo& info() { return info_; }
-  [[nodiscard]] const KernelLibrary& kernels() const { return *kernels_; }
-  /// Puts another build of the kernels in their place, such as one with a planted fault.
-  decltype(&kernels::probe_mma) probe_mma = nullptr;
-  decltype(&kernels::probe_wgmma) probe_wgmma = nullptr;
-  void use_kernels(const KernelLibrary& kernels) { kernels_ = &kernels; }
+  [[nodiscard]] virtual kernels::ProbeKernels probe_kernels() const = 0;
   [[nodiscard]] virtual kernels::Stream stream() const { return nullptr; }
 
   /// At least `bytes`. Throws InputError if there is no room.
@@ -57,14 +40,14 @@ class Device {
   virtual void copy_out(void* target, const void* source, size_t bytes) = 0;
 
   /// Waits for the stream, and returns the fault if there was one.
-  virtual std::optional<std::string> finish() = 0;
+  virtual std::optional<DeviceFault> finish() = 0;
 
   // Only a GPU has streams and graphs.
   /// Records `launch` in a graph, and returns what replays it, or what says why that failed.
   virtual Launch capture(const Launch& launch) { return launch; }
   /// Launches while `bytes` at `input` hold other values, which only earlier work on the stream
   /// puts right. A kernel on another stream does not wait for that.
-  virtual kernels::Status launch_behind(const Launch& launch, void* /*input*/, size_t /*bytes*/) {
+  virtual LaunchStatus launch_behind(const Launch& launch, void* /*input*/, size_t /*bytes*/) {
     return launch();
   }
 
@@ -76,7 +59,6 @@ class Device {
 
  private:
   DeviceInfo info_;
-  const KernelLibrary* kernels_ = nullptr;
 };
 
 struct DeviceChoice {

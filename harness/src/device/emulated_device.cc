@@ -5,26 +5,38 @@
 #include "base/errors.h"
 #include "device/device.h"
 
-namespace fp8check::kernels::emulated {
-Status probe_mma(const ProbeArgs& args, Stream stream);
-Status probe_wgmma(const ProbeArgs& args, Stream stream);
-}
-
 namespace fp8check::harness {
 namespace {
+
+Failure failure_for(emulator::Fault::Kind kind) {
+  using Kind = emulator::Fault::Kind;
+  switch (kind) {
+    case Kind::race: return Failure::race;
+    case Kind::unwritten_read: return Failure::unwritten_read;
+    case Kind::deadlock: return Failure::deadlock;
+    case Kind::divergence: return Failure::divergence;
+    case Kind::barrier_misuse: return Failure::barrier_misuse;
+    case Kind::misaligned: return Failure::misaligned;
+    case Kind::out_of_bounds: return Failure::out_of_bounds;
+    case Kind::wrong_stream: return Failure::wrong_stream;
+    case Kind::launch: return Failure::launch;
+    case Kind::bad_instruction: return Failure::bad_instruction;
+  }
+  return Failure::crash;
+}
 
 class EmulatedDevice : public Device {
  public:
   explicit EmulatedDevice(const emulator::Config& config) : machine_(config) {
-    use_kernels(kernels::libraries::emulated::kernel_library());
-    probe_mma = kernels::emulated::probe_mma;
-    probe_wgmma = kernels::emulated::probe_wgmma;
     info().name = "the CPU emulator";
     info().architecture = config.architecture;
     info().multiprocessors = config.multiprocessors;
     machine_.expect_stream(&stream_name_);
   }
 
+  [[nodiscard]] kernels::ProbeKernels probe_kernels() const override {
+    return {kernels::emulated::probe_mma, kernels::emulated::probe_wgmma};
+  }
   /// Not the default stream, so that a kernel which falls back on that one is caught.
   [[nodiscard]] kernels::Stream stream() const override {
     return reinterpret_cast<kernels::Stream>(&stream_name_);
@@ -53,9 +65,10 @@ class EmulatedDevice : public Device {
     std::memcpy(target, source, bytes);
   }
 
-  std::optional<std::string> finish() override {
+  std::optional<DeviceFault> finish() override {
     const std::optional<emulator::Fault> fault = machine_.take_fault();
-    return fault ? std::optional(fault->message) : std::nullopt;
+    if (!fault) return std::nullopt;
+    return DeviceFault{failure_for(fault->kind), fault->message};
   }
 
   void expose(const std::string& name, const void* data, size_t bytes, bool writable) override {

@@ -7,8 +7,6 @@
 namespace fp8check::harness {
 namespace {
 
-using reference::MatrixView;
-
 constexpr int64_t kGuardBytes = 2048;
 /// Offsets count from a multiple of this, which is what cudaMalloc gives.
 constexpr int64_t kAlignment = 256;
@@ -42,46 +40,66 @@ void write_lines(const MatrixView& lines, std::byte* target, int64_t pitch) {
 
 }  // namespace
 
-GuardedBuffer::GuardedBuffer(Device& device, std::string name, Access access,
-                             const MatrixView& values, const Tensor& place, Poison poison,
-                             Fence fence)
+GuardedBuffer::GuardedBuffer(Device& device, TensorSpec spec, const Placement& place,
+                             const Matrix* values, Poison poison, GuardPage guard_page)
     : device_(device),
-      name_(std::move(name)),
-      access_(access),
-      type_(values.type),
-      layout_(place.layout),
-      lines_(line_length(place, values.cols, values.rows)),
-      line_bytes_(line_length(place, values.rows, values.cols) * bytes_of(type_)),
-      device_pitch_(place.ld != 0 ? place.ld * bytes_of(type_) : line_bytes_),
+      spec_(std::move(spec)),
+      place_(place),
+      carrier_(carrier_of(spec_.type)),
+      item_lines_(spec_.lines_in_an_item(place.layout) + place.gap),
+      lines_(spec_.items() * item_lines_ - place.gap),
+      line_bytes_(spec_.line_length(place.layout) * bytes_of(carrier_)),
+      device_pitch_(place.ld != 0 ? place.ld * bytes_of(carrier_) : line_bytes_),
       host_pitch_(std::min(device_pitch_, line_bytes_ + 2 * kGuardBytes)) {
-  const bool empty = lines_ == 0 || line_bytes_ == 0;
-  if (empty) device_pitch_ = host_pitch_ = 0;
+  if (std::ranges::count(spec_.shape, 0) > 0) lines_ = device_pitch_ = host_pitch_ = 0;
 
-  const int64_t offset = place.offset * bytes_of(type_);
-  before_ = fence == Fence::start ? offset % kAlignment : kGuardBytes + offset;
-  after_ = fence == Fence::end ? -(offset + span(device_pitch_)) & (kVectorBytes - 1) : kGuardBytes;
-  const int64_t total = before_ + span(device_pitch_) + after_;
+  const int64_t offset = place.offset * bytes_of(carrier_);
+  const bool ends_at_a_page = guard_page == GuardPage::end;
+  before_ = guard_page == GuardPage::start ? offset % kAlignment : kGuardBytes + offset;
+  after_ = ends_at_a_page ? -(offset + span_bytes()) & (kVectorBytes - 1) : kGuardBytes;
+  const int64_t total = before_ + span_bytes() + after_;
   region_.reset(new Region(device.allocate(std::max<int64_t>(total, 1))),
                 [&device](Region* region) { device.release(*std::unique_ptr<Region>(region)); });
-  first_element_ = region_->data + (fence == Fence::end ? region_->bytes - total : 0) + before_;
-  device.expose(name_, first_element_, span(device_pitch_), access != Access::input);
+  first_element_ = region_->data + (ends_at_a_page ? region_->bytes - total : 0) + before_;
+  device.expose(spec_.name, first_element_, span_bytes(), spec_.access != Access::input);
 
-  sent_ = poisoned(before_ + span(host_pitch_) + after_, type_, poison);
-  refill(values);
+  sent_ = poisoned(before_ + span(host_pitch_) + after_, carrier_, poison);
+  if (values != nullptr) refill(*values);
 }
 
 GuardedBuffer::~GuardedBuffer() { device_.hide(first_element_); }
 
 int64_t GuardedBuffer::span(int64_t pitch) const {
-  return lines_ == 0 || line_bytes_ == 0 ? 0 : (lines_ - 1) * pitch + line_bytes_;
+  return lines_ == 0 ? 0 : (lines_ - 1) * pitch + line_bytes_;
+}
+
+MatrixView GuardedBuffer::item(int64_t index, const std::byte* first, int64_t pitch) const {
+  const MatrixView lines{carrier_, first + index * item_lines_ * pitch, item_lines_ - place_.gap,
+                         spec_.line_length(place_.layout), pitch / bytes_of(carrier_)};
+  return place_.layout == Layout::row ? lines : lines.transposed();
+}
+
+bool GuardedBuffer::is_in_a_gap(int64_t line) const {
+  return line % item_lines_ >= item_lines_ - place_.gap;
+}
+
+Argument GuardedBuffer::argument() const {
+  return {spec_, place_, item(0, first_element_, device_pitch_),
+          item_lines_ * device_pitch_ / bytes_of(carrier_), region_};
 }
 
 void GuardedBuffer::refill(const MatrixView& values) {
-  if (values.data != nullptr && span_bytes() > 0) {
-    write_lines(layout_ == Layout::row ? values : values.transposed(), &sent_[before_],
-                host_pitch_);
+  const int64_t rows = spec_.rows();
+  if (values.type != carrier_ || values.rows != spec_.items() * rows ||
+      values.cols != spec_.cols()) {
+    throw std::logic_error("the values of " + spec_.name + " do not fit its type and shape");
   }
-  if (access_ == Access::input) send();
+  for (int64_t i = 0; lines_ > 0 && i < spec_.items(); ++i) {
+    const MatrixView one = values.select_rows(i * rows, rows);
+    write_lines(place_.layout == Layout::row ? one : one.transposed(),
+                &sent_[before_ + i * item_lines_ * host_pitch_], host_pitch_);
+  }
+  if (spec_.access == Access::input) send();
 }
 
 /// Calls `copy(device_address, host_offset, bytes)` for each run that is contiguous on both sides.
@@ -109,47 +127,79 @@ std::string GuardedBuffer::receive(bool elements_may_change) {
     device_.copy_out(&received_[host], device, bytes);
   });
 
-  const auto size = static_cast<int64_t>(sent_.size());
-  const auto check = [&](int64_t begin, int64_t end) -> std::string {
-    if (begin == end || std::memcmp(&sent_[begin], &received_[begin], end - begin) == 0) return {};
-    return describe_change(
-        std::mismatch(sent_.begin() + begin, sent_.end(), received_.begin() + begin).first -
-        sent_.begin());
-  };
-  if (access_ == Access::input || !elements_may_change) return check(0, size);
-  std::string change = check(0, before_) + check(size - after_, size);
-  for (int64_t line = 1; line < lines_ && change.empty() && host_pitch_ > line_bytes_; ++line) {
-    change = check(before_ + (line - 1) * host_pitch_ + line_bytes_, before_ + line * host_pitch_);
-  }
-  return change;
+  const int64_t size = std::ssize(sent_);
+  if (spec_.access == Access::input) return change_in(0, size, ", an input,");
+  if (spec_.items() != 1) gather_items();
+  if (!elements_may_change) return change_in(0, size, ", though the call was refused,");
+  std::string change = change_in(0, before_) + change_in(size - after_, size);
+  if (change.empty()) change = change_between_lines();
+  return change.empty() ? change_to_what_must_stay() : change;
 }
 
-std::string GuardedBuffer::describe_change(int64_t at) const {
+std::string GuardedBuffer::change_between_lines() const {
+  const bool has_padding = host_pitch_ > line_bytes_ || place_.gap > 0;
+  for (int64_t line = 0; has_padding && line < lines_ - 1; ++line) {
+    const int64_t start = before_ + line * host_pitch_;
+    std::string change =
+        change_in(start + (is_in_a_gap(line) ? 0 : line_bytes_), start + host_pitch_);
+    if (!change.empty()) return change;
+  }
+  return "";
+}
+
+std::string GuardedBuffer::change_to_what_must_stay() const {
+  const int64_t rows = spec_.rows();
+  for (int64_t row = 0; spec_.duty && row < spec_.items() * rows; ++row) {
+    const MatrixView sent = item(row / rows, sent_.data() + before_, host_pitch_);
+    for (int64_t col = 0; col < spec_.cols(); ++col) {
+      if (spec_.duty(row, col) != Duty::must_stay) continue;
+      const int64_t at = sent.address(row % rows, col) - sent_.data();
+      std::string change = change_in(at, at + bytes_of(carrier_), ", which must stay,");
+      if (!change.empty()) return change;
+    }
+  }
+  return "";
+}
+
+std::string GuardedBuffer::change_in(int64_t begin, int64_t end, std::string_view remark) const {
+  if (begin == end || std::memcmp(&sent_[begin], &received_[begin], end - begin) == 0) return "";
+  const int64_t at =
+      std::mismatch(sent_.begin() + begin, sent_.end(), received_.begin() + begin).first -
+      sent_.begin();
   const int64_t inside = at - before_;
   const int64_t past_end = at - (std::ssize(sent_) - after_);
+  const std::string& name = spec_.name;
   std::string where;
   if (inside < 0) {
-    where = fmt::format("the guard {} bytes before {}", -inside, name_);
+    where = fmt::format("the guard {} bytes before {}", -inside, name);
   } else if (past_end >= 0) {
-    where = fmt::format("the guard {} bytes past the end of {}", past_end, name_);
-  } else if (inside % host_pitch_ >= line_bytes_) {
-    where = fmt::format("the padding after line {} of {}", inside / host_pitch_, name_);
+    where = fmt::format("the guard {} bytes past the end of {}", past_end, name);
+  } else if (const int64_t line = inside / host_pitch_; is_in_a_gap(line)) {
+    where = fmt::format("the gap after item {} of {}", line / item_lines_, name);
   } else {
-    where =
-        fmt::format("element {} of line {} of {}{}", inside % host_pitch_ / bytes_of(type_),
-                    inside / host_pitch_, name_,
-                    access_ == Access::input ? ", an input," : ", though the call was refused,");
+    const std::string of_item =
+        spec_.items() > 1 ? fmt::format(" of item {}", line / item_lines_) : "";
+    const std::string which = fmt::format("line {}{} of {}", line % item_lines_, of_item, name);
+    const int64_t byte = inside % host_pitch_;
+    where = byte >= line_bytes_
+                ? "the padding after " + which
+                : fmt::format("element {} of {}{}", byte / bytes_of(carrier_), which, remark);
   }
   return fmt::format("{} was overwritten: 0x{:02X} became 0x{:02X}\n", where,
                      static_cast<int>(sent_[at]), static_cast<int>(received_[at]));
 }
 
-MatrixView GuardedBuffer::received() const { return view(received_.data() + before_, host_pitch_); }
+void GuardedBuffer::gather_items() {
+  gathered_ = Matrix(carrier_, spec_.items() * spec_.rows(), spec_.cols());
+  const int64_t row_bytes = spec_.cols() * bytes_of(carrier_);
+  for (int64_t i = 0; lines_ > 0 && i < spec_.items(); ++i) {
+    write_lines(item(i, received_.data() + before_, host_pitch_),
+                gathered_.data() + i * spec_.rows() * row_bytes, row_bytes);
+  }
+}
 
-MatrixView GuardedBuffer::view(const std::byte* first, int64_t pitch) const {
-  const int width = bytes_of(type_);
-  const MatrixView lines{type_, first, lines_, line_bytes_ / width, pitch / width};
-  return layout_ == Layout::row ? lines : lines.transposed();
+MatrixView GuardedBuffer::received() const {
+  return spec_.items() == 1 ? item(0, received_.data() + before_, host_pitch_) : gathered_.view();
 }
 
 }  // namespace fp8check::harness

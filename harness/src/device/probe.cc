@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/random.h"
-#include "engine/trial.h"
+#include "device/guarded_buffer.h"
 
 namespace fp8check::harness {
 namespace {
@@ -65,13 +65,24 @@ Recording draw_inputs(kernels::ProbeShape shape, int64_t batch, uint64_t round) 
   return r;
 }
 
+bool follows(const Recording& recording, Instruction model) {
+  const Matrix expected = recording.under(model);
+  for (int64_t row = 0; row < expected.rows(); ++row) {
+    for (int64_t col = 0; col < expected.cols(); ++col) {
+      if (!same_value(Type::f32, expected.bits(row, col), recording.out.bits(row, col)))
+        return false;
+    }
+  }
+  return true;
+}
+
 std::optional<Instruction> identify(Device& device, Probed instruction) {
   std::vector<Instruction> fitting(reference::kInstructions.begin(),
                                    reference::kInstructions.end());
   for (uint64_t round = 0; round < 4; ++round) {
     const Recording recording =
         record(device, instruction, kIdentifyingOutputs / outputs_of(instruction), round);
-    std::erase_if(fitting, [&](Instruction model) { return recording.against(model).count() > 0; });
+    std::erase_if(fitting, [&](Instruction model) { return !follows(recording, model); });
   }
   return fitting.empty() ? std::nullopt : std::optional(fitting.front());
 }
@@ -91,47 +102,41 @@ int64_t outputs_of(Probed instruction) {
   return int64_t{shape_of(instruction).m} * shape_of(instruction).n;
 }
 
-GemmResult Recording::result() const {
-  const auto first = [&](const Matrix& all) {
-    return all.view().select_rows(0, all.rows() / batch);
-  };
-  return {{.a = first(a), .b = first(b), .c = first(c)}, first(out), batch};
-}
-
-Mismatches Recording::against(Instruction model) const {
-  std::vector<float> expected(c.rows() * c.cols());
-  std::memcpy(expected.data(), c.bytes().data(), c.bytes().size());
-  const GemmResult all = result();
+Matrix Recording::under(Instruction model) const {
+  std::vector<float> sums(c.rows() * c.cols());
+  std::memcpy(sums.data(), c.bytes().data(), c.bytes().size());
+  const int64_t m = a.rows() / batch;
+  const int64_t n = b.rows() / batch;
 #pragma omp parallel for if (batch > 64)
   for (int64_t i = 0; i < batch; ++i) {
-    const GemmProblem item = all.item(i).problem;
-    multiply_accumulate(rule_of(model), item.a, item.b, &expected[i * item.m() * item.n()],
-                        item.n());
+    multiply_accumulate(rule_of(model), a.view().select_rows(i * m, m),
+                        b.view().select_rows(i * n, n), &sums[i * m * n], n);
   }
-  Mismatches wrong(Type::f32, all.out.rows, all.out.cols, batch);
-  wrong.compare({Type::f32, expected.data(), c.rows(), c.cols(), c.cols()}, out);
-  return wrong;
+  return Matrix::copy_of({Type::f32, sums.data(), c.rows(), c.cols(), c.cols()});
 }
 
 Recording record(Device& device, Probed instruction, int64_t batch, uint64_t round) {
   Recording r = draw_inputs(shape_of(instruction), batch, round);
   const auto input = [&](const char* name, const Matrix& values) {
-    return GuardedBuffer(device, name, Access::input, values, {}, Poison::nan, Fence::none);
+    return GuardedBuffer(
+        device, {name, element_type(values.type()), {values.rows(), values.cols()}}, {}, &values);
   };
   const GuardedBuffer a = input("a", r.a);
   const GuardedBuffer b = input("b", r.b);
   const GuardedBuffer c = input("c", r.c);
-  GuardedBuffer out(device, "out", Access::output, {Type::f32, nullptr, r.c.rows(), r.c.cols()}, {},
-                    Poison::nan, Fence::none);
+  GuardedBuffer out(device, {"out", ElementType::f32, {r.c.rows(), r.c.cols()}, Access::output}, {},
+                    nullptr);
   out.send();
 
-  const auto probe = instruction == Probed::mma ? device.probe_mma : device.probe_wgmma;
-  const kernels::Status status =
-      probe({to_kernels(r.a.type()), to_kernels(r.b.type()), static_cast<int>(batch),
-             a.data<uint8_t>(), b.data<uint8_t>(), c.data<float>(), out.data<float>()},
-            device.stream());
-  std::string failure = status.ok() ? device.finish().value_or("") : status.reason;
-  if (failure.empty()) failure = out.receive(true);
+  const kernels::ProbeKernels probes = device.probe_kernels();
+  const kernels::Status status = (instruction == Probed::mma ? probes.mma : probes.wgmma)(
+      {to_kernels(r.a.type()), to_kernels(r.b.type()), static_cast<int>(batch), a.data<uint8_t>(),
+       b.data<uint8_t>(), c.data<float>(), out.data<float>()},
+      device.stream());
+  const std::optional<DeviceFault> fault = device.finish();
+  const std::string failure = !status.ok() ? status.reason
+                              : fault      ? fault->message
+                                           : out.receive(true);
   if (!failure.empty()) {
     throw std::runtime_error("the " + std::string(name_of(instruction)) +
                              " probe failed: " + failure);

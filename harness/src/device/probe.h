@@ -2,8 +2,6 @@
 #pragma once
 
 #include "device/device.h"
-#include "judge/mismatches.h"
-#include "judge/product.h"
 
 namespace fp8check::harness {
 
@@ -17,15 +15,14 @@ int64_t outputs_of(Probed instruction);
 
 /// A batch of instructions, and what the device made of them.
 struct Recording {
-  reference::Matrix a;
-  reference::Matrix b;
-  reference::Matrix c;
-  reference::Matrix out;
+  Matrix a;
+  Matrix b;
+  Matrix c;
+  Matrix out;
   int64_t batch = 0;
 
-  [[nodiscard]] GemmResult result() const;
-  /// The outputs whose bits are not the model's.
-  [[nodiscard]] Mismatches against(reference::Instruction model) const;
+  /// What `out` would be if the device followed this model.
+  [[nodiscard]] Matrix under(reference::Instruction model) const;
 };
 
 /// `round` seeds the inputs, and its low two bits choose the pair of formats.

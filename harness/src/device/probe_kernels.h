@@ -24,9 +24,19 @@ struct ProbeArgs {
   float* out;
 };
 
-inline namespace FP8CHECK_TARGET {
+struct ProbeKernels {
+  Status (*mma)(const ProbeArgs&, Stream);
+  Status (*wgmma)(const ProbeArgs&, Stream);
+};
+
+inline namespace cuda {
 Status probe_mma(const ProbeArgs& args, Stream stream);
 Status probe_wgmma(const ProbeArgs& args, Stream stream);
-}  // namespace FP8CHECK_TARGET
+}  // namespace cuda
+
+inline namespace emulated {
+Status probe_mma(const ProbeArgs& args, Stream stream);
+Status probe_wgmma(const ProbeArgs& args, Stream stream);
+}  // namespace emulated
 
 }  // namespace fp8check::kernels

@@ -46,14 +46,14 @@ std::vector<Timing> time_interleaved(Device& device, const std::vector<Launch>& 
     for (size_t i = 0; i < launches.size(); ++i) {
       require_cuda(cudaMemsetAsync(flush.get(), 0, kFlushBytes, device.stream()));
       const auto start = record_event(device.stream());
-      if (const kernels::Status status = launches[i](); !status.ok())
+      if (const LaunchStatus status = launches[i](); !status.ok())
         throw std::runtime_error(status.reason);
       const auto stop = record_event(device.stream());
       if (round >= 0) samples.push_back({i, start, stop});
     }
   }
   if (const auto fault = device.finish())
-    throw std::runtime_error("a timed kernel faulted: " + *fault);
+    throw std::runtime_error("a timed kernel faulted: " + fault->message);
 
   std::vector<std::vector<double>> times(launches.size());
   for (const Sample& sample : samples) {
@@ -70,7 +70,7 @@ Launch device_copy(Device& device, size_t bytes) {
   return [&device, bytes, source = allocate(bytes), target = allocate(bytes)] {
     require_cuda(cudaMemcpyAsync(target.get(), source.get(), bytes, cudaMemcpyDeviceToDevice,
                                  device.stream()));
-    return kernels::Status{};
+    return LaunchStatus{};
   };
 }
 

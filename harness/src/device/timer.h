@@ -1,7 +1,7 @@
 // Times launches on a GPU.
 #pragma once
 
-#include "model/subject.h"
+#include "device/device.h"
 
 namespace fp8check::harness {
 

@@ -1,28 +1,47 @@
-// Runs one race: checks both sides' results, then times them side by side.
+// Runs one benchmark: checks our kernel's result and its peer's, then times them side by side.
 #pragma once
 
 #include "device/timer.h"
-#include "model/verdict.h"
-#include "ops/shared/benchmarks.h"
+#include "engine/trial.h"
 
 namespace fp8check::harness {
 
-struct Contestant {
+/// In a benchmark, one row in this many is checked. It is a prime below any tile's height, so every
+/// tile is sampled.
+inline constexpr int64_t kBenchmarkRowStep = 61;
+
+/// What our kernel is timed against.
+struct Peer {
   std::string name;
+  Launch launch;
   Judgement judgement = {};
-  Timing timing = {};  ///< Zero unless the result was right.
+  std::shared_ptr<Trial> trial = {};  ///< Unless it runs on our kernel's buffers.
 };
 
-struct RaceResult {
-  Race race;
-  Contestant ours;
-  Contestant peer;
+using MakePeer = std::function<Peer(Trial& ours)>;
+
+struct Candidate {
+  std::string name;  ///< The peer's name, or the paths that our kernel took.
+  Judgement judgement = {};
+  Timing timing = {};  ///< Zero unless every result was right.
+};
+
+struct BenchmarkResult {
+  Case spec;
+  Candidate ours;
+  Candidate peer;
 
   [[nodiscard]] bool timed() const { return ours.timing.median_us > 0; }
   [[nodiscard]] double ratio() const { return peer.timing.median_us / ours.timing.median_us; }
 };
 
-/// With `sweep`, a Hopper GEMM also gets a result for each tile, split and multicast that it has.
-std::vector<RaceResult> run_race(Device& device, const Race& race, int rounds, bool sweep);
+/// With `sweep`, each of the subject's variants gets a further result.
+std::vector<BenchmarkResult> run_benchmark(Device& device, const Subject& subject, const Case& c,
+                                           const MakePeer& make_peer, int rounds, bool sweep);
+
+// For making peers.
+Launch fastest_of(Device& device, std::vector<Launch> launches);
+/// Runs it once, and judges a sample of its rows.
+Judgement check_a_sample(Trial& trial, const Launch& launch, const Rules& rules = {});
 
 }  // namespace fp8check::harness

@@ -3,200 +3,114 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <utility>
 
 #include "base/stop_signals.h"
-#include "judge/diagnose.h"
+#include "engine/tail_diagnosis.h"
 #include "model/shrink.h"
-#include "record/origin.h"
-#include "record/replay_line.h"
 
 namespace fp8check::harness {
 namespace {
 
-/// Later failures of a kernel mostly repeat the first ones, so they get a line each, and then none.
-constexpr int kShrunkPerKernel = 2;
-constexpr int kListedPerKernel = 10;
-/// A bounded case is no proven fault, and one example shows what it is like.
-constexpr int kBoundedPerKernel = 1;
-constexpr Seconds kProgressEvery{5};
-constexpr Seconds kCheckpointEvery{2};
-/// A checkpoint grows with the run, so they thin out, to take a twentieth of the time at most.
-constexpr int kRestAfterCheckpoint = 20;
-
-/// Gives the kernel's tile to the maps that name none.
-void add_tile(std::vector<ErrorMap>& maps, const std::vector<std::string>& paths) {
-  for (ErrorMap& map : maps) {
-    for (const std::string& path : paths) {
-      if (map.tile_rows == 0)
-        std::sscanf(path.c_str(), "tile: %" SCNd64 "x%" SCNd64, &map.tile_rows, &map.tile_cols);
-    }
-  }
-}
-
-std::string explain(const Judgement& judgement) {
-  return judgement.detail + (judgement.diagnosis.empty() ? "" : judgement.diagnosis + "\n");
-}
-
-std::string outside_term(const Job& job) {
-  const auto& outside = job.subject->domain.outside;
-  return outside ? outside(job.spec) : "";
-}
-
 class Campaign {
  public:
-  Campaign(const Target& target, const std::vector<const Subject*>& subjects,
-           const CampaignOptions& options, std::ostream& out, std::ostream& progress)
-      : target_(target),
-        options_(options),
-        out_(out),
-        progress_(progress),
-        pool_(target, options.workers, options.timeout),
-        result_{Tally(subjects)} {}
+  Campaign(Executor& executor, CampaignObserver& observer, const CampaignOptions& options)
+      : executor_(executor), observer_(observer), options_(options), earlier_(options.earlier) {}
 
-  CampaignResult run(const JobSource& next_job) {
-    std::optional<StopSignals> signals;
-    if (!options_.run_here) signals.emplace();
-    try {
-      options_.run_here ? run_jobs_here(next_job) : run_jobs(next_job);
-    } catch (const std::exception&) {
-      if (!result_.entries.empty()) checkpoint();
-      throw;
+  CampaignEnd run(const JobSource& next_job) {
+    while (!StopSignals::came()) {
+      // Shrinking wants the executor to itself, so a failure lets it run dry first.
+      const bool may_start = to_shrink_.empty() && !device_lost_ && executor_.has_room();
+      if (std::optional<Job> job = may_start ? next_job() : std::nullopt) {
+        start(std::move(*job));
+      } else if (!executor_.is_idle()) {
+        if (std::optional<Finished> finished = executor_.poll()) report(std::move(*finished));
+      } else if (!to_shrink_.empty()) {
+        for (const Finished& failure : std::exchange(to_shrink_, {})) shrink_failure(failure);
+      } else {
+        return device_lost_ ? CampaignEnd::device_lost : CampaignEnd::complete;
+      }
+      observer_.tick(false);
     }
-    std::ranges::sort(result_.entries, {}, &Entry::index);
-    result_.elapsed = Clock::now() - start_;
-    result_.interrupted = StopSignals::came();
-    return std::move(result_);
+    return CampaignEnd::stop_signal;
   }
 
  private:
-  void run_jobs(const JobSource& next_job) {
-    for (bool more = true; !StopSignals::came();) {
-      // Shrinking wants the pool to itself, so a failure lets it run dry first.
-      while (more && to_shrink_.empty() && pool_.has_room()) {
-        std::optional<Job> job = next_job();
-        more = job.has_value();
-        if (more && !options_.shrink) job->save_as = save_path(*job);
-        if (more) pool_.submit(std::move(*job));
-      }
-      if (pool_.is_idle()) {
-        if (to_shrink_.empty()) break;
-        shrink_failures();
-      } else if (const std::optional<Finished> finished = pool_.poll()) {
-        record(*finished);
-      }
-      show_progress();
+  void start(Job job) {
+    if (const Key* const key = job.subject->unknown_key_in(job.spec)) {
+      return report({job, Outcome::refused("it has no key " + key->name)});
     }
+    const auto earlier = std::ranges::find_if(
+        earlier_, [&](const Finished& finished) { return finished.job.spec == job.spec; });
+    if (earlier != earlier_.end()) {
+      report({job, earlier->outcome, earlier->took});
+      earlier_.erase(earlier);
+      return;
+    }
+    if (options_.saves_as_found) job.keep.failure_as = save_path(job);
+    executor_.submit(std::move(job));
   }
 
-  void run_jobs_here(const JobSource& next_job) {
-    while (!device_lost_ &&
-           !(options_.stop_when_wrong && result_.tally.count(Verdict::wrong) > 0)) {
-      std::optional<Job> job = next_job();
-      if (!job) return;
-      if (!options_.shrink) job->save_as = save_path(*job);
-      const Clock::time_point began = Clock::now();
-      record({*job, run_one(*job), Clock::now() - began});
-      shrink_failures();
-    }
+  void note_the_device(const Outcome& outcome) {
+    device_lost_ |= outcome.device_lost && !executor_.replaces_a_lost_device();
   }
 
-  Outcome run_one(const Job& job) {
-    if (!options_.run_here) return pool_.run(job);
-    Outcome outcome = options_.run_here(job);
-    device_lost_ = outcome.device_lost;
+  void report(Finished finished) {
+    note_the_device(finished.outcome);
+    if (finished.outcome.verdict == Verdict::wrong) {
+      const std::string terms = finished.job.subject->terms_broken_by(finished.job.spec);
+      if (!terms.empty()) {
+        finished.outcome.diagnosis =
+            fmt::format("It lies outside the declared domain ({}), and was not refused.", terms);
+      }
+    }
+    if (observer_.finished(finished)) to_shrink_.push_back(std::move(finished));
+  }
+
+  Outcome run_alone(const Job& job) {
+    Outcome outcome = executor_.run(job).outcome;
+    note_the_device(outcome);
     return outcome;
   }
 
-  void record(const Finished& finished) {
-    const auto& [job, outcome, took] = finished;
-    result_.tally.add(*job.subject, job.spec, outcome, took.count());
-    Entry& entry = result_.entries.emplace_back(
-        Entry{job.index, job.subject->name, to_text(job.spec), outcome, outcome.digest});
-    if (entry.is_off()) entry.paths = outcome.paths;
-    entry.plugin = job.subject->plugin;
-    add_tile(entry.judgement.maps, outcome.paths);
-    if (const std::string term = outside_term(job);
-        !term.empty() && outcome.verdict == Verdict::wrong) {
-      entry.judgement.diagnosis =
-          fmt::format("It lies outside the declared domain ({}), and was not refused.", term);
-    }
-
-    // Without a model for the instruction, bounded is the expected verdict.
-    const bool expected =
-        (outcome.verdict == Verdict::bounded && !job.subject->has_model(target_.info)) ||
-        (entry.is_off() && options_.is_known && options_.is_known(entry));
-    const bool failed = entry.is_off() && !expected;
-    const int failures = failed ? ++failures_[{job.subject, outcome.verdict}] : 0;
-    const bool is_wrong = outcome.verdict == Verdict::wrong;
-    const std::string headline =
-        fmt::format("{:<8}{}{}\n", name_of(outcome.verdict), entry.line,
-                    outcome.arithmetic.empty() ? "" : "  # " + outcome.arithmetic);
-    if (options_.list_every_case) {
-      out_ << headline << explain(entry.judgement);
-    } else if (failed && failures <= (is_wrong ? kListedPerKernel : kBoundedPerKernel)) {
-      out_ << headline << (options_.shrink ? "" : explain(entry.judgement));
-    }
-    out_.flush();
-    if (failed && options_.shrink && failures <= (is_wrong ? kShrunkPerKernel : kBoundedPerKernel))
-      to_shrink_.emplace_back(result_.entries.size() - 1, job);
-  }
-
-  void shrink_failures() {
-    for (const auto& [entry, job] : std::exchange(to_shrink_, {})) {
-      shrink_failure(result_.entries[entry], job);
-    }
-  }
-
-  void shrink_failure(Entry& entry, Job job) {
-    Judgement& first = entry.judgement;
+  void shrink_failure(const Finished& failure) {
+    const Verdict verdict = failure.outcome.verdict;
+    const Subject& subject = *failure.job.subject;
     // A bounded case is shrunk in passing, so that it does not use up the time of a check.
-    const Seconds allowed = options_.shrink_time / (first.verdict == Verdict::wrong ? 1 : 5);
-    const auto deadline = Clock::now() + allowed;
+    const auto deadline = Clock::now() + options_.shrink_time / (verdict == Verdict::wrong ? 1 : 5);
     // Outside another term of the domain, a failure would be another fault.
-    const std::string broken = outside_term(job);
+    const std::string broken = subject.terms_broken_by(failure.job.spec);
     bool cut_short = false;
-    Judgement last = first;
     const auto outcome_of = [&](const Case& other) -> std::optional<Outcome> {
-      const Job attempt{job.index, job.subject, other};
       cut_short = StopSignals::came() || device_lost_ || Clock::now() > deadline;
-      show_progress("shrinking a failure, ");
-      if (cut_short || outside_term(attempt) != broken) return std::nullopt;
-      return run_one(attempt);
+      observer_.tick(true);
+      if (cut_short || subject.terms_broken_by(other) != broken) return std::nullopt;
+      return run_alone({failure.job.index, &subject, other});
     };
 
-    if (first.verdict == Verdict::wrong && first.diagnosis.empty()) {
-      first.diagnosis = diagnose_tail(job.spec, [&](const Case& rounded) {
+    Shrunk shrunk{.job = failure.job, .diagnosis = failure.outcome.diagnosis};
+    if (verdict == Verdict::wrong && shrunk.diagnosis.empty()) {
+      shrunk.diagnosis = diagnose_tail(failure.job.spec, [&](const Case& rounded) {
         const std::optional<Outcome> outcome = outcome_of(rounded);
         return outcome &&
                (outcome->verdict == Verdict::exact || outcome->verdict == Verdict::bounded);
       });
     }
-    job.spec = shrink(job.spec, [&](const Case& simpler) {
+    Outcome last = failure.outcome;
+    shrunk.job.spec = shrink(failure.job.spec, [&](const Case& simpler) {
       const std::optional<Outcome> outcome = outcome_of(simpler);
-      if (outcome && outcome->verdict == first.verdict) last = *outcome;
-      return outcome && outcome->verdict == first.verdict;
+      if (outcome && outcome->verdict == verdict) last = *outcome;
+      return outcome && outcome->verdict == verdict;
     });
-    job.save_as = save_path(job);
-    const Judgement again = device_lost_ ? last : run_one(job);
-    entry.shrunk_line = to_text(job.spec);
-    entry.shrunk_detail = again.verdict == first.verdict
-                              ? again.detail
-                              : "It fails on some runs only. As first found:\n" + first.detail;
-    if (first.diagnosis.empty()) first.diagnosis = again.diagnosis;
+    shrunk.job.keep.failure_as = save_path(shrunk.job);
+    if (!device_lost_) last = run_alone(shrunk.job);
 
-    const char* const extent = device_lost_ ? "It killed the CUDA context, which ends all shrinking"
-                               : cut_short  ? "Shrunk as far as time allowed"
-                                            : "Shrunk to a minimal case";
-    out_ << fmt::format("\nCase {} is {}. {}:\n  {}\n{}{}\n", job.index, name_of(first.verdict),
-                        extent,
-                        options_.replay_command
-                            ? options_.replay_command(job)
-                            : replay_line(machine_of(target_.info), entry.shrunk_line, entry),
-                        entry.shrunk_detail,
-                        first.diagnosis.empty() ? "" : "Diagnosis: " + first.diagnosis + "\n")
-         << std::flush;
+    if (last.verdict == verdict) shrunk.detail = last.detail;
+    if (shrunk.diagnosis.empty()) shrunk.diagnosis = last.diagnosis;
+    shrunk.extent = device_lost_ ? Shrunk::Extent::device_lost
+                    : cut_short  ? Shrunk::Extent::out_of_time
+                                 : Shrunk::Extent::minimal;
+    observer_.shrunk(failure, shrunk);
   }
 
   [[nodiscard]] std::filesystem::path save_path(const Job& job) const {
@@ -205,42 +119,26 @@ class Campaign {
     return options_.save_directory / fmt::format("{}-{:08x}.safetensors", job.subject->name, hash);
   }
 
-  void checkpoint() {
-    if (!options_.checkpoint) return;
-    const Clock::time_point began = Clock::now();
-    result_.elapsed = began - start_;
-    result_.interrupted = true;
-    options_.checkpoint(result_);
-    const Seconds took = Clock::now() - began;
-    next_checkpoint_ = result_.elapsed + std::max(kCheckpointEvery, kRestAfterCheckpoint * took);
-  }
-
-  void show_progress(std::string_view activity = "") {
-    const Clock::time_point now = Clock::now();
-    if (now - start_ >= next_checkpoint_) checkpoint();
-    if (now - last_progress_ < kProgressEvery) return;
-    last_progress_ = now;
-    progress_ << fmt::format("... {}{} cases in {:.0f} s, {} wrong\n", activity,
-                             result_.entries.size(), Seconds(now - start_).count(),
-                             result_.tally.count(Verdict::wrong))
-              << std::flush;
-  }
-
-  const Target& target_;
+  Executor& executor_;
+  CampaignObserver& observer_;
   const CampaignOptions& options_;
-  std::ostream& out_;
-  std::ostream& progress_;
-  WorkerPool pool_;
-  CampaignResult result_;
-  std::map<std::pair<const Subject*, Verdict>, int> failures_;
+  std::vector<Finished> earlier_;
+  std::vector<Finished> to_shrink_;
   bool device_lost_ = false;
-  std::vector<std::pair<size_t, Job>> to_shrink_;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point last_progress_ = start_;
-  Seconds next_checkpoint_ = kCheckpointEvery;
 };
 
 }  // namespace
+
+CampaignEnd run_campaign(Executor& executor, const JobSource& next_job, CampaignObserver& observer,
+                         const CampaignOptions& options) {
+  return Campaign(executor, observer, options).run(next_job);
+}
+
+JobSource jobs_in(std::vector<Job> jobs) {
+  return [jobs = std::move(jobs), next = size_t{0}]() mutable {
+    return next < jobs.size() ? std::optional(jobs[next++]) : std::nullopt;
+  };
+}
 
 Job generate_job(const std::vector<const Subject*>& subjects, const DeviceInfo& device,
                  int64_t seed, int64_t index, double max_work) {
@@ -248,22 +146,16 @@ Job generate_job(const std::vector<const Subject*>& subjects, const DeviceInfo& 
   // Each round starts at a random kernel, or some shard counts would give a shard one kernel only.
   const Random stream = Random(seed).fork(round);
   const Subject* const subject = subjects[(index + stream.fork(0).next() % 1024) % subjects.size()];
-  Random random = stream;
-  for (const char letter : subject->name) random = random.fork(letter);
+  const Random random = stream.fork(subject->name);
   Case c = round < std::ssize(subject->probes) ? subject->probes[round]
-                                               : generate(subject->domain, random, max_work);
+                                               : subject->generate(random, max_work);
   c.kernel = subject->name;
   // The gaps between lines cost the emulator only addresses, but a GPU tens of gigabytes.
-  if (Random rare = random.fork(-1); !device.is_gpu && !subject->is_peer && rare.percent(8))
+  if (Random rare = random.fork("far lines");
+      !device.is_gpu && !subject->is_peer && rare.percent(8))
     spread_lines(c, rare);
   if (!subject->has_model(device) && round % 2 == 0) make_exact(c);
   return {index, subject, c};
-}
-
-CampaignResult run_campaign(const Target& target, const std::vector<const Subject*>& subjects,
-                            const JobSource& next_job, const CampaignOptions& options,
-                            std::ostream& out, std::ostream& progress) {
-  return Campaign(target, subjects, options, out, progress).run(next_job);
 }
 
 }  // namespace fp8check::harness

@@ -1,50 +1,57 @@
-// A campaign runs cases on workers, shrinks the first failures, and reports as it goes.
+// The one loop that runs cases. It feeds an executor, shrinks the failures that it is asked to, and
+// tells an observer what came of each.
 #pragma once
 
-#include <ostream>
-
-#include "engine/workers.h"
-#include "report/tally.h"
+#include "engine/executor.h"
 
 namespace fp8check::harness {
 
-struct CampaignResult {
-  Tally tally;
-  std::vector<Entry> entries = {};  ///< In the order of their indices.
-  Seconds elapsed{0};
-  bool interrupted = false;
+struct Shrunk {
+  enum class Extent : uint8_t { minimal, out_of_time, device_lost };
+
+  Job job;  ///< With the smaller case, and the first one's index.
+  Extent extent = Extent::minimal;
+  /// Of the smaller case, unless that passed when it was run again.
+  std::optional<std::string> detail = {};
+  std::string diagnosis = {};
 };
+
+class CampaignObserver {
+ public:
+  virtual ~CampaignObserver() = default;
+
+  /// Returns whether to shrink it.
+  virtual bool finished(const Finished& finished) = 0;
+  virtual void shrunk(const Finished& /*first*/, const Shrunk& /*shrunk*/) {}
+  /// Called often, whether or not anything has finished.
+  virtual void tick(bool /*is_shrinking*/) {}
+};
+
+/// Gives the next job. It is asked again after each job that finishes, and the campaign ends when
+/// it has none and none is out.
+using JobSource = std::function<std::optional<Job>()>;
 
 struct CampaignOptions {
-  int workers = 1;
-  Seconds timeout{20};
-  bool shrink = true;
-  bool list_every_case = false;
-  std::filesystem::path save_directory = {};  ///< For shrunk GEMM failures; empty for none.
-  /// Gets what has finished, marked as interrupted, every few seconds and when an error ends the
-  /// campaign. Its entries are not yet in order.
-  std::function<void(const CampaignResult&)> checkpoint = {};
-  /// Picks out failures that are expected, and so are not shrunk.
-  std::function<bool(const Entry&)> is_known = {};
-  /// Runs each job in place of the workers, and leaves signals to the caller. An outcome that has
-  /// lost the device ends the campaign.
-  std::function<Outcome(const Job&)> run_here = {};
-  /// What a person types to run a job again, if not `fp8check replay`.
-  std::function<std::string(const Job&)> replay_command = {};
-  bool stop_when_wrong = false;
+  /// For the result files of failures; empty for none.
+  std::filesystem::path save_directory = {};
+  /// Each failure as it is found, and not only those that are shrunk.
+  bool saves_as_found = false;
   Seconds shrink_time{120};
+  /// Jobs that have run already. When their turn comes, they are not run again.
+  std::vector<Finished> earlier = {};
 };
 
-/// Gives the next job, and nothing when there are no more.
-using JobSource = std::function<std::optional<Job>()>;
+enum class CampaignEnd : uint8_t { complete, stop_signal, device_lost };
+
+/// Where a StopSignals lives, a signal ends it early.
+CampaignEnd run_campaign(Executor& executor, const JobSource& next_job, CampaignObserver& observer,
+                         const CampaignOptions& options = {});
+
+/// The jobs of a list, in their order.
+JobSource jobs_in(std::vector<Job> jobs);
 
 /// Job `index` of a seed. It depends on nothing else, so the shards of a run together are the run.
 Job generate_job(const std::vector<const Subject*>& subjects, const DeviceInfo& device,
                  int64_t seed, int64_t index, double max_work);
-
-/// SIGINT, SIGTERM or SIGHUP ends it early, with what has finished.
-CampaignResult run_campaign(const Target& target, const std::vector<const Subject*>& subjects,
-                            const JobSource& next_job, const CampaignOptions& options,
-                            std::ostream& out, std::ostream& progress);
 
 }  // namespace fp8check::harness

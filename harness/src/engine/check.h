@@ -3,18 +3,20 @@
 
 #include <filesystem>
 
-#include "model/subject.h"
+#include "engine/trial.h"
 
 namespace fp8check::harness {
 
-/// Resets the trial's outputs, launches, waits, and checks guards and inputs. If all is well so far
-/// the verdict is exact, and the outputs have been collected but not yet judged.
-Outcome execute(Trial& trial, const Launch& launch);
+/// What to keep of a call, beside its outcome.
+struct Keep {
+  /// A result file here, if it is wrong or bounded and its operation has such files.
+  std::filesystem::path failure_as = {};
+  bool outputs = false;  ///< In the outcome.
+};
 
-Outcome check(const Subject& subject, Trial& trial);
+Outcome check(const Subject& subject, Trial& trial, const Keep& keep = {});
 
-/// If `save_as` is not empty, a GEMM that comes out wrong or bounded is saved there.
-Outcome check(const Subject& subject, const Case& c, Device& device,
-              const std::filesystem::path& save_as = {});
+/// A case that comes out bounded is tried on exact sums too.
+Outcome check(const Subject& subject, const Case& c, Device& device, const Keep& keep = {});
 
 }  // namespace fp8check::harness

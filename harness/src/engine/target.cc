@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/errors.h"
 #include "device/bare_workspace.h"
 #include "device/probe.h"
 #include "engine/messages.h"
@@ -16,20 +17,12 @@ DeviceInfo probe_in_child(const Target& target) {
     forward_errors(parent, [&] {
       const auto device = target.info.is_gpu ? open_gpu() : open_emulator(target.emulator);
       identify_instructions(*device);
-      const DeviceInfo& info = device->info();
-      const auto number = [](Model model) { return model ? static_cast<int>(*model) : -1; };
-      send_json(parent, {info.name, info.architecture, info.multiprocessors, info.driver,
-                         number(info.mma), number(info.wgmma)});
+      send(parent, device->info());
     });
   });
-  const auto reply = child.channel().receive();
+  const std::optional<Message> reply = receive(child.channel());
   if (!reply) throw std::runtime_error("probing the device ended with " + child.cause_of_death());
-  const Json found = parse_message(*reply);
-  const auto model = [](int number) {
-    return number < 0 ? Model() : static_cast<reference::Instruction>(number);
-  };
-  return {target.info.is_gpu, found[0],        found[1],       found[2],
-          found[3],           model(found[4]), model(found[5])};
+  return std::get<DeviceInfo>(*reply);
 }
 
 std::string describe_model(Probed instruction, Model model) {

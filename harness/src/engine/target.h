@@ -9,7 +9,7 @@ struct Target {
   DeviceInfo info;
   emulator::Config emulator;
   std::string why_no_gpu;       ///< If a GPU was looked for and the emulator stands in.
-  bool bare_workspace = false;  ///< See sanitizer/bare_workspace.h.
+  bool bare_workspace = false;  ///< See device/bare_workspace.h.
 
   /// Opens and probes the device in a child, so that this process stays free to fork. Throws NoGpu.
   static Target inspect(const DeviceChoice& choice);

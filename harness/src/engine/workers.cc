@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/messages.h"
 #include "judge/heartbeat.h"
@@ -22,16 +23,45 @@ Clock::time_point after(Seconds wait) {
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
 }
 
-Outcome lost(std::string detail) {
-  Outcome outcome{{Verdict::wrong, "", std::move(detail)}};
+Outcome lost(Failure failure, std::string detail) {
+  Outcome outcome = Outcome::wrong(failure, std::move(detail));
   outcome.device_lost = true;
   return outcome;
 }
 
+WorkerPool::StartWorker forking(const Target& target, int workers) {
+  return [target, workers] {
+    return std::make_unique<Child>([&](const Channel& parent) {
+      omp_set_num_threads(std::max(1, omp_get_max_threads() / workers));
+      forward_errors(parent, [&] { serve_jobs(parent, *target.open()); });
+    });
+  };
+}
+
 }  // namespace
 
+void serve_jobs(const Channel& parent, Device& device, const Subject* own_subject) {
+  // Each starts the time allowed for a case anew.
+  heartbeat = [parent, next = Clock::time_point()]() mutable {
+    if (Clock::now() < next) return;
+    send(parent, Heartbeat());
+    next = after(Seconds(0.1));
+  };
+  heartbeat();
+  while (const std::optional<Message> message = receive(parent)) {
+    const auto& request = std::get<Request>(*message);
+    const Subject& subject =
+        own_subject != nullptr ? *own_subject : *std::bit_cast<const Subject*>(request.subject);
+    const Case c = parse_case(request.line, [&](const auto&...) { return subject.default_case(); });
+    send(parent, check(subject, c, device, request.keep));
+  }
+}
+
+WorkerPool::WorkerPool(StartWorker start, bool on_gpu, int workers, Seconds timeout)
+    : start_(std::move(start)), on_gpu_(on_gpu), timeout_(timeout), workers_(workers) {}
+
 WorkerPool::WorkerPool(const Target& target, int workers, Seconds timeout)
-    : target_(target), timeout_(timeout), workers_(workers) {}
+    : WorkerPool(forking(target, workers), target.info.is_gpu, workers, timeout) {}
 
 bool WorkerPool::has_room() const {
   return std::ranges::any_of(workers_, [](const Worker& worker) { return !worker.job; });
@@ -43,55 +73,35 @@ bool WorkerPool::is_idle() const {
 }
 
 Seconds WorkerPool::limit_for(const Case& c) const {
-  return timeout_ + Seconds(work_of(c) / (target_.info.is_gpu ? kReferenceWorkPerSecond
-                                                              : kEmulatedWorkPerSecond));
-}
-
-void WorkerPool::serve(const Channel& parent) const {
-  omp_set_num_threads(std::max(1, omp_get_max_threads() / static_cast<int>(workers_.size())));
-  forward_errors(parent, [&] {
-    const std::unique_ptr<Device> device = target_.open();
-    // Each such message starts the time allowed for a case anew.
-    heartbeat = [&parent, next = Clock::time_point()]() mutable {
-      if (Clock::now() < next) return;
-      send_json(parent, {{"ready", true}});
-      next = after(Seconds(0.1));
-    };
-    heartbeat();
-    while (const auto text = parent.receive()) {
-      const Json request = Json::parse(*text);
-      const auto* const subject =
-          std::bit_cast<const Subject*>(request["subject"].get<uintptr_t>());
-      send_json(parent, check(*subject, parse_case(request["case"].get<std::string>()), *device,
-                              request["save_as"].get<std::string>()));
-    }
-  });
+  return timeout_ +
+         Seconds(work_of(c) / (on_gpu_ ? kReferenceWorkPerSecond : kEmulatedWorkPerSecond));
 }
 
 void WorkerPool::submit(Job job) {
   Worker& worker = *std::ranges::find_if(workers_, [](const Worker& w) { return !w.job; });
+  const Seconds allowed = worker.process ? limit_for(job.spec) : kStartUp;
+  if (!worker.process) worker.process = start_();
   worker.started = Clock::now();
-  worker.deadline = after(worker.process ? limit_for(job.spec) : kStartUp);
-  if (!worker.process)
-    worker.process = std::make_unique<Child>([this](const Channel& parent) { serve(parent); });
-  send_json(worker.process->channel(), {{"subject", reinterpret_cast<uintptr_t>(job.subject)},
-                                        {"case", to_text(job.spec)},
-                                        {"save_as", job.save_as.string()}});
+  worker.deadline = after(allowed);
+  send(worker.process->channel(),
+       Request{reinterpret_cast<uintptr_t>(job.subject), to_text(job.spec), job.keep});
   worker.job = std::move(job);
 }
 
-Finished WorkerPool::finish(Worker& worker, const Outcome& outcome) {
+Finished WorkerPool::finish(Worker& worker, Outcome outcome) {
   if (outcome.device_lost) worker.process.reset();
-  return {*std::exchange(worker.job, std::nullopt), outcome, Clock::now() - worker.started};
+  return {*std::exchange(worker.job, std::nullopt), std::move(outcome),
+          Clock::now() - worker.started};
 }
 
 std::optional<Finished> WorkerPool::read_from(Worker& worker) {
-  const auto text = worker.process->channel().receive();
-  if (!text)
-    return finish(worker,
-                  lost("the process crashed with " + worker.process->cause_of_death() + "\n"));
-  const Json message = parse_message(*text);
-  if (!message.contains("ready")) return finish(worker, message.get<Outcome>());
+  std::optional<Message> message = receive(worker.process->channel());
+  if (!message) {
+    const std::string cause = worker.process->cause_of_death();
+    return finish(worker, lost(Failure::crash, "the process crashed with " + cause + "\n"));
+  }
+  if (auto* const outcome = std::get_if<Outcome>(&*message))
+    return finish(worker, std::move(*outcome));
   worker.started = Clock::now();
   worker.deadline = after(limit_for(worker.job->spec));
   return std::nullopt;
@@ -112,18 +122,11 @@ std::optional<Finished> WorkerPool::poll() {
     Worker& worker = workers_[i];
     if (sockets[i].revents != 0) return read_from(worker);
     if (worker.job && Clock::now() >= worker.deadline) {
-      return finish(worker, lost(fmt::format("it hung: no result after {:.1f} s\n",
-                                             limit_for(worker.job->spec).count())));
+      return finish(worker, lost(Failure::hang, fmt::format("it hung: no result after {:.1f} s\n",
+                                                            limit_for(worker.job->spec).count())));
     }
   }
   return std::nullopt;
-}
-
-Outcome WorkerPool::run(Job job) {
-  submit(std::move(job));
-  for (;;) {
-    if (const auto finished = poll()) return finished->outcome;
-  }
 }
 
 }  // namespace fp8check::harness

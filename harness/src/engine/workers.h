@@ -1,60 +1,49 @@
 // Cases run in worker processes, so a crash, a sticky CUDA error or a hang costs one case only.
 #pragma once
 
-#include <chrono>
-
 #include "base/child.h"
-#include "engine/check.h"
+#include "engine/executor.h"
 #include "engine/target.h"
 
 namespace fp8check::harness {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
-struct Job {
-  int64_t index = 0;
-  /// Must exist before the first job is submitted: workers find it at the same address.
-  const Subject* subject = nullptr;
-  Case spec;
-  std::filesystem::path save_as = {};
-};
-
-struct Finished {
-  Job job;
-  Outcome outcome;
-  Seconds took{0};
-};
-
-class WorkerPool {
+class WorkerPool : public Executor {
  public:
+  /// Starts a process that calls `serve_jobs`.
+  using StartWorker = std::function<std::unique_ptr<Process>()>;
+
   /// A case hangs if it takes longer than `timeout` plus an allowance for its size.
+  WorkerPool(StartWorker start, bool on_gpu, int workers, Seconds timeout);
+  /// Forks its workers. A job's subject must exist before the first job is submitted.
   WorkerPool(const Target& target, int workers, Seconds timeout);
 
-  [[nodiscard]] bool has_room() const;
-  [[nodiscard]] bool is_idle() const;
-  void submit(Job job);
-  /// The next job to finish, or nothing if a second passes first. Throws what a worker threw.
-  std::optional<Finished> poll();
-  /// One job from start to finish, on an idle pool.
-  Outcome run(Job job);
+  [[nodiscard]] bool has_room() const override;
+  [[nodiscard]] bool is_idle() const override;
+  [[nodiscard]] bool replaces_a_lost_device() const override { return true; }
+  void submit(Job job) override;
+  /// Throws what a worker threw.
+  std::optional<Finished> poll() override;
 
  private:
   struct Worker {
-    std::unique_ptr<Child> process;
+    std::unique_ptr<Process> process;
     std::optional<Job> job;
     Clock::time_point started;
     Clock::time_point deadline;
   };
 
-  void serve(const Channel& parent) const;
   [[nodiscard]] Seconds limit_for(const Case& c) const;
   std::optional<Finished> read_from(Worker& worker);
-  static Finished finish(Worker& worker, const Outcome& outcome);
+  static Finished finish(Worker& worker, Outcome outcome);
 
-  const Target& target_;
+  StartWorker start_;
+  bool on_gpu_;
   Seconds timeout_;
   std::vector<Worker> workers_;
 };
+
+/// In a worker: checks the parent's jobs until it hangs up. One that was not forked from the parent
+/// has a single subject of its own.
+void serve_jobs(const Channel& parent, Device& device, const Subject* own_subject = nullptr);
 
 }  // namespace fp8check::harness

@@ -118,7 +118,7 @@ std::string join(const std::string& cause, const std::string& place) {
   return cause.empty() && !place.empty() ? place.substr(1) : cause + place;
 }
 
-/// A GEMM as some faulty kernel might compute it.
+/// A product as some faulty kernel might compute it.
 struct Variant {
   /// The scale for a row or column, and a block of K.
   using Scale = std::function<float(int64_t, int64_t)>;
@@ -190,7 +190,7 @@ std::string wrong_scale(const GemmProblem& problem, const Witnesses& witnesses, 
   return "";
 }
 
-std::string gemm_cause(const GemmProblem& problem, const Witnesses& witnesses) {
+std::string product_cause(const GemmProblem& problem, const Witnesses& witnesses) {
   if (std::string cause = truncation(witnesses); !cause.empty()) return cause;
   for (int64_t tile = 1; tile < problem.k() && tile <= 512; tile *= 2) {
     const int64_t end = (problem.k() - 1) / tile * tile;
@@ -211,7 +211,7 @@ std::string gemm_cause(const GemmProblem& problem, const Witnesses& witnesses) {
 
 }  // namespace
 
-std::string diagnose_gemm(const GemmResult& result, const Mismatches& wrong) {
+std::string diagnose_product(const ProductResult& result, const Mismatches& wrong) {
   if (wrong.count() == 0 || result.batch > 1 || result.problem.c) return "";
   const Variant right{result.problem};
   Witnesses witnesses = witnesses_of(result.out.type, wrong, [&](const Mismatches::Element& e) {
@@ -219,35 +219,8 @@ std::string diagnose_gemm(const GemmResult& result, const Mismatches& wrong) {
   });
   for (Witness& w : witnesses) w.bias = right.bias(w.col) * right.out_scale();
   const std::string poison = unwritten(result.out.type, wrong);
-  return join(poison.empty() ? gemm_cause(result.problem, witnesses) : poison,
+  return join(poison.empty() ? product_cause(result.problem, witnesses) : poison,
               only_a_tail(result.out, wrong));
-}
-
-std::string diagnose_tail(const Case& failing, const std::function<bool(const Case&)>& passes) {
-  const bool along_k = multiplies(failing.operation);
-  const int64_t size = along_k ? failing.k : failing.cols;
-  const auto passes_in_whole = [&](int64_t tile) {
-    Case whole = failing;
-    const int64_t added = -size & (tile - 1);
-    (along_k ? whole.k : whole.cols) += added;
-    for (Tensor* tensor :
-         along_k ? std::array{&whole.a, &whole.b} : std::array{&whole.x, &whole.out}) {
-      if (tensor->ld != 0 && tensor->layout == Layout::row) tensor->ld += added;
-    }
-    // Other numbers may hide a fault by luck, so one pass is not enough.
-    const auto passes_with = [&](int64_t change) {
-      whole.seed = failing.seed ^ change;
-      return passes(whole);
-    };
-    return added != 0 && !objection_to(whole) &&
-           std::ranges::all_of(std::array{0, 2, 4}, passes_with);
-  };
-  if (!passes_in_whole(kBlock)) return "";
-  int64_t tile = 2;
-  while (tile < kBlock && !passes_in_whole(tile)) tile *= 2;
-  return fmt::format("Only {} is at fault: {}={} fails, and the next multiple of {} passes.",
-                     along_k ? "the last K tile" : "the tail of a row", along_k ? "k" : "cols",
-                     size, tile);
 }
 
 std::string diagnose_tensor(const MatrixView& actual, const Mismatches& wrong) {

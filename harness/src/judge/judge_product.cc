@@ -21,7 +21,7 @@ struct Outside {
   bool stopped_early = false;
 };
 
-Outside outside_the_bound(const GemmResult& result, const std::optional<Fit>& near) {
+Outside outside_the_bound(const ProductResult& result, const std::optional<Fit>& near) {
   const reference::Type type = result.out.type;
   const int64_t rows = result.out.rows;
   const int64_t cols = result.out.cols;
@@ -57,7 +57,7 @@ Outside outside_the_bound(const GemmResult& result, const std::optional<Fit>& ne
 
 }  // namespace
 
-Judgement judge_declared(const GemmResult& result, const Arithmetic& declared) {
+Judgement judge_declared(const ProductResult& result, const Arithmetic& declared) {
   const Mismatches rest = mismatches_under(result, declared);
   if (rest.count() == 0) return {Verdict::exact, name_of(declared)};
   return {Verdict::wrong,
@@ -65,10 +65,10 @@ Judgement judge_declared(const GemmResult& result, const Arithmetic& declared) {
           fmt::format("{} of {} elements differ from {}:\n{}", rest.count(), result.elements(),
                       name_of(declared), rest.describe("out")),
           {rest.map("out")},
-          diagnose_gemm(result, rest)};
+          diagnose_product(result, rest)};
 }
 
-Judgement judge_undeclared(const GemmResult& result) {
+Judgement judge_undeclared(const ProductResult& result) {
   const std::optional<Fit> fit = find_arithmetic(result);
   if (fit && fit->rest.count() == 0) return {Verdict::exact, name_of(fit->arithmetic)};
 
@@ -86,12 +86,27 @@ Judgement judge_undeclared(const GemmResult& result) {
     return judgement;
   }
   judgement.verdict = Verdict::wrong;
-  judgement.diagnosis = diagnose_gemm(result, outside.elements);
+  judgement.diagnosis = diagnose_product(result, outside.elements);
   if (!fit) judgement.maps = {outside.elements.map("out")};
   judgement.detail +=
       fmt::format("{}{} of {} elements are outside the proven bound:\n{}",
                   outside.stopped_early ? "At least " : "", outside.elements.count(),
                   result.elements(), outside.elements.describe("out"));
+  return judgement;
+}
+
+Judgement judge_product(const std::string& name, const GemmProblem& problem,
+                        const CallResult& result, const Rules& rules) {
+  const ProductResult whole{problem, result.outputs.at(name)};
+  const int64_t step = whole.out.rows > 128 ? result.row_step : 1;
+  const ProductResult sample =
+      whole.select_rows(0, reference::ceil_div(whole.out.rows, step), step);
+  const auto declared = rules.arithmetics.find(name);
+  Judgement judgement = declared != rules.arithmetics.end()
+                            ? judge_declared(sample, declared->second)
+                            : judge_undeclared(sample);
+  if (!judgement.detail.empty() && name != "out") judgement.detail.insert(0, "In " + name + ", ");
+  for (ErrorMap& map : judgement.maps) map.tensor = name;
   return judgement;
 }
 

@@ -1,15 +1,19 @@
-// The verdict on a GEMM's result.
+// The verdict on a matrix product.
 #pragma once
 
 #include "judge/product.h"
-#include "model/verdict.h"
+#include "model/outcome.h"
 
 namespace fp8check::harness {
 
 /// Exact under `declared`, or wrong.
-Judgement judge_declared(const GemmResult& result, const Arithmetic& declared);
+Judgement judge_declared(const ProductResult& result, const Arithmetic& declared);
 
 /// Exact under the simplest Arithmetic that fits; if none does, bounded or wrong by the bound.
-Judgement judge_undeclared(const GemmResult& result);
+Judgement judge_undeclared(const ProductResult& result);
+
+/// For an operation's judge: the output `name`, under its Arithmetic in `rules` or else by search.
+Judgement judge_product(const std::string& name, const GemmProblem& problem,
+                        const CallResult& result, const Rules& rules);
 
 }  // namespace fp8check::harness

@@ -1,4 +1,4 @@
-// What some GEMM was given and what it produced.
+// What some matrix product was given and what it produced.
 #pragma once
 
 #include "fp8check/reference/gemm.h"
@@ -9,7 +9,7 @@ using reference::Arithmetic;
 using reference::GemmProblem;
 using reference::MatrixView;
 
-struct GemmResult {
+struct ProductResult {
   GemmProblem problem;
   MatrixView out;
   /// The rows of each further item follow those of the one before, in `a`, `b`, `c` and `out`.
@@ -17,11 +17,11 @@ struct GemmResult {
 
   [[nodiscard]] int64_t elements() const { return batch * out.rows * out.cols; }
 
-  [[nodiscard]] GemmResult item(int64_t index) const {
+  [[nodiscard]] ProductResult item(int64_t index) const {
     const auto move = [&](MatrixView& view) {
       view = view.select_rows(index * view.rows, view.rows);
     };
-    GemmResult one{problem, out};
+    ProductResult one{problem, out};
     move(one.problem.a);
     move(one.problem.b);
     if (one.problem.c) move(*one.problem.c);
@@ -29,7 +29,7 @@ struct GemmResult {
     return one;
   }
 
-  [[nodiscard]] GemmResult select_rows(int64_t first, int64_t count, int64_t step = 1) const {
+  [[nodiscard]] ProductResult select_rows(int64_t first, int64_t count, int64_t step = 1) const {
     return {problem.select_rows(first, count, step), out.select_rows(first, count, step)};
   }
 };

@@ -27,7 +27,7 @@ std::vector<Arithmetic> splits_for(int64_t k) {
   std::vector<Arithmetic> found;
   std::set<int64_t> lengths;
   for (int64_t slices = 1; slices <= kMaxSlices; ++slices) {
-    // cuBLASLt cuts block-scaled GEMMs at multiples of 512.
+    // cuBLASLt cuts block-scaled products at multiples of 512.
     for (const int64_t unit : {kBlock, 4 * kBlock}) {
       const Arithmetic split{.slices = slices, .slice_unit = unit};
       if (lengths.insert(std::min(split.slice_length(k), k)).second) found.push_back(split);
@@ -67,7 +67,7 @@ std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
 class Search {
  public:
   /// Unless it `settles_for_less`, one witness is enough to turn a candidate away.
-  Search(const GemmResult& result, bool settles_for_less)
+  Search(const ProductResult& result, bool settles_for_less)
       : result_(result), settles_for_less_(settles_for_less) {
     const int64_t count = std::min(kSampleSize, result.elements());
     Random random(0);
@@ -99,7 +99,7 @@ class Search {
 
  private:
   struct Witness {
-    GemmResult item;
+    ProductResult item;
     int64_t row;
     int64_t col;
     std::optional<float> sum;  ///< Under the accumulation being tried.
@@ -143,7 +143,7 @@ class Search {
     return false;
   }
 
-  const GemmResult& result_;
+  const ProductResult& result_;
   bool settles_for_less_;
   std::deque<Witness> witnesses_;
   std::vector<std::pair<int64_t, int64_t>> known_;
@@ -153,7 +153,7 @@ class Search {
 
 }  // namespace
 
-Mismatches mismatches_under(const GemmResult& result, const Arithmetic& arithmetic,
+Mismatches mismatches_under(const ProductResult& result, const Arithmetic& arithmetic,
                             int64_t enough) {
   const int64_t rows = result.out.rows;
   const int64_t band =
@@ -162,14 +162,15 @@ Mismatches mismatches_under(const GemmResult& result, const Arithmetic& arithmet
   for (int64_t index = 0; index < result.batch; ++index) {
     for (int64_t first = 0; first < rows; first += band) {
       if (found.count() >= enough) return found;
-      const GemmResult part = result.item(index).select_rows(first, std::min(band, rows - first));
+      const ProductResult part =
+          result.item(index).select_rows(first, std::min(band, rows - first));
       found.compare(gemm(part.problem, arithmetic), part.out, index * rows + first);
     }
   }
   return found;
 }
 
-std::optional<Fit> find_arithmetic(const GemmResult& result) {
+std::optional<Fit> find_arithmetic(const ProductResult& result) {
   const std::vector<Arithmetic> accumulations = accumulations_for(result.problem);
   Search exact(result, false);
   for (const Arithmetic& accumulation : accumulations) {

@@ -10,7 +10,7 @@
 namespace fp8check::harness {
 
 /// The elements that differ from the reference. It may stop early once it has found `enough`.
-Mismatches mismatches_under(const GemmResult& result, const Arithmetic& arithmetic,
+Mismatches mismatches_under(const ProductResult& result, const Arithmetic& arithmetic,
                             int64_t enough = std::numeric_limits<int64_t>::max());
 
 struct Fit {
@@ -20,6 +20,6 @@ struct Fit {
 
 /// The simplest Arithmetic that explains every element or, failing that, the one that explains the
 /// most. Nothing if none explains three quarters of a sample.
-std::optional<Fit> find_arithmetic(const GemmResult& result);
+std::optional<Fit> find_arithmetic(const ProductResult& result);
 
 }  // namespace fp8check::harness

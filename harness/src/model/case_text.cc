@@ -2,15 +2,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
-#include <set>
 #include <sstream>
 #include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "model/key.h"
+#include "model/operation.h"
 
 namespace fp8check::harness {
 namespace {
@@ -49,79 +47,73 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-Operation parse_operation(const std::string& word) {
-  std::vector<std::string_view> names;
-  for (const Operation operation : kOperations) {
-    if (word == name_of(operation)) return operation;
-    names.push_back(name_of(operation));
+using Assignments = std::vector<std::pair<std::string, std::string>>;
+
+Assignments assignments_in(std::span<const std::string> words) {
+  Assignments found;
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos) {
+      throw InputError(fmt::format("{} is not of the form key=value", in_quotes(word)));
+    }
+    const std::string name = word.substr(0, equals);
+    if (std::ranges::count(found, name, &Assignments::value_type::first) > 0) {
+      throw InputError(fmt::format("{} is given twice", printable(name)));
+    }
+    found.emplace_back(name, word.substr(equals + 1));
   }
-  throw InputError(fmt::format("unknown operation {}; a case starts with one of {}",
-                               in_quotes(word), fmt::join(names, ", ")));
+  return found;
+}
+
+void assign(Case& c, const Assignments& assignments) {
+  for (const auto& [name, text] : assignments) {
+    if (name == "kernel") {
+      c.kernel = text;
+    } else {
+      c.set(name, parse_value(find_key(c, name), text));
+    }
+  }
 }
 
 }  // namespace
 
-const Key& find_key(Operation operation, std::string_view name) {
-  const auto keys = keys_of(operation);
-  const Key& nearest = *std::ranges::min_element(
-      keys, {}, [&](const Key& key) { return edit_distance(name, key.name); });
-  if (nearest.name == name) return nearest;
-  const bool close = edit_distance(name, nearest.name) <= std::min<size_t>(2, name.size() / 2);
-  throw InputError(fmt::format(
-      "{} has no key {}; {}", name_of(operation), in_quotes(name),
-      close ? fmt::format("did you mean '{}'?", nearest.name) : "`fp8check list` shows the keys"));
-}
-
-int64_t parse_value(const Key& key, std::string_view text) {
-  if (key.choices.empty()) {
-    int64_t value = 0;
-    const auto [stop, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error == std::errc() && stop == text.end() && key.min <= value && value <= key.max) {
-      return value;
-    }
-  } else if (const auto found = std::ranges::find(key.choices, text); found != key.choices.end()) {
-    return found - key.choices.begin();
-  }
-  throw InputError(
-      fmt::format("{} cannot be {}; it takes {}", key.name, in_quotes(text), describe_values(key)));
+const Key& find_key(const Case& c, std::string_view name) {
+  if (const Key* const key = c.find(name)) return *key;
+  const auto distance = [&](const Case::Setting& s) { return edit_distance(name, s.key->name); };
+  const Case::Setting& nearest = *std::ranges::min_element(c.settings(), {}, distance);
+  const bool close = distance(nearest) <= std::min<size_t>(2, name.size() / 2);
+  throw InputError(fmt::format("{} has no key {}; {}", c.operation().name, in_quotes(name),
+                               close ? fmt::format("did you mean '{}'?", nearest.key->name)
+                                     : "`fp8check list` shows the keys"));
 }
 
 std::string to_text(const Case& c) {
-  const Case defaults = Case::defaults(c.operation);
-  std::string line(name_of(c.operation));
-  for (const Key& key : keys_of(c.operation)) {
-    const int64_t value = key.get(c);
-    if (!key.is_size && value == key.get(defaults)) continue;
-    line += key.choices.empty() ? fmt::format(" {}={}", key.name, value)
-                                : fmt::format(" {}={}", key.name, key.choices.at(value));
+  std::string line = c.operation().name;
+  for (const auto& [key, value] : c.settings()) {
+    if (key->role != Key::Role::size && value == key->fallback) continue;
+    line += fmt::format(" {}={}", key->name, to_text(*key, value));
   }
   return c.kernel.empty() ? line : line + " kernel=" + c.kernel;
 }
 
-Case parse_case(std::string_view line) {
+Case with_settings(Case c, std::string_view words) {
+  assign(c, assignments_in(words_of(words)));
+  return c;
+}
+
+Case parse_case(std::string_view line, const DefaultCaseFinder& default_case) {
   if (line.size() > kMaxLineLength) {
     throw InputError(fmt::format("a case is longer than the limit of {} bytes", kMaxLineLength));
   }
   const std::vector<std::string> words = words_of(line);
   if (words.empty()) throw InputError("the case is empty");
 
-  Case c = Case::defaults(parse_operation(words.front()));
-  std::set<std::string_view> seen;
-  for (const std::string_view word : std::span(words).subspan(1)) {
-    const size_t equals = word.find('=');
-    if (equals == std::string_view::npos) {
-      throw InputError(fmt::format("{} is not of the form key=value", in_quotes(word)));
-    }
-    const std::string_view name = word.substr(0, equals);
-    const std::string_view value = word.substr(equals + 1);
-    if (!seen.insert(name).second) throw InputError(fmt::format("{} is given twice", name));
-    if (name == "kernel") {
-      c.kernel = value;
-    } else {
-      const Key& key = find_key(c.operation, name);
-      key.set(c, parse_value(key, value));
-    }
-  }
+  constexpr std::string_view kKernel = "kernel=";
+  const auto names_kernel = std::ranges::find_if(
+      words, [&](const std::string& word) { return word.starts_with(kKernel); });
+  Case c = default_case(words.front(),
+                        names_kernel == words.end() ? "" : names_kernel->substr(kKernel.size()));
+  assign(c, assignments_in(std::span(words).subspan(1)));
   if (const auto objection = objection_to(c)) throw InputError(*objection);
   return c;
 }

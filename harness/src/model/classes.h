@@ -1,20 +1,10 @@
-// Classes of cases. A run counts its cases in each, to show what it reached and what it did not.
+// The coverage classes of a subject, which come from its keys.
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "model/generate.h"
+#include "model/subject.h"
 
 namespace fp8check::harness {
 
-struct CaseClass {
-  std::string group;
-  std::string name;
-  std::function<bool(const Case&)> holds;
-};
-
-std::vector<CaseClass> classes_for(const Domain& domain);
+std::vector<CaseClass> classes_for(const Subject& subject);
 
 }  // namespace fp8check::harness

@@ -5,49 +5,61 @@
 // docs/your-kernel.md describes the language.
 #pragma once
 
-#include "base/random.h"
-#include "model/key.h"
+#include "model/operation.h"
 
 namespace fp8check::harness {
 
-class Limits {
+class Domain {
  public:
   static constexpr size_t kMaxLength = 4096;
   static constexpr size_t kMaxAlternatives = 256;
 
-  /// A term of `usual` holds unless `declared` lists values for its key, and one of `always` holds
-  /// whatever it says. Throws InputError if `declared` is malformed or admits no case.
-  Limits(Operation operation, std::string_view declared, std::string_view usual,
-         std::string_view always);
+  /// `defaults` has the kernel's keys. A term may also name one of `other_keys`, which then has its
+  /// fallback. A term of `usual`, or of the operation's usual ones, holds unless `declared` lists
+  /// values for its key. Throws InputError if `declared` is malformed or admits no case.
+  Domain(const Case& defaults, std::string_view declared, const std::string& usual = "",
+         const Keys& other_keys = {});
+
+  [[nodiscard]] const Case& defaults() const { return defaults_; }
 
   /// The terms that keep the case out, or nothing if it is inside.
-  [[nodiscard]] std::string objection(const Case& c) const;
+  [[nodiscard]] std::string terms_broken_by(const Case& c) const;
+  /// Of those, the ones that no kernel can lift, because the interface offers no more.
+  [[nodiscard]] std::string interface_terms_broken_by(Case c) const;
+  /// Whether some term of every alternative keeps the key from having this value.
+  [[nodiscard]] bool excludes(std::string_view key, int64_t number) const;
+
   /// Moves a generated case inside or, now and then, just past one declared term.
   void steer(Case& c, Random& random) const;
   /// The case inside that differs from `wanted` in the fewest keys.
   [[nodiscard]] Case nearest(const Case& wanted) const;
 
+  /// On a list, it holds of every number.
   struct Term {
     enum class Kind : uint8_t { one_of, multiple, at_least, at_most };
 
-    const Key* key;
+    KeyPtr key;
     Kind kind;
     std::vector<int64_t> values;
     std::string text;
     bool is_declared = false;
+
+    [[nodiscard]] bool admits(int64_t number) const;
   };
   using Terms = std::vector<Term>;
 
  private:
   void step_outside(Case& c, const Terms& terms, Random& random) const;
 
+  Case defaults_;
   Terms usual_;
+  Terms always_;
   std::vector<Terms> alternatives_;
   Case example_;
   bool tries_outside_ = true;
 };
 
-/// Each way to choose among the alternatives of `text`. Throws InputError.
-std::vector<Limits::Terms> parse_terms(Operation operation, std::string_view text);
+/// Each way to choose among the alternatives of `text`, on the keys of `c`. Throws InputError.
+std::vector<Domain::Terms> parse_terms(const Case& c, std::string_view text);
 
 }  // namespace fp8check::harness

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/errors.h"
@@ -11,11 +12,11 @@
 namespace fp8check::harness {
 namespace {
 
-using Term = Limits::Term;
-using Terms = Limits::Terms;
+using Term = Domain::Term;
+using Terms = Domain::Terms;
 
 /// Lower case, with brackets and bars as words of their own, and no space around an operator.
-std::istringstream words_of(std::string_view text) {
+std::istringstream domain_words(std::string_view text) {
   const auto among = [](std::string_view set, char letter) { return set.find(letter) != set.npos; };
   std::string spaced;
   for (const char letter : text) {
@@ -31,17 +32,17 @@ std::istringstream words_of(std::string_view text) {
   return std::istringstream(spaced);
 }
 
-std::vector<const Key*> keys_matching(Operation operation, const std::string& pattern) {
-  std::vector<const Key*> keys;
-  for (const Key& key : keys_of(operation)) {
-    if (fnmatch(pattern.c_str(), std::string(key.name).c_str(), 0) == 0) keys.push_back(&key);
+Keys keys_matching(const Case& c, const std::string& pattern) {
+  Keys keys;
+  for (const auto& [key, value] : c.settings()) {
+    if (fnmatch(pattern.c_str(), key->name.c_str(), 0) == 0) keys.push_back(key);
   }
-  if (keys.empty()) keys.push_back(&find_key(operation, pattern));
+  if (keys.empty()) find_key(c, pattern);  // Throws, with the nearest name.
   return keys;
 }
 
 /// A term for each key that the word names.
-Terms terms_of(Operation operation, const std::string& word) {
+Terms terms_of(const Case& c, const std::string& word) {
   constexpr std::array<std::string_view, 4> kOperators{"=", "%", ">=", "<="};
   const size_t split = std::min(word.find_first_of("=%<>"), word.size());
   const std::string_view rest = std::string_view(word).substr(split);
@@ -54,13 +55,12 @@ Terms terms_of(Operation operation, const std::string& word) {
   const auto kind = static_cast<Term::Kind>(found - kOperators.begin());
 
   Terms terms;
-  for (const Key* key : keys_matching(operation, word.substr(0, split))) {
+  for (const KeyPtr& key : keys_matching(c, word.substr(0, split))) {
     Term term{key, kind, {}, fmt::format("{}{}", key->name, rest)};
-    std::istringstream list(std::string(rest.substr(found->size())) + ",");
-    for (std::string value; std::getline(list, value, ',');) {
-      term.values.push_back(parse_value(*key, value));
+    for (const std::string& value : split_at(',', rest.substr(found->size()))) {
+      term.values.push_back(parse_number(*key, value));
     }
-    if (kind != Term::Kind::one_of && (!key->choices.empty() || term.values.size() != 1)) {
+    if (kind != Term::Kind::one_of && (key->kind == Key::Kind::choice || term.values.size() != 1)) {
       throw InputError(
           fmt::format("{} needs a key that is a number, and one value", in_quotes(word)));
     }
@@ -74,8 +74,8 @@ Terms terms_of(Operation operation, const std::string& word) {
 
 /// Each of `so_far` joined with each of `choices`.
 std::vector<Terms> cross(const std::vector<Terms>& so_far, const std::vector<Terms>& choices) {
-  if (so_far.size() * choices.size() > Limits::kMaxAlternatives) {
-    throw InputError(fmt::format("it has more than {} alternatives", Limits::kMaxAlternatives));
+  if (so_far.size() * choices.size() > Domain::kMaxAlternatives) {
+    throw InputError(fmt::format("it has more than {} alternatives", Domain::kMaxAlternatives));
   }
   std::vector<Terms> all;
   for (const Terms& first : so_far) {
@@ -89,13 +89,13 @@ std::vector<Terms> cross(const std::vector<Terms>& so_far, const std::vector<Ter
 
 }  // namespace
 
-std::vector<Terms> parse_terms(Operation operation, std::string_view text) {
-  if (text.size() > Limits::kMaxLength) {
-    throw InputError(fmt::format("it is longer than the limit of {} bytes", Limits::kMaxLength));
+std::vector<Terms> parse_terms(const Case& c, std::string_view text) {
+  if (text.size() > Domain::kMaxLength) {
+    throw InputError(fmt::format("it is longer than the limit of {} bytes", Domain::kMaxLength));
   }
   std::vector<Terms> all{{}};
   std::vector<Terms> open;  // The alternatives of a bracket.
-  std::istringstream words = words_of(text);
+  std::istringstream words = domain_words(text);
   for (std::string word; words >> word;) {
     if (word == "(" || word == "|" || word == ")") {
       if ((word == "(") != open.empty()) {
@@ -108,9 +108,9 @@ std::vector<Terms> parse_terms(Operation operation, std::string_view text) {
         open.emplace_back();
       }
     } else if (open.empty()) {
-      all = cross(all, {terms_of(operation, word)});
+      all = cross(all, {terms_of(c, word)});
     } else {
-      open.back() = cross({open.back()}, {terms_of(operation, word)}).front();
+      open.back() = cross({open.back()}, {terms_of(c, word)}).front();
     }
   }
   if (!open.empty()) throw InputError("a bracket is not closed");

@@ -2,34 +2,48 @@
 
 #include <set>
 
-#include "model/key.h"
+#include "model/operation.h"
 
 namespace fp8check::harness {
 namespace {
 
-/// The values to try for a key, from its simplest toward the one that it has.
-std::vector<int64_t> simpler_values(const Key& key, const Case& c) {
-  const int64_t value = key.get(c);
-  const int64_t simplest = key.is_size ? 0 : key.get(Case::defaults(c.operation));
-  if (value == simplest) return {};
-  if (!key.choices.empty() || key.name == "seed") return {simplest};
-  std::vector<int64_t> values;
+/// The numbers to try in place of `number`, from the simplest toward it.
+std::vector<int64_t> simpler_numbers(const Key& key, int64_t number) {
+  const bool is_size = key.role == Key::Role::size;
+  const int64_t simplest = is_size || key.kind == Key::Kind::list ? key.min : key.fallback.front();
+  if (number == simplest) return {};
+  if (key.kind == Key::Kind::choice || key.role == Key::Role::harness) return {simplest};
+  std::vector<int64_t> numbers;
   // Halving the distance skips the small sizes, and the ones that keep a tail's length.
-  if (key.is_size) {
-    for (const int64_t size : {int64_t{1}, value % 16, int64_t{16}, value % 128, int64_t{128},
-                               value - 128, value - 16}) {
-      if (size > 0 && size < value) values.push_back(size);
+  if (is_size) {
+    for (const int64_t size : {int64_t{1}, number % 16, int64_t{16}, number % 128, int64_t{128},
+                               number - 128, number - 16}) {
+      if (size > simplest && size < number) numbers.push_back(size);
     }
   }
-  for (int64_t step = value - simplest; step != 0; step /= 2) values.push_back(value - step);
+  for (int64_t step = number - simplest; step != 0; step /= 2) numbers.push_back(number - step);
+  return numbers;
+}
+
+/// Shorter lists come before smaller numbers.
+std::vector<Value> simpler_values(const Key& key, const Value& value) {
+  std::vector<Value> values;
+  for (int64_t i = 0; i < std::ssize(value) && value.size() > 1; ++i) {
+    Value& shorter = values.emplace_back(value);
+    shorter.erase(shorter.begin() + i);
+  }
+  for (size_t i = 0; i < value.size(); ++i) {
+    for (const int64_t number : simpler_numbers(key, value[i]))
+      values.emplace_back(value)[i] = number;
+  }
   return values;
 }
 
 /// Appends the sound cases that are simpler than `c` in one key.
 void add_simpler_cases(const Key& key, const Case& c, std::vector<Case>& cases) {
-  for (const int64_t value : simpler_values(key, c)) {
+  for (const Value& value : simpler_values(key, c.value(key.name))) {
     Case simpler = c;
-    key.set(simpler, value);
+    simpler.set(key.name, value);
     if (!objection_to(simpler)) cases.push_back(simpler);
   }
 }
@@ -38,7 +52,7 @@ void add_simpler_cases(const Key& key, const Case& c, std::vector<Case>& cases) 
 
 std::vector<Case> simpler_cases(const Case& c) {
   std::vector<Case> cases;
-  for (const Key& key : keys_of(c.operation)) add_simpler_cases(key, c, cases);
+  for (const auto& [key, value] : c.settings()) add_simpler_cases(*key, c, cases);
   return cases;
 }
 
@@ -58,8 +72,8 @@ Case shrink(const Case& failing, const std::function<bool(const Case&)>& fails) 
   };
   for (bool changed = true; changed;) {
     changed = false;
-    for (const Key& key : keys_of(best.operation)) {
-      while (improve(key)) changed = true;
+    for (const auto& [key, value] : failing.settings()) {
+      while (improve(*key)) changed = true;
     }
   }
   return best;

@@ -23,6 +23,50 @@ constexpr std::string_view name_of(Verdict verdict) {
   return kNames.at(static_cast<size_t>(verdict));
 }
 
+/// The check that a wrong case failed.
+enum class Failure : uint8_t {
+  none,
+  wrong_bits,
+  unsteady,  ///< Two runs gave different bits.
+  guard,     ///< It wrote where it must not.
+  race,
+  unwritten_read,
+  deadlock,
+  divergence,
+  barrier_misuse,
+  misaligned,
+  out_of_bounds,
+  wrong_stream,
+  graph_capture,
+  launch,
+  bad_instruction,
+  hang,
+  crash,
+};
+
+constexpr std::string_view name_of(Failure failure) {
+  switch (failure) {
+    case Failure::none: return "";
+    case Failure::wrong_bits: return "wrong bits";
+    case Failure::unsteady: return "unsteady bits";
+    case Failure::guard: return "guard";
+    case Failure::race: return "race";
+    case Failure::unwritten_read: return "unwritten read";
+    case Failure::deadlock: return "deadlock";
+    case Failure::divergence: return "divergence";
+    case Failure::barrier_misuse: return "mbarrier misuse";
+    case Failure::misaligned: return "alignment";
+    case Failure::out_of_bounds: return "bounds";
+    case Failure::wrong_stream: return "stream";
+    case Failure::graph_capture: return "graph capture";
+    case Failure::launch: return "launch";
+    case Failure::bad_instruction: return "bad instruction";
+    case Failure::hang: return "hang";
+    case Failure::crash: return "crash";
+  }
+  return "";
+}
+
 /// Where the wrong elements of a tensor lie. `Mismatches::map` draws one.
 struct ErrorMap {
   static constexpr int kMaxCells = 64;  ///< Along each side.
@@ -34,17 +78,24 @@ struct ErrorMap {
   int64_t cell_cols = 1;
   /// A digit for each cell: 0 if none of it is wrong, 9 if all, and otherwise eighths, rounded up.
   std::vector<std::string> cells = {};
-  /// The kernel's tile. If left at zero, a campaign takes it from the path "tile: 128x64".
+  /// The kernel's tile, or zero if it did not say.
   int64_t tile_rows = 0;
   int64_t tile_cols = 0;
 };
 
+/// A numerical habit that real libraries have, and that can hurt. The kernel still passes.
+struct Warning {
+  std::string habit;    ///< The same words for every case that shows it.
+  std::string example;  ///< An input, and its effect.
+};
+
 struct Judgement {
   Verdict verdict = Verdict::exact;
-  std::string arithmetic = {};      ///< Of a GEMM: the one that it was held to, or that was found.
+  std::string arithmetic = {};      ///< Or the convention: the one that was declared or found.
   std::string detail = {};          ///< Lines for a person to read; empty if exact.
   std::vector<ErrorMap> maps = {};  ///< One for each wrong tensor.
   std::string diagnosis = {};       ///< One line on what the failure's pattern suggests.
+  std::vector<Warning> warnings = {};
 };
 
 }  // namespace fp8check::harness

@@ -1,29 +1,61 @@
+#include "ops/registry.h"
+
 #include <fmt/format.h>
+
+#include <algorithm>
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "cli/selftest/planted.h"
-#include "model/subject.h"
+#include "ops/gemm/gemm.h"
+#include "ops/linear/linear.h"
+#include "ops/quantize/quantize.h"
 
 namespace fp8check::harness {
 
-const std::vector<Subject>& all_subjects() {
-  static const std::vector<Subject> subjects{portable_gemm_subject(),   hopper_gemm_subject(),
-                                             quantize_subject(),        amax_subject(),
-                                             fused_gemm_subject(),      linear_forward_subject(),
-                                             linear_backward_subject(), cublaslt_subject()};
+const std::vector<Module>& all_modules() {
+  static const std::vector<Module> modules{
+      gemm_module(),            //
+      quantize_module(),        //
+      amax_module(),            //
+      fused_gemm_module(),      //
+      linear_forward_module(),  //
+      linear_backward_module(),
+  };
+  return modules;
+}
+
+const Module& module_of(const Operation& operation) {
+  return *std::ranges::find(all_modules(), &operation, &Module::operation);
+}
+
+const Operation& find_operation(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Module& module : all_modules()) {
+    if (module.operation->name == name) return *module.operation;
+    names.emplace_back(module.operation->name);
+  }
+  throw InputError(fmt::format("unknown operation {}; it must be one of {}", in_quotes(name),
+                               fmt::join(names, ", ")));
+}
+
+std::vector<Subject> make_subjects(KernelSource kernels) {
+  std::vector<Subject> subjects;
+  for (const Module& module : all_modules()) {
+    if (module.subjects) std::ranges::copy(module.subjects(kernels), back_inserter(subjects));
+  }
   return subjects;
 }
 
-const Subject& find_subject(std::string_view name) {
-  std::vector<std::string> names;
-  for (const Subject& subject : all_subjects()) {
-    if (subject.name == name) return subject;
-    names.push_back(subject.name);
-  }
-  if (const Subject* const planted = find_planted_subject(name)) return *planted;
-  throw InputError(
-      fmt::format("there is no kernel {}; there are {}", in_quotes(name), fmt::join(names, ", ")));
+const Keys& keys_of_our_subjects(const Operation& operation) {
+  static const auto by_operation = [] {
+    std::map<const Operation*, Keys> keys;
+    for (const Module& module : all_modules()) keys[module.operation];
+    for (const Subject& subject : make_subjects(nullptr)) {
+      std::ranges::copy(subject.keys, back_inserter(keys[subject.operation]));
+    }
+    return keys;
+  }();
+  return by_operation.at(&operation);
 }
 
 }  // namespace fp8check::harness

@@ -8,7 +8,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "model/key.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 namespace {
@@ -27,11 +27,7 @@ const Settings& defaults_of(const std::string& operation) {
   if (!is_new) return place->second;
   try {
     const Case c = parse_case(operation);
-    for (const Key& key : keys_of(c.operation)) {
-      place->second[std::string(key.name)] = key.choices.empty()
-                                                 ? std::to_string(key.get(c))
-                                                 : std::string(key.choices.at(key.get(c)));
-    }
+    for (const auto& [key, value] : c.settings()) place->second[key->name] = to_text(*key, value);
   } catch (const InputError&) {
     place->second.clear();
   }
@@ -86,7 +82,8 @@ CaseWords CaseWords::typed(std::string_view line) {
   });
   const auto in_a_name = [](uint8_t letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   if (words.operation != "*" && !std::ranges::all_of(words.operation, in_a_name)) {
-    throw InputError(fmt::format("a line starts with an operation such as gemm, and not with {}",
+    throw InputError(fmt::format("a line starts with an operation such as {}, and not with {}",
+                                 all_modules().front().operation->name,
                                  in_quotes(words.operation)));
   }
   return words;

@@ -53,12 +53,9 @@ std::string describe_refusals(const Tally::Kernel& kernel) {
 Tally::Tally(const std::vector<const Subject*>& subjects) {
   for (const Subject* subject : subjects) {
     Kernel& kernel = kernels_.emplace_back(Kernel{subject});
-    kernel.classes = classes_for(subject->domain);
+    kernel.classes = classes_for(*subject);
     for (const CaseClass& each : kernel.classes) kernel.coverage.push_back({each.group, each.name});
-    for (const std::string& path : subject->paths) {
-      const size_t colon = path.find(": ");
-      kernel.coverage.push_back({path.substr(0, colon), path.substr(colon + 2)});
-    }
+    for (const Path& path : subject->paths) kernel.coverage.push_back({path.group, path.name});
   }
 }
 
@@ -73,12 +70,9 @@ void Tally::add(const Subject& subject, const Case& c, const Outcome& outcome, d
     ++kernel.refusals.try_emplace(words, outcome.detail, 0).first->second.second;
     return;
   }
-  if (c.values == Values::revealing) {
-    kernel.probes.push_back(fmt::format(
-        "probe of {}x{}x{}, {} scales{}: {}", c.m, c.n, c.k,
-        std::array{"tensor", "row", "block"}.at(static_cast<size_t>(c.scaling)),
-        c.accumulation == Accumulation::fast ? ", fast" : "",
-        outcome.verdict == Verdict::exact ? outcome.arithmetic : "no known arithmetic fits"));
+  if (c[kValues] == Values::revealing && c.operation().describe_probe) {
+    kernel.probes.push_back({c.operation().describe_probe(c),
+                             outcome.verdict == Verdict::exact ? outcome.arithmetic : ""});
   }
   if (outcome.verdict == Verdict::exact && !outcome.arithmetic.empty())
     ++kernel.arithmetics[outcome.arithmetic];
@@ -114,7 +108,10 @@ std::string Tally::describe_verdicts() const {
   for (const Kernel& kernel : kernels_) {
     text += fmt::format("{:<24}{:>9}\n", kernel.subject->name, fmt::join(kernel.verdicts, ""));
     text += describe_refusals(kernel);
-    for (const std::string& probe : kernel.probes) text += "  " + probe + "\n";
+    for (const Probe& probe : kernel.probes) {
+      text += fmt::format("  probe of {}: {}\n", probe.description,
+                          probe.arithmetic.empty() ? "no known arithmetic fits" : probe.arithmetic);
+    }
     // Most cases fit several arithmetics, so where there are probes, they say it better.
     if (!kernel.subject->is_peer || !kernel.probes.empty()) continue;
     for (const auto& [name, cases] : kernel.arithmetics)

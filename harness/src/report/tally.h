@@ -3,7 +3,6 @@
 
 #include <map>
 
-#include "engine/check.h"
 #include "model/classes.h"
 #include "record/record.h"
 
@@ -13,6 +12,12 @@ class Tally {
  public:
   using Count = ClassCount;
 
+  /// What a case with `values=revealing` showed.
+  struct Probe {
+    std::string description;
+    std::string arithmetic;  ///< Empty if none fits.
+  };
+
   struct Kernel {
     const Subject* subject;
     std::array<int64_t, kVerdicts.size()> verdicts = {};
@@ -21,7 +26,7 @@ class Tally {
     std::map<std::string, int64_t> arithmetics = {};
     /// For each kind of refusal, the first of its messages, and its count.
     std::map<std::string, std::pair<std::string, int64_t>> refusals = {};
-    std::vector<std::string> probes = {};
+    std::vector<Probe> probes = {};
     std::vector<CaseClass> classes = {};
     double seconds = 0;
   };

@@ -5,18 +5,18 @@
 #include "adapters/plugin.h"
 #include "cli/library/kernel_check.h"
 
-fp8check::Report fp8check::check(const fp8check_kernel& kernel, const Options& options) {
+fp8check::Report fp8check::v2::check(const fp8check_kernel& kernel, const Options& options) {
   using namespace harness;
   Foreign foreign = foreign_of(kernel);
   // A stray read of an unmapped page would end the caller's process.
   if (foreign.on_host) foreign.usual += " fence=none";
   const Subject subject = foreign_subject(foreign);
   const std::unique_ptr<Device> device = foreign.on_host ? open_host() : open_gpu();
-  return check_here(subject, device->info(), options,
-                    {.run_here = [&](const Job& job) { return check_aloud(job, *device); },
-                     .replay_command =
-                         [](const Job& job) {
-                           return fmt::format("FP8CHECK_EXPECT_EXACT(kernel, {{.replay = \"{}\"}})",
-                                              to_text(job.spec));
-                         }});
+  const auto in_process = [&](const auto& /*domain*/) {
+    return std::make_unique<InProcessExecutor>(*device);
+  };
+  const auto replay_command = [](const Case& c) {
+    return fmt::format("FP8CHECK_EXPECT_EXACT(kernel, {{.replay = \"{}\"}})", to_text(c));
+  };
+  return check_kernel(subject, options, {device->info(), in_process, replay_command}).report;
 }

@@ -1,16 +1,16 @@
 #include "cli/library/kernel_check.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <sstream>
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "ops/case_file.h"
+#include "engine/discovery.h"
+#include "ops/registry.h"
 #include "record/origin.h"
+#include "record/standing.h"
 #include "report/recorder.h"
 #include "report/run_log.h"
 
@@ -24,132 +24,108 @@ constexpr Seconds kDefaultShrinkTime{15};
 constexpr double kGpuWork = 6e7;
 constexpr double kHostWork = 1e7;
 
-class LastWords {
- public:
-  explicit LastWords(std::string words) {
-    words_ = std::move(words);
-    struct sigaction action {};
-    action.sa_handler = speak;
-    for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &action, &old_[i]);
+std::vector<Job> jobs_to_replay(const Subject& subject, const std::string& argument) {
+  std::vector<Job> jobs;
+  for (const Case& c : read_cases(argument, std::span(&subject, 1))) {
+    if (&c.operation() != subject.operation) {
+      throw InputError(fmt::format("{} cannot run {}", subject.name, in_quotes(to_text(c))));
+    }
+    jobs.push_back({std::ssize(jobs), &subject, subject.adopt(c)});
+    jobs.back().spec.kernel = subject.name;
   }
-  ~LastWords() { restore(); }
-  LastWords(const LastWords&) = delete;
-  LastWords& operator=(const LastWords&) = delete;
-
- private:
-  static constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-  static inline std::array<struct sigaction, kSignals.size()> old_{};
-  static inline std::string words_;
-
-  static void restore() {
-    for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &old_[i], nullptr);
-  }
-  static void speak(int signal) {
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, words_.data(), words_.size());
-    restore();
-    raise(signal);
-  }
-};
-
-std::vector<Case> cases_to_replay(const Subject& subject, const std::string& argument) {
-  std::vector<Case> cases = read_cases(argument);
-  for (const Case& c : cases) {
-    if (c.operation == subject.domain.operation) continue;
-    throw InputError(fmt::format("{} cannot run {}", subject.name, in_quotes(to_text(c))));
-  }
-  return cases;
+  return jobs;
 }
 
 /// That of the first probe if there is one, since most other cases fit several.
-std::string arithmetic_of(const Subject& subject, const CampaignResult& result, bool replays) {
-  for (const Entry& entry : result.entries) {
-    const Verdict verdict = entry.judgement.verdict;
-    if (verdict == Verdict::refused || entry.line.find("values=revealing") == std::string::npos)
-      continue;
-    return verdict == Verdict::exact ? entry.judgement.arithmetic : "";
-  }
-  if (multiplies(subject.domain.operation) && !replays) return "";
-  const auto& found = result.tally.kernels().front().arithmetics;
-  const auto commonest =
-      std::ranges::max_element(found, {}, [](const auto& each) { return each.second; });
-  return commonest == found.end() ? "" : commonest->first;
+std::string arithmetic_of(const Tally::Kernel& kernel, bool replays) {
+  if (!kernel.probes.empty()) return kernel.probes.front().arithmetic;
+  if (kernel.subject->operation->describe_probe && !replays) return "";
+  const auto commonest = std::ranges::max_element(kernel.arithmetics, {},
+                                                  [](const auto& each) { return each.second; });
+  return commonest == kernel.arithmetics.end() ? "" : commonest->first;
 }
 
-Report report_of(const CampaignResult& result) {
+Report report_of(const Record& record) {
+  const Standing standing = standing_of(record, {}, Scope::own_shards);
   Report report;
-  report.exact = result.tally.count(Verdict::exact);
-  report.wrong = result.tally.count(Verdict::wrong);
-  report.bounded = result.tally.count(Verdict::bounded);
-  report.refused = result.tally.count(Verdict::refused);
-  const Verdict verdict = report.wrong > 0     ? Verdict::wrong
-                          : report.bounded > 0 ? Verdict::bounded
-                          : report.exact > 0   ? Verdict::exact
-                                               : Verdict::refused;
-  report.verdict = name_of(verdict);
-  for (const Entry& entry : result.entries) {
-    if (verdict != Verdict::wrong || entry.judgement.verdict != verdict) continue;
-    report.failing_case = entry.shrunk_line.empty() ? entry.line : entry.shrunk_line;
+  report.verdict = name_of(standing.verdict);
+  report.passed = standing.code == kExitExact;
+  report.exact = standing.count(Verdict::exact);
+  report.wrong = standing.count(Verdict::wrong);
+  report.bounded = standing.count(Verdict::bounded);
+  report.refused = standing.count(Verdict::refused);
+  for (const Entry& entry : record.cases) {
+    if (entry.judgement.verdict != Verdict::wrong) continue;
+    report.failing_case = entry.smallest_line();
     report.diagnosis = entry.judgement.diagnosis;
     break;
   }
   return report;
 }
 
-}  // namespace
-
-Outcome check_aloud(const Job& job, Device& device) {
-  const LastWords words(fmt::format("\nfp8check: wrong, it crashed on '{}'\n", to_text(job.spec)));
-  return check(*job.subject, job.spec, device, job.save_as);
-}
-
-Report check_here(const Subject& subject, const DeviceInfo& device, const Options& options,
-                  CampaignOptions campaign, const std::vector<Case>& first, Seconds spent) {
-  if (options.cases < 0 || options.seed < 0)
-    throw InputError("cases and seed must not be negative");
+KernelCheck check_and_record(const Subject& given, const Options& options,
+                             const CheckSetting& setting, Recorder& recorder) {
+  const Clock::time_point began = Clock::now();
   const bool replays = !options.replay.empty();
-  const std::vector<Case> given = replays ? cases_to_replay(subject, options.replay) : first;
-  const int64_t planned = replays             ? std::ssize(given)
-                          : options.cases > 0 ? options.cases
-                                              : kDefaultCases;
+  const bool discovers = given.with_domain && !replays;
+  const Discovery found =
+      discovers ? discover_domain(given, *setting.executor(std::nullopt)) : Discovery{given};
+  const Subject& subject = found.subject;
+
+  const DeviceInfo& device = setting.device;
   const bool hurries = !replays && options.cases == 0;
   const double max_work = device.is_gpu ? kGpuWork : kHostWork;
-  Recorder recorder(options.json, {}, {});
+  const std::vector<Job> replayed =
+      replays ? jobs_to_replay(subject, options.replay) : std::vector<Job>();
   Record heading = begin_record(device);
-  heading.parts = {replays ? Part{.source = options.replay}
+  heading.parts = {replays ? Part{.source = options.replay, .planned = std::ssize(replayed)}
                            : Part{.seed = options.seed, .max_work = max_work}};
-
-  const Clock::time_point began = Clock::now();
-  int64_t next = 0;
-  const auto next_job = [&]() -> std::optional<Job> {
-    const int64_t index = next++;
-    const bool late =
-        hurries && index > std::ssize(given) && spent + (Clock::now() - began) > kDefaultTime;
-    if (index >= planned || late) return std::nullopt;
-    if (index >= std::ssize(given))
-      return generate_job({&subject}, device, options.seed, index, max_work);
-    Job job{index, &subject, given[index]};
-    job.spec.kernel = subject.name;
-    return job;
-  };
-  campaign.shrink = !replays;
-  campaign.list_every_case = replays;
-  campaign.stop_when_wrong = !replays;
-  campaign.save_directory = options.save;
-  if (hurries) campaign.shrink_time = kDefaultShrinkTime;
+  if (!replays && !hurries) heading.parts[0].planned = options.cases;
+  heading.parts[0].allows_refused = options.allow_refused;
 
   std::ostringstream text;
   std::ostringstream progress;
   text << fmt::format("seed    {}\nkernel  {}, {}\n\n", options.seed, subject.name,
                       subject.summary);
-  const CampaignResult result =
-      run_campaign({device, {}, {}}, {&subject}, next_job, campaign, text, progress);
-  text << result.tally.describe_verdicts() << "\n";
-  Report report = report_of(result);
-  report.arithmetic = arithmetic_of(subject, result, replays);
-  report.passed =
-      recorder.conclude(record_of(heading, result, options.accept_bounded), text) == kExitExact;
+  RunLog log(heading, device, {&subject},
+             {.shrinks = !replays,
+              .lists_every_case = replays,
+              .accepts_bounded = options.accept_bounded,
+              .replay_command = setting.replay_command},
+             text, progress);
+  int64_t next = 0;
+  const JobSource generated = [&]() -> std::optional<Job> {
+    const bool late = hurries && next > 0 && Clock::now() - began > kDefaultTime;
+    const bool done = next == (hurries ? kDefaultCases : options.cases);
+    if (late || done || log.tally().count(Verdict::wrong) > 0) return std::nullopt;
+    return generate_job({&subject}, device, options.seed, next++, max_work);
+  };
+  CampaignOptions campaign{.save_directory = options.save};
+  if (hurries) campaign.shrink_time = kDefaultShrinkTime;
+  if (found.failure) campaign.earlier = {*found.failure};
+  const bool is_confined = discovers && !found.failure;
+  const CampaignEnd end =
+      log.conduct(*setting.executor(is_confined ? std::optional(found.domain) : std::nullopt),
+                  replays ? jobs_in(replayed) : generated, campaign);
+
+  text << log.tally().describe_verdicts() << "\n";
+  const Record record = log.record();
+  recorder.conclude(record, text);
+  Report report = report_of(record);
+  report.arithmetic = arithmetic_of(log.tally().kernels().front(), replays);
   report.text = text.str();
-  return report;
+  return {report, found.domain, end == CampaignEnd::device_lost};
+}
+
+}  // namespace
+
+KernelCheck check_kernel(const Subject& subject, const Options& options,
+                         const CheckSetting& setting) {
+  if (options.cases < 0 || options.seed < 0)
+    throw InputError("cases and seed must not be negative");
+  Recorder recorder(options.json, {}, {});
+  return recorder.undo_on_usage_error(
+      [&] { return check_and_record(subject, options, setting, recorder); });
 }
 
 }  // namespace fp8check::harness

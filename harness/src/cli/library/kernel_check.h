@@ -1,18 +1,26 @@
 // A campaign on one kernel, driven from the caller's process, for tests in C++ and Python.
 #pragma once
 
-#include "engine/campaign.h"
+#include "engine/executor.h"
 #include "fp8check/check.h"
 
 namespace fp8check::harness {
 
-/// As `check`, but if the process dies meanwhile, it first names the case on standard error.
-Outcome check_aloud(const Job& job, Device& device);
+struct CheckSetting {
+  DeviceInfo device;
+  /// Gives a place to run the kernel. Once its domain has been found, it is asked again with that.
+  std::function<std::unique_ptr<Executor>(const std::optional<std::string>& found_domain)> executor;
+  /// What a person types to run a case again.
+  std::function<std::string(const Case&)> replay_command;
+};
 
-/// `campaign` says how a job is run and replayed. `first` are cases to start with, and `spent` is
-/// the time that the caller has used already.
-Report check_here(const Subject& subject, const DeviceInfo& device, const Options& options,
-                  CampaignOptions campaign, const std::vector<Case>& first = {},
-                  Seconds spent = {});
+struct KernelCheck {
+  Report report;
+  std::string found_domain = {};
+  bool device_lost = false;
+};
+
+KernelCheck check_kernel(const Subject& subject, const Options& options,
+                         const CheckSetting& setting);
 
 }  // namespace fp8check::harness

@@ -10,6 +10,7 @@
 
 #include "base/stop_signals.h"
 #include "cli/sanitizer/log.h"
+#include "model/common_keys.h"
 #include "record/merge.h"
 
 namespace fp8check::harness {
@@ -26,10 +27,10 @@ struct Batch {
 
 /// memcheck knows whole pages only, so a case runs with each end of its buffers against none.
 std::vector<Case> placements_of(const Case& c, const std::string& tool) {
-  if (tool != "memcheck" || c.fence != Fence::none) return {c};
+  if (tool != "memcheck" || c[kGuardPage] != GuardPage::none) return {c};
   std::vector<Case> both{c, c};
-  both[0].fence = Fence::end;
-  both[1].fence = Fence::start;
+  both[0].set(kGuardPage, GuardPage::end);
+  both[1].set(kGuardPage, GuardPage::start);
   return both;
 }
 

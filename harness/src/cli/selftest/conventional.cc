@@ -1,23 +1,18 @@
 #include "cli/selftest/conventional.h"
 
 #include <fmt/core.h>
-#include <omp.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
-#include <deque>
-#include <map>
 
-#include "base/child.h"
-#include "base/errors.h"
-#include "cli/selftest/hunt.h"
-#include "device/probe.h"
-#include "engine/check.h"
+#include "engine/campaign.h"
+#include "engine/workers.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 namespace {
 
-constexpr unsigned kSecondsUntilHung = 120;
+constexpr Seconds kUntilHung{120};
 
 template <int kAbsolutePercent, int kRelativePercent>
 bool all_close(const MatrixView& expected, const MatrixView& actual) {
@@ -46,65 +41,54 @@ bool is_similar(const MatrixView& expected, const MatrixView& actual) {
   return squares == 0 || 1 - 2 * products / squares < 1e-3;
 }
 
-/// Three aligned shapes, under each of the usual options that the operation has.
-std::vector<Case> fixed_cases(Operation operation) {
-  const auto shapes =
-      multiplies(operation)
-          ? std::array{"m=128 n=128 k=128", "m=64 n=128 k=1024", "m=256 n=256 k=256"}
-          : std::array{"rows=128 cols=128", "rows=16 cols=4096", "rows=256 cols=512"};
-  std::vector<Case> cases;
-  for (const char* options :
-       {"", "scaling=row", "scaling=block", "bias=bf16", "scale=delayed", "transpose=also"}) {
-    for (const char* shape : shapes) {
-      try {
-        cases.push_back(parse_case(fmt::format("{} {} {}", name_of(operation), shape, options)));
-      } catch (const InputError&) {
-        // The operation has no such option.
-      }
+struct FixedCase {
+  Case spec;
+  Matrices right_outputs = {};
+};
+/// By the name of a kernel.
+using FixedCases = std::map<std::string_view, std::vector<FixedCase>>;
+
+/// Hands each outcome to a function, and shrinks none.
+class EachOutcome : public CampaignObserver {
+ public:
+  explicit EachOutcome(std::function<void(const Finished&)> take) : take_(std::move(take)) {}
+  bool finished(const Finished& finished) override {
+    take_(finished);
+    return false;
+  }
+
+ private:
+  std::function<void(const Finished&)> take_;
+};
+
+std::vector<FixedCase> run_unchanged(const Subject& subject, Executor& executor) {
+  const Module& module = module_of(*subject.operation);
+  std::vector<FixedCase> cases;
+  std::vector<Job> jobs;
+  for (const std::string& options : module.conventional_options) {
+    for (const std::string& shape : module.conventional_shapes) {
+      cases.push_back(
+          {with_settings(subject.default_case(), fmt::format("{} {}", shape, options))});
+      jobs.push_back({std::ssize(jobs), &subject, cases.back().spec, {.outputs = true}});
     }
   }
+  EachOutcome keep([&](const Finished& run) {
+    cases[run.job.index].right_outputs = run.outcome.outputs;
+    if (run.outcome.verdict == Verdict::exact) return;
+    throw FalseAlarm(fmt::format("{} is not exact on '{}':\n{}", subject.name,
+                                 to_text(run.job.spec), run.outcome.detail));
+  });
+  run_campaign(executor, jobs_in(jobs), keep);
   return cases;
 }
 
-struct Run {
-  Case spec;
-  Outcome outcome;
-  std::vector<Matrix> outputs = {};
-};
-
-Run run_case(const Subject& subject, const Case& c, Device& device) {
-  const std::unique_ptr<Trial> trial = Trial::make(c, device);
-  Run run{c, check(subject, *trial)};
-  if (run.outcome.digest == 0) return run;
-  for (const GuardedBuffer& buffer : trial->buffers()) {
-    if (buffer.access() == Access::output)
-      run.outputs.push_back(Matrix::copy_of(buffer.received()));
+void compare(const Matrices& right, const Matrices& actual, ConventionalResult& fails) {
+  for (size_t t = 0; t < kTolerances.size(); ++t) {
+    const auto accepts = [&](const auto& wanted, const auto& found) {
+      return kTolerances[t].accepts(wanted.second, found.second);
+    };
+    fails[t] = fails[t] || !std::ranges::equal(right, actual, accepts);
   }
-  return run;
-}
-
-std::vector<Run> run_unchanged(const Subject& subject, Device& device) {
-  std::vector<Run> runs;
-  for (const Case& c : fixed_cases(subject.domain.operation)) {
-    const Run& run = runs.emplace_back(run_case(subject, c, device));
-    if (run.outcome.verdict == Verdict::exact) continue;
-    throw FalseAlarm(
-        fmt::format("{} is not exact on '{}':\n{}", subject.name, to_text(c), run.outcome.detail));
-  }
-  return runs;
-}
-
-/// A letter for each tolerance: 'x' if the test fails.
-std::string compare(const Subject& faulty, const std::vector<Run>& unchanged, Device& device) {
-  std::string failures(kTolerances.size(), '.');
-  for (const Run& good : unchanged) {
-    const Run run = run_case(faulty, good.spec, device);
-    for (size_t t = 0; t < kTolerances.size(); ++t) {
-      if (!std::ranges::equal(good.outputs, run.outputs, kTolerances[t].accepts)) failures[t] = 'x';
-    }
-    if (failures.find('.') == std::string::npos) break;
-  }
-  return failures;
 }
 
 }  // namespace
@@ -115,36 +99,42 @@ const std::array<Tolerance, 3> kTolerances{{
     {"DeepGEMM", "1 - 2 sum(xy) / sum(xx + yy) < 1e-3", is_similar},
 }};
 
-std::vector<ConventionalResult> test_conventionally(const std::vector<const PlantedFault*>& faults,
-                                                    emulator::Config config, int workers) {
+std::vector<ConventionalResult> test_conventionally(
+    const std::vector<const planted::Fault*>& faults, emulator::Config config, int workers) {
   config.detects_races = false;
-  const auto open = [&] {
-    std::unique_ptr<Device> device = open_emulator(config);
-    identify_instructions(*device);
-    return device;
-  };
-  std::map<std::string_view, std::vector<Run>> unchanged;
-  for (const PlantedFault* fault : faults) {
-    if (unchanged.contains(fault->kernel)) continue;
-    unchanged[fault->kernel] = run_unchanged(control_subject(*fault), *open());
+  const Target target = Target::inspect({DeviceChoice::Kind::cpu, config});
+  for (const planted::Fault* fault : faults) {
+    faulty_subject(*fault);  // Subjects must exist before the first worker does.
+    control_subject(*fault);
+  }
+  WorkerPool pool(target, workers, kUntilHung);
+  FixedCases fixed;
+  for (const planted::Fault* fault : faults) {
+    if (fixed.contains(fault->kernel)) continue;
+    fixed[fault->kernel] = run_unchanged(control_subject(*fault), pool);
   }
 
-  std::vector<ConventionalResult> results;
-  std::deque<Child> running;
-  const auto collect = [&] {
-    const std::string failures = running.front().channel().receive().value_or("xxx");
-    results.push_back({failures[0] == 'x', failures[1] == 'x', failures[2] == 'x'});
-    running.pop_front();
+  // A job's index is its fault's. A fault that every tolerance has caught gets no more jobs.
+  std::vector<ConventionalResult> results(faults.size());
+  size_t fault = 0;
+  size_t next = 0;
+  const auto next_job = [&]() -> std::optional<Job> {
+    for (; fault < faults.size(); ++fault, next = 0) {
+      const std::vector<FixedCase>& cases = fixed.at(faults[fault]->kernel);
+      if (next == cases.size() || std::ranges::count(results[fault], false) == 0) continue;
+      return Job{static_cast<int64_t>(fault),
+                 &faulty_subject(*faults[fault]),
+                 cases[next++].spec,
+                 {.outputs = true}};
+    }
+    return std::nullopt;
   };
-  for (const PlantedFault* fault : faults) {
-    if (std::ssize(running) == workers) collect();
-    running.emplace_back([&](const Channel& parent) {
-      alarm(kSecondsUntilHung);
-      omp_set_num_threads(1);
-      parent.send(compare(faulty_subject(*fault), unchanged.at(fault->kernel), *open()));
-    });
-  }
-  while (!running.empty()) collect();
+  EachOutcome judge([&](const Finished& run) {
+    const std::vector<FixedCase>& cases = fixed.at(faults[run.job.index]->kernel);
+    compare(std::ranges::find(cases, run.job.spec, &FixedCase::spec)->right_outputs,
+            run.outcome.outputs, results[run.job.index]);
+  });
+  run_campaign(pool, next_job, judge);
   return results;
 }
 

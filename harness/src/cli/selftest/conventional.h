@@ -26,7 +26,7 @@ struct FalseAlarm : std::runtime_error {
 };
 
 /// Runs on the emulator, with its race detector off. Throws FalseAlarm.
-std::vector<ConventionalResult> test_conventionally(const std::vector<const PlantedFault*>& faults,
-                                                    emulator::Config config, int workers);
+std::vector<ConventionalResult> test_conventionally(
+    const std::vector<const planted::Fault*>& faults, emulator::Config config, int workers);
 
 }  // namespace fp8check::harness

@@ -3,34 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "ops/registry.h"
 
 namespace fp8check::harness {
 namespace {
 
-/// While it lives, the device runs the patched kernels with one fault on.
-class Planting {
- public:
-  Planting(Device& device, int fault) : device_(device), original_(device.kernels()) {
-    planted::activate(fault);
-    device.use_kernels(planted::kernel_library(device.info().is_gpu));
-  }
-  ~Planting() { device_.use_kernels(original_); }
-  Planting(const Planting&) = delete;
-  Planting& operator=(const Planting&) = delete;
-
- private:
-  Device& device_;
-  const KernelLibrary& original_;
-};
+constexpr std::string_view kNothingPlanted = "nothing";
 
 int find_fault(std::string_view name) {
   if (name == kNothingPlanted) return planted::kNoFault;
-  const std::span<const PlantedFault> faults = planted_faults();
-  const auto fault = std::ranges::find(faults, name, &PlantedFault::name);
+  const std::span<const planted::Fault> faults = planted::faults();
+  const auto fault = std::ranges::find(faults, name, &planted::Fault::name);
   if (fault == faults.end()) {
     throw InputError(fmt::format("there is no planted fault {}; `fp8check selftest` lists them",
                                  in_quotes(name)));
@@ -41,39 +27,41 @@ int find_fault(std::string_view name) {
   return static_cast<int>(fault - faults.begin());
 }
 
-Subject with_fault(const Subject& kernel, int fault, const std::string& name) {
-  Subject subject = kernel;
-  subject.name = name;
-  subject.runs_on = [&kernel](const DeviceInfo& device) {
-    return kernel.runs_on(device) && (!device.is_gpu || !multiplies(kernel.domain.operation));
+/// The fault is switched on when a call is prepared, and stays on until the next is.
+Subject with_fault(const std::string& kernel, int fault) {
+  static const std::vector<Subject> patched = make_subjects(planted::kernel_library);
+  const Subject& sound = *std::ranges::find(patched, kernel, &Subject::name);
+  Subject subject = sound;
+  subject.runs_on = [&sound](const DeviceInfo& device) {
+    return sound.runs_on(device) && (!device.is_gpu || planted::is_patched_for_gpu(sound.name));
   };
-  subject.prepare = [&kernel, fault](Trial& trial) {
-    const Planting for_planning(trial.device(), fault);
-    Prepared prepared = kernel.prepare(trial);
-    prepared.launches = {[&trial, fault, launch = prepared.launches.front()] {
-      const Planting for_launching(trial.device(), fault);
-      return launch();
-    }};
-    return prepared;
+  subject.prepare = [&sound, fault](const Call& call) {
+    planted::activate(fault);
+    return sound.prepare(call);
   };
   return subject;
 }
 
 }  // namespace
 
-std::span<const PlantedFault> planted_faults() { return planted::faults(); }
-
-const Subject* find_planted_subject(std::string_view name) {
-  static std::map<std::string, Subject> made;
-  const size_t plus = name.rfind('+');
-  if (plus == std::string_view::npos) return nullptr;
+const Subject& find_subject_or_planted(std::string_view name) {
+  static std::map<std::string, Subject, std::less<>> made;
+  const size_t plus = name.find('+');
   const Subject& kernel = find_subject(name.substr(0, plus));
-  if (kernel.is_peer || kernel.name.find('+') != std::string::npos) {
-    throw InputError(fmt::format("no fault can be planted in {}", kernel.name));
-  }
-  const std::string key(name);
-  return &made.try_emplace(key, with_fault(kernel, find_fault(name.substr(plus + 1)), key))
-              .first->second;
+  if (plus == std::string_view::npos) return kernel;
+  if (const auto found = made.find(name); found != made.end()) return found->second;
+  if (kernel.is_peer) throw InputError(fmt::format("no fault can be planted in {}", kernel.name));
+  Subject subject = with_fault(kernel.name, find_fault(name.substr(plus + 1)));
+  subject.name = name;
+  return made.emplace(name, std::move(subject)).first->second;
+}
+
+const Subject& faulty_subject(const planted::Fault& fault) {
+  return find_subject_or_planted(fmt::format("{}+{}", fault.kernel, fault.name));
+}
+
+const Subject& control_subject(const planted::Fault& fault) {
+  return find_subject_or_planted(fmt::format("{}+{}", fault.kernel, kNothingPlanted));
 }
 
 }  // namespace fp8check::harness

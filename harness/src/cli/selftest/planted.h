@@ -1,22 +1,17 @@
-// Faulty variants of our kernels. harness/planted/faults.py defines them.
+// Subjects over faulty variants of our kernels, which harness/planted/faults.py defines.
 #pragma once
-
-#include <span>
 
 #include "model/subject.h"
 #include "planted/planted.h"
 
 namespace fp8check::harness {
 
-using PlantedFault = planted::Fault;
+/// One of ours, or KERNEL+FAULT. The FAULT `nothing` names the patched copy with no fault on.
+/// Throws InputError if there is no such kernel or fault.
+const Subject& find_subject_or_planted(std::string_view name);
 
-std::span<const PlantedFault> planted_faults();
-
-/// The FAULT that names the patched copy of a kernel with no fault switched on.
-inline constexpr std::string_view kNothingPlanted = "nothing";
-
-/// The subject named KERNEL+FAULT, or null if the name has another form. Throws InputError if
-/// there is no such kernel or fault.
-const Subject* find_planted_subject(std::string_view name);
+/// The subject with this fault switched on, and the one with none.
+const Subject& faulty_subject(const planted::Fault& fault);
+const Subject& control_subject(const planted::Fault& fault);
 
 }  // namespace fp8check::harness

@@ -1,33 +1,37 @@
-#include "ops/gemm/cublaslt.h"
-
+// cuBLASLt's FP8 GEMM on the tensors of a call.
 #include "ops/gemm/cublaslt_library.h"
-#include "ops/gemm/gemm.h"
+#include "ops/gemm/subjects.h"
 
 namespace fp8check::harness {
 namespace {
 
-void set_scales(Matmul& matmul, GemmTrial& trial) {
-  const kernels::GemmArgs& args = trial.args();
-  const float* scale_a = args.a.scale;
-  const float* scale_b = args.b.scale;
-  if (args.scaling == Scaling::row) {
+const void* add_scales(const Call& call, const char* name, const Matrix& values, Layout layout) {
+  return call
+      .add_tensor({name, ElementType::f32, {values.rows(), values.cols()}}, {layout}, &values)
+      .data();
+}
+
+void set_scale_attributes(Matmul& matmul, const Call& call) {
+  const Case& c = call.spec;
+  const void* scale_a = call.data("scale_a");
+  const void* scale_b = call.data("scale_b");
+  if (c[kScaling] == Scaling::row) {
     matmul.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
     matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
-  } else if (args.scaling == Scaling::block) {
-    if (args.m % 4 != 0 || args.n % 4 != 0) throw Declined{"block scales need M and N in fours"};
+  } else if (c[kScaling] == Scaling::block) {
+    if (c[kM] % 4 != 0 || c[kN] % 4 != 0) throw Declined{"block scales need M and N in fours"};
     matmul.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
     matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
     // It has one layout for each: M contiguous, and K contiguous with rows padded to fours.
-    const Matrix& blocks = trial.inputs().scale_b;
-    Matrix padded(Type::f32, blocks.rows(), reference::ceil_div(blocks.cols(), 4) * 4);
+    const Matrix& blocks = call.inputs.at("scale_b");
+    Matrix padded(Type::f32, blocks.rows(), round_up(blocks.cols(), 4));
     for (int64_t i = 0; i < blocks.rows(); ++i) {
       for (int64_t j = 0; j < blocks.cols(); ++j) padded.set_bits(i, j, blocks.bits(i, j));
     }
-    scale_a =
-        trial.add_input("scale_a", trial.inputs().scale_a, {.layout = Layout::col}).data<float>();
-    scale_b = trial.add_input("scale_b", padded, {}).data<float>();
+    scale_a = add_scales(call, "scale_a", call.inputs.at("scale_a"), Layout::col);
+    scale_b = add_scales(call, "scale_b", padded, Layout::row);
   }
-  if (args.scaling != Scaling::tensor &&
+  if (c[kScaling] != Scaling::tensor &&
       std::min(alignment_of(scale_a), alignment_of(scale_b)) < 16) {
     throw Declined{"vectors of scales must be aligned to 16 bytes"};
   }
@@ -35,35 +39,34 @@ void set_scales(Matmul& matmul, GemmTrial& trial) {
   matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scale_a);
 }
 
-void set_bias(Matmul& matmul, const GemmTrial& trial) {
-  const Case& c = trial.spec();
-  const auto type = c.bias_type();
+void set_bias_attributes(Matmul& matmul, const Call& call) {
+  const std::optional<Type> type = bias_type(call.spec);
   if (!type) return;
-  if (c.bias_stride != 1 || is_fp8(*type)) throw Declined{"it has no strided or FP8 bias"};
+  if (call.placement("bias").ld != 1 || is_fp8(*type))
+    throw Declined{"it has no strided or FP8 bias"};
   matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
   matmul.set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, data_type(*type));
-  matmul.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, trial.args().bias.data);
+  matmul.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.data("bias"));
 }
 
 }  // namespace
 
-Prepared prepare_cublaslt(Trial& any_trial) {
-  auto& trial = static_cast<GemmTrial&>(any_trial);
-  const Case& c = trial.spec();
-  const kernels::GemmArgs& args = trial.args();
+Prepared prepare_cublaslt(const Call& call) {
+  const Case& c = call.spec;
   try {
-    if (c.m == 0 || c.n == 0 || c.k == 0) throw Declined{"an empty shape"};
-    Matmul matmul(trial.device(), c.m, c.n, c.k, {args.a.data, c.a.type, c.a},
-                  {args.b.data, c.b.type, c.b}, {args.out.data, c.out.type, c.out});
+    if (c[kM] == 0 || c[kN] == 0 || c[kK] == 0) throw Declined{"an empty shape"};
+    Matmul matmul(call.stream, LtMatrix::of(*call.find("a")), LtMatrix::of(*call.find("b")),
+                  LtMatrix::of(*call.find("out")));
     matmul.set(CUBLASLT_MATMUL_DESC_FAST_ACCUM,
-               static_cast<int8_t>(c.accumulation == Accumulation::fast));
-    if (is_fp8(c.out.type)) matmul.set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, args.out.scale);
-    set_scales(matmul, trial);
-    set_bias(matmul, trial);
+               static_cast<int8_t>(c[kAccumulation] == Accumulation::fast));
+    if (is_fp8(c[kOutType]))
+      matmul.set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, call.data("out_scale"));
+    set_scale_attributes(matmul, call);
+    set_bias_attributes(matmul, call);
     return {matmul.launches()};
   } catch (const Declined& declined) {
-    return Prepared::refusal(
-        {kernels::Status::Code::invalid_argument, "cuBLASLt:", declined.reason});
+    return Prepared::ending_with(
+        LaunchStatus::refused(std::string("cuBLASLt: ") + declined.reason));
   }
 }
 

@@ -4,11 +4,10 @@
 #include <fmt/core.h>
 
 #include "base/errors.h"
+#include "device/cuda_error.h"
 
 namespace fp8check::harness {
 namespace {
-
-using kernels::Status;
 
 constexpr size_t kWorkspaceBytes = size_t{128} << 20;
 constexpr int kMaxAlgorithms = 16;
@@ -36,11 +35,12 @@ void require(cublasStatus_t status) {
 /// A handle and an ample workspace, which last as long as the process does.
 struct Context {
   cublasLtHandle_t handle = nullptr;
-  Region workspace;
+  void* workspace = nullptr;
 
-  static const Context& of(Device& device) {
-    static const Context context = [&] {
-      Context made{nullptr, device.allocate(kWorkspaceBytes)};
+  static const Context& get() {
+    static const Context context = [] {
+      Context made;
+      require_cuda(cudaMalloc(&made.workspace, kWorkspaceBytes));
       if (FP8CHECK_LT(cublasLtCreate)(&made.handle) != CUBLAS_STATUS_SUCCESS) {
         throw InputError("cannot start cuBLASLt");
       }
@@ -50,13 +50,11 @@ struct Context {
   }
 };
 
-cublasLtMatrixLayoutOpaque_t describe_matrix(Type type, const Tensor& place, int64_t rows,
-                                             int64_t cols) {
-  const int64_t length = line_length(place, rows, cols);
+cublasLtMatrixLayoutOpaque_t describe_matrix(const LtMatrix& matrix, Type type) {
+  const MatrixView lines = (matrix.layout == Layout::row ? matrix : matrix.transposed()).elements;
   cublasLtMatrixLayoutOpaque_t layout{};
   require(FP8CHECK_LT(cublasLtMatrixLayoutInit_internal)(&layout, sizeof layout, data_type(type),
-                                                         length, line_length(place, cols, rows),
-                                                         place.ld != 0 ? place.ld : length));
+                                                         lines.cols, lines.rows, lines.row_stride));
   return layout;
 }
 
@@ -71,20 +69,19 @@ uint32_t alignment_of(const void* pointer) {
   return uint32_t{1} << std::countr_zero(reinterpret_cast<uintptr_t>(pointer) | 256);
 }
 
-Matmul::Matmul(Device& device, int64_t m, int64_t n, int64_t k, const LtMatrix& a,
-               const LtMatrix& b, const LtMatrix& out)
-    : device_(&device),
-      a_data_(b.data),
-      b_data_(a.data),
-      out_data_(const_cast<void*>(out.data)),
-      a_(describe_matrix(b.type, b.place, n, k)),
-      b_(describe_matrix(a.type, a.place, m, k)),
-      c_(describe_matrix(is_fp8(out.type) ? Type::bf16 : out.type, out.place, m, n)),
-      d_(describe_matrix(out.type, out.place, m, n)) {
+Matmul::Matmul(kernels::Stream stream, const LtMatrix& a, const LtMatrix& b, const LtMatrix& out)
+    : stream_(stream),
+      a_data_(b.elements.data),
+      b_data_(a.elements.data),
+      out_data_(const_cast<void*>(out.elements.data)),
+      a_(describe_matrix(b, b.elements.type)),
+      b_(describe_matrix(a, a.elements.type)),
+      c_(describe_matrix(out, is_fp8(out.elements.type) ? Type::bf16 : out.elements.type)),
+      d_(describe_matrix(out, out.elements.type)) {
   require(FP8CHECK_LT(cublasLtMatmulDescInit_internal)(&operation_, sizeof operation_,
                                                        CUBLAS_COMPUTE_32F, CUDA_R_32F));
-  set(CUBLASLT_MATMUL_DESC_TRANSA, b.place.layout == Layout::row ? CUBLAS_OP_T : CUBLAS_OP_N);
-  set(CUBLASLT_MATMUL_DESC_TRANSB, a.place.layout == Layout::row ? CUBLAS_OP_N : CUBLAS_OP_T);
+  set(CUBLASLT_MATMUL_DESC_TRANSA, b.layout == Layout::row ? CUBLAS_OP_T : CUBLAS_OP_N);
+  set(CUBLASLT_MATMUL_DESC_TRANSB, a.layout == Layout::row ? CUBLAS_OP_N : CUBLAS_OP_T);
 }
 
 void Matmul::set_bytes(cublasLtMatmulDescAttributes_t attribute, const void* value, size_t bytes) {
@@ -106,9 +103,9 @@ std::vector<Launch> Matmul::launches() {
 
   std::vector<cublasLtMatmulHeuristicResult_t> found(kMaxAlgorithms);
   int count = 0;
-  require(FP8CHECK_LT(cublasLtMatmulAlgoGetHeuristic)(Context::of(*device_).handle, &operation_,
-                                                      &a_, &b_, &c_, &d_, &preference,
-                                                      kMaxAlgorithms, found.data(), &count));
+  require(FP8CHECK_LT(cublasLtMatmulAlgoGetHeuristic)(Context::get().handle, &operation_, &a_, &b_,
+                                                      &c_, &d_, &preference, kMaxAlgorithms,
+                                                      found.data(), &count));
   if (count == 0) throw Declined{"its heuristic offers no algorithm"};
   std::vector<Launch> all(count);
   for (int i = 0; i < count; ++i) {
@@ -117,19 +114,18 @@ std::vector<Launch> Matmul::launches() {
   return all;
 }
 
-Status Matmul::launch(const cublasLtMatmulAlgo_t& algorithm) {
+LaunchStatus Matmul::launch(const cublasLtMatmulAlgo_t& algorithm) {
   static auto* const matmul = FP8CHECK_LT(cublasLtMatmul);
   const float one = 1;
   const float zero = 0;
   const cublasStatus_t status =
-      matmul(Context::of(*device_).handle, &operation_, &one, a_data_, &a_, b_data_, &b_, &zero,
-             nullptr, &c_, out_data_, &d_, &algorithm, Context::of(*device_).workspace.data,
-             kWorkspaceBytes, device_->stream());
+      matmul(Context::get().handle, &operation_, &one, a_data_, &a_, b_data_, &b_, &zero, nullptr,
+             &c_, out_data_, &d_, &algorithm, Context::get().workspace, kWorkspaceBytes, stream_);
   if (status == CUBLAS_STATUS_SUCCESS) return {};
   const bool declined =
       status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE;
-  return {declined ? Status::Code::invalid_argument : Status::Code::cuda_error,
-          "cuBLASLt:", FP8CHECK_LT(cublasLtGetStatusString)(status)};
+  return {declined ? LaunchStatus::Code::refused : LaunchStatus::Code::failed,
+          std::string("cuBLASLt: ") + FP8CHECK_LT(cublasLtGetStatusString)(status)};
 }
 
 }  // namespace fp8check::harness

@@ -5,7 +5,7 @@
 
 #include <cublasLt.h>
 
-#include "model/subject.h"
+#include "model/call.h"
 
 namespace fp8check::harness {
 
@@ -18,16 +18,21 @@ cudaDataType_t data_type(Type type);
 uint32_t alignment_of(const void* pointer);
 
 struct LtMatrix {
-  const void* data;
-  Type type;
-  Tensor place;  ///< Its layout and leading dimension.
+  MatrixView elements;  ///< On the device.
+  Layout layout;
+
+  static LtMatrix of(const Argument& tensor) {
+    return {tensor.first_item, tensor.placement.layout};
+  }
+  [[nodiscard]] LtMatrix transposed() const {
+    return {elements.transposed(), layout == Layout::row ? Layout::col : Layout::row};
+  }
 };
 
 /// out [M,N] = a [M,K] * transpose(b [N,K]).
 class Matmul {
  public:
-  Matmul(Device& device, int64_t m, int64_t n, int64_t k, const LtMatrix& a, const LtMatrix& b,
-         const LtMatrix& out);
+  Matmul(kernels::Stream stream, const LtMatrix& a, const LtMatrix& b, const LtMatrix& out);
 
   template <class Value>
   void set(cublasLtMatmulDescAttributes_t attribute, const Value& value) {
@@ -39,9 +44,9 @@ class Matmul {
 
  private:
   void set_bytes(cublasLtMatmulDescAttributes_t attribute, const void* value, size_t bytes);
-  kernels::Status launch(const cublasLtMatmulAlgo_t& algorithm);
+  LaunchStatus launch(const cublasLtMatmulAlgo_t& algorithm);
 
-  Device* device_;
+  kernels::Stream stream_;
   const void* a_data_;
   const void* b_data_;
   void* out_data_;

@@ -1,74 +1,118 @@
 #include "ops/gemm/gemm.h"
 
+#include "judge/judge_product.h"
+#include "ops/gemm/result_file.h"
+
 namespace fp8check::harness {
 namespace {
 
-using reference::ceil_div;
-using reference::kBlock;
+std::vector<TensorSpec> gemm_tensors(const Case& c) {
+  const auto operand = [&](const char* name, KeyName<Type> type, int64_t rows) {
+    return TensorSpec{.name = name,
+                      .type = element_type(c[type]),
+                      .shape = {rows, c[kK]},
+                      .freedom = kAnyLayout,
+                      .follows = type.name};
+  };
+  std::vector<TensorSpec> tensors{operand("a", kAType, c[kM]), operand("b", kBType, c[kN])};
+  const auto [of_a, of_b] = scale_specs(c[kScaling]);
+  TensorSpec scale_a = tensors[0].scaled_by("scale_a", of_a);
+  TensorSpec scale_b = tensors[1].scaled_by("scale_b", of_b);
+  scale_a.freedom = scale_b.freedom = kDenseInAnyLayout;
+  scale_a.follows = kScaling.name;
+  tensors.insert(tensors.end(), {scale_a, scale_b});
+  add_bias(tensors, c);
+  add_product_output(tensors, c);
+  return tensors;
+}
 
-Matrix scales_for(const Case& c, Role role) {
-  const int64_t rows = role == Role::scale_a ? c.m : c.n;
-  if (c.scaling != Scaling::block)
-    return scale_values(c, role, c.scaling == Scaling::row ? rows : 1, 1);
-  return scale_values(c, role, role == Role::scale_a ? rows : ceil_div(rows, kBlock),
-                      ceil_div(c.k, kBlock));
+Matrices gemm_inputs(const Case& c) {
+  Matrices inputs = gemm_operand_values(c, Pattern::of(c));
+  add_epilogue_values(inputs, c);
+  return inputs;
+}
+
+Operation make_gemm() {
+  Interface interface = gemm_interface();
+  interface.always += " bias_scale.offset=0";
+  return {.name = "gemm",
+          .keys = product_keys({fp8_key(kAType), fp8_key(kBType), product_out_type_key(),
+                                scaling_key(), bias_key(), accumulation_key(40)}),
+          .objection = fast_accumulation_of_blocks,
+          .tensors = gemm_tensors,
+          .inputs = gemm_inputs,
+          .judge =
+              [](const CallResult& result, const Rules& rules) {
+                return judge_product("out", gemm_problem(result.spec, result.inputs), result,
+                                     rules);
+              },
+          .work = [](const Case& c) { return product_work(c[kM], c[kN], c[kK]); },
+          .tail = kLastKTile,
+          .describe_probe = describe_product_probe,
+          .interface = interface,
+          .read_result = read_stored_gemm};
 }
 
 }  // namespace
 
-GemmInputs::GemmInputs(const Case& c)
-    : a(operand_values(c, Role::a)),
-      b(operand_values(c, Role::b)),
-      scale_a(scales_for(c, Role::scale_a)),
-      scale_b(scales_for(c, Role::scale_b)),
-      bias(c.bias == Bias::none ? Matrix() : bias_values(c)),
-      bias_scale(scale_values(c, Role::bias_scale, 1, 1)(0, 0)),
-      out_scale(scale_values(c, Role::out_scale, 1, 1)(0, 0)) {}
+const Operation& gemm_operation() {
+  static const Operation operation = with_derived_keys(make_gemm());
+  return operation;
+}
 
-GemmProblem GemmInputs::problem(const Case& c) const {
-  GemmProblem problem{.a = a,
-                      .b = b,
-                      .scale_a = scale_a,
-                      .scale_b = scale_b,
-                      .block_scales = c.scaling == Scaling::block,
-                      .bias_scale = bias_scale,
-                      .out_type = c.out.type,
-                      .out_scale = out_scale};
-  if (c.bias != Bias::none) problem.bias = bias;
+Matrices gemm_operand_values(const Case& c, const Pattern& pattern) {
+  const bool in_blocks = c[kScaling] == Scaling::block;
+  const auto scales = [&](Role role, const ScaleSpec& spec, int64_t rows) {
+    const TensorSpec tensor{.name = "", .shape = spec.shape_for({rows, c[kK]})};
+    return scale_values(pattern, role, tensor.rows(), tensor.cols());
+  };
+  const auto [of_a, of_b] = scale_specs(c[kScaling]);
+  Matrices values;
+  values["a"] = operand_values(pattern, Role::a, c[kAType], c[kM], c[kK], in_blocks);
+  values["b"] = operand_values(pattern, Role::b, c[kBType], c[kN], c[kK], in_blocks);
+  values["scale_a"] = scales(Role::scale_a, of_a, c[kM]);
+  values["scale_b"] = scales(Role::scale_b, of_b, c[kN]);
+  return values;
+}
+
+GemmProblem gemm_problem(const Case& c, const Matrices& inputs) {
+  GemmProblem problem{.a = inputs.at("a"),
+                      .b = inputs.at("b"),
+                      .scale_a = inputs.at("scale_a"),
+                      .scale_b = inputs.at("scale_b"),
+                      .block_scales = c[kScaling] == Scaling::block,
+                      .out_type = c[kOutType]};
+  set_epilogue(problem, inputs);
   return problem;
 }
 
-GemmTrial::GemmTrial(const Case& c, Device& device, GemmInputs inputs)
-    : Trial(c, device),
-      inputs_(std::move(inputs)),
-      args_{.m = c.m,
-            .n = c.n,
-            .k = c.k,
-            .scaling = c.scaling,
-            .accumulation = c.accumulation,
-            .batch_invariant = c.invariant} {
-  retune(c);
-  args_.a = add_operand("a", inputs_.a, c.a, inputs_.scale_a, c.scale_a);
-  args_.b = add_operand("b", inputs_.b, c.b, inputs_.scale_b, c.scale_b);
-  args_.out = add_product_output(inputs_.out_scale);
-  args_.bias = add_bias(inputs_.bias, inputs_.bias_scale);
-}
-
-kernels::GemmOperand GemmTrial::add_operand(const std::string& name, const Matrix& values,
-                                            const Tensor& place, const Matrix& scales,
-                                            const Tensor& scales_place) {
-  return {add_input(name, values, place).data(),
-          to_kernels(place.type),
-          place.layout,
-          place.ld,
-          add_input("scale_" + name, scales, scales_place).data<float>(),
-          scales_place.layout};
-}
-
-GemmResult GemmTrial::result() const { return {inputs_.problem(spec()), output("out")}; }
-
-Judgement GemmTrial::judge(const std::optional<Arithmetic>& declared) const {
-  return judge_product(result(), declared);
+Interface gemm_interface() {
+  const auto scaling = [](const Case& c) {
+    return to_text(*c.find(kScaling.name), c.value(kScaling.name));
+  };
+  const auto fast = [](const Case& c) { return c[kAccumulation] == Accumulation::fast; };
+  return {
+      .always = "bias=none,bf16,f16,f32",
+      .usual = "scales=random,pow2,one out.type=bf16,f16,f32 accumulation=promoted",
+      .edges = usual_product_edges(),
+      .questions = {.start = "m=128 n=256 k=384 values=exact scales=pow2",
+                    // With one block of K, block scales have the shapes of others.
+                    .variants = {{"scaling=tensor"}, {"scaling=row"}, {"scaling=block", "k>=129"}},
+                    .choices = {{"out.type", kWideTypeNames},
+                                {"b.layout", kLayoutNames},
+                                {"a.layout", kLayoutNames},
+                                {"a.type", kFp8TypeNames},
+                                {"b.type", kFp8TypeNames},
+                                {"bias", {"none", "bf16", "f16", "f32"}}}},
+      .python_options = {{"scaling", scaling}, {"fast", fast}},
+      .variant_keys = {"scaling"},
+      .probes =
+          [](const Domain& domain) {
+            return revealing_probes(domain, "out.type=f32 bias=bf16",
+                                    {"", "accumulation=fast", "scaling=row",
+                                     "scaling=row accumulation=fast", "scaling=block"});
+          },
+      .make_judge = make_product_judge};
 }
 
 }  // namespace fp8check::harness

@@ -2,67 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <deque>
-
 #include "base/errors.h"
-#include "base/text.h"
+#include "judge/judge_product.h"
 
 namespace fp8check::harness {
 namespace {
 
 using reference::ceil_div;
 using reference::kBlock;
-using reference::Matrix;
-using reference::Type;
-using Shape = std::vector<int64_t>;
+using Needs = ResultTensors::Needs;
 
 constexpr double kMaxMultiplications = 0x1p42;
-
-enum class Needs : uint8_t { fp8, f32, any_float };
-
-/// Hands out a file's tensors by name, and remembers which nobody asked for.
-class Tensors {
- public:
-  explicit Tensors(const Safetensors& file) : left_(file.tensors) {}
-
-  std::optional<StoredTensor> take(const std::string& name, Needs needs) {
-    const auto node = left_.extract(name);
-    if (node.empty()) return std::nullopt;
-    const StoredTensor& tensor = node.mapped();
-    const auto type = tensor.type();
-    if (type &&
-        (needs == Needs::any_float || (needs == Needs::fp8 ? is_fp8(*type) : type == Type::f32))) {
-      return tensor;
-    }
-    constexpr std::array kWanted{"F8_E4M3 or F8_E5M2", "F32", "F32, BF16, F16, F8_E4M3 or F8_E5M2"};
-    throw InputError(fmt::format("tensor '{}' has dtype {} but must be {}", name,
-                                 in_quotes(tensor.dtype), kWanted.at(static_cast<size_t>(needs))));
-  }
-
-  StoredTensor require(const std::string& name, Needs needs) {
-    if (auto tensor = take(name, needs)) return *tensor;
-    throw InputError(fmt::format("it has no tensor '{}'", name));
-  }
-
-  [[nodiscard]] std::vector<std::string> left_over() const {
-    std::vector<std::string> names;
-    for (const auto& entry : left_) names.push_back(entry.first);
-    return names;
-  }
-
- private:
-  std::map<std::string, StoredTensor> left_;
-};
-
-MatrixView as_matrix(const StoredTensor& tensor, int64_t rows, int64_t cols) {
-  return {tensor.type().value(), tensor.data, rows, cols, cols, 1};
-}
-
-[[noreturn]] void wrong_shape(std::string_view name, const StoredTensor& tensor,
-                              std::string_view wanted) {
-  throw InputError(
-      fmt::format("tensor '{}' has shape {} but must be {}", name, tensor.shape_text(), wanted));
-}
 
 /// The first matrix of a tensor that has the batch dimension, if `a` has one.
 MatrixView batch_item(std::string_view name, const StoredTensor& tensor, const StoredTensor& a,
@@ -79,9 +29,16 @@ bool is_vector(const StoredTensor& tensor, int64_t length) {
          tensor.shape == Shape{1, length};
 }
 
-void read_scales(Tensors& tensors, GemmProblem& problem) {
-  const auto scale_a = tensors.take("scale_a", Needs::f32);
-  const auto scale_b = tensors.take("scale_b", Needs::f32);
+float read_scalar(ResultTensors& tensors, const std::string& name) {
+  const auto scalar = tensors.take(name, Needs::f32);
+  if (scalar && scalar->elements() != 1) wrong_shape(name, *scalar, "a scalar");
+  return scalar ? as_matrix(*scalar, 1, 1)(0, 0) : 1;
+}
+
+}  // namespace
+
+void set_scales(GemmProblem& problem, const std::optional<StoredTensor>& scale_a,
+                const std::optional<StoredTensor>& scale_b) {
   const int64_t k_blocks = ceil_div(problem.k(), kBlock);
   const Shape a_blocks{problem.m(), k_blocks};
   const Shape b_blocks{ceil_div(problem.n(), kBlock), k_blocks};
@@ -108,7 +65,7 @@ void read_scales(Tensors& tensors, GemmProblem& problem) {
   if (scale_b) problem.scale_b = read("scale_b", *scale_b, problem.n());
 }
 
-GemmResult read_result(Tensors& tensors) {
+ProductResult read_unscaled_result(ResultTensors& tensors) {
   const StoredTensor a = tensors.require("a", Needs::fp8);
   const StoredTensor b = tensors.require("b", Needs::fp8);
   const StoredTensor out = tensors.require("out", Needs::any_float);
@@ -119,78 +76,66 @@ GemmResult read_result(Tensors& tensors) {
   const int64_t n = b.shape[rank - 2];
   const int64_t k = a.shape[rank - 1];
 
-  GemmResult result{{.a = as_matrix(a, m, k), .b = batch_item("b", b, a, n, k)},
-                    batch_item("out", out, a, m, n),
-                    rank == 3 ? a.shape[0] : 1};
+  ProductResult result{{.a = as_matrix(a, m, k), .b = batch_item("b", b, a, n, k)},
+                       batch_item("out", out, a, m, n),
+                       rank == 3 ? a.shape[0] : 1};
   if (result.elements() == 0) throw InputError("its output is empty, so there is nothing to check");
   if (static_cast<double>(result.elements()) * static_cast<double>(k) > kMaxMultiplications) {
     throw InputError("it passes the limit of 2^42 multiplications");
   }
-
-  GemmProblem& problem = result.problem;
-  problem.out_type = result.out.type;
-  read_scales(tensors, problem);
-  if (const auto c = tensors.take("c", Needs::f32)) problem.c = batch_item("c", *c, a, m, n);
-  if (const auto bias = tensors.take("bias", Needs::any_float)) {
-    if (!is_vector(*bias, n)) wrong_shape("bias", *bias, fmt::format("[{}]", n));
-    problem.bias = as_matrix(*bias, n, 1);
-  }
-  if (!is_fp8(problem.out_type)) return result;
-  if (const auto out_scale = tensors.take("out_scale", Needs::f32)) {
-    if (out_scale->elements() != 1) wrong_shape("out_scale", *out_scale, "a scalar");
-    problem.out_scale = as_matrix(*out_scale, 1, 1)(0, 0);
-  }
+  result.problem.out_type = result.out.type;
   return result;
 }
 
-}  // namespace
-
-ResultFile read_result_file(const std::filesystem::path& path) {
-  try {
-    Safetensors storage = read_safetensors(path);
-    Tensors tensors(storage);
-    const GemmResult result = read_result(tensors);
-    return {result, tensors.left_over(), std::move(storage)};
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("cannot read {}: {}", path.string(), error.what()));
-  }
+void read_out_scale(ResultTensors& tensors, GemmProblem& problem) {
+  if (is_fp8(problem.out_type)) problem.out_scale = read_scalar(tensors, "out_scale");
 }
 
-void write_result_file(const std::filesystem::path& path, const GemmResult& result,
-                       const std::map<std::string, std::string>& metadata) {
-  const GemmProblem& problem = result.problem;
-  std::deque<Matrix> copies;
-  std::map<std::string, StoredTensor> tensors;
-  const auto add = [&](const std::string& name, const MatrixView& view, const Shape& shape) {
-    copies.push_back(Matrix::copy_of(view));
-    tensors[name] = {dtype_of(view.type), shape, copies.back().data()};
-  };
-  const auto add_batched = [&](const std::string& name, MatrixView view) {
-    Shape shape{view.rows, view.cols};
-    if (result.batch > 1) shape.insert(shape.begin(), result.batch);
-    view.rows *= result.batch;
-    add(name, view, shape);
-  };
-  const auto add_scales = [&](const std::string& name, const MatrixView& view) {
-    const bool scalar = !problem.block_scales && view.rows == 1;
-    add(name, view, scalar ? Shape{} : Shape{view.rows, view.cols});
-  };
-
-  add_batched("a", problem.a);
-  add_batched("b", problem.b);
-  add_batched("out", result.out);
-  if (problem.c) add_batched("c", *problem.c);
-  if (problem.scale_a) add_scales("scale_a", *problem.scale_a);
-  if (problem.scale_b) add_scales("scale_b", *problem.scale_b);
-  if (is_fp8(problem.out_type)) add("out_scale", Matrix::scalar(problem.out_scale), {});
-  if (problem.bias) {
-    // The format has no scale for a bias, so an FP8 one is stored as the F32 values that it stands
-    // for.
-    Matrix bias(is_fp8(problem.bias->type) ? Type::f32 : problem.bias->type, problem.n(), 1);
-    for (int64_t col = 0; col < problem.n(); ++col) bias.set(col, 0, problem.bias_at(col));
-    add("bias", bias, {problem.n()});
+ProductResult read_gemm_result(ResultTensors& tensors) {
+  const std::optional<StoredTensor> a = ResultTensors(tensors).take("a", Needs::fp8);
+  ProductResult result = read_unscaled_result(tensors);
+  GemmProblem& problem = result.problem;
+  const auto scale_a = tensors.take("scale_a", Needs::f32);
+  set_scales(problem, scale_a, tensors.take("scale_b", Needs::f32));
+  if (const auto c = tensors.take("c", Needs::f32)) {
+    problem.c = batch_item("c", *c, *a, problem.m(), problem.n());
   }
-  write_safetensors(path, tensors, metadata);
+  if (const auto bias = tensors.take("bias", Needs::any_float)) {
+    if (!is_vector(*bias, problem.n()))
+      wrong_shape("bias", *bias, fmt::format("[{}]", problem.n()));
+    problem.bias = as_matrix(*bias, problem.n(), 1);
+    if (is_fp8(problem.bias->type)) problem.bias_scale = read_scalar(tensors, "bias_scale");
+  }
+  read_out_scale(tensors, problem);
+  return result;
+}
+
+std::string describe(const ProductResult& result) {
+  const GemmProblem& p = result.problem;
+  const auto is_vector = [](const std::optional<MatrixView>& scales) {
+    return scales && scales->rows > 1;
+  };
+  const char* const scales = p.block_scales                                 ? ", block scales"
+                             : is_vector(p.scale_a) || is_vector(p.scale_b) ? ", row scales"
+                             : p.scale_a || p.scale_b                       ? ", tensor scales"
+                                                                            : "";
+  return fmt::format("{}M={} N={} K={}, {} x {} -> {}{}{}{}\n",
+                     result.batch > 1 ? fmt::format("{} of ", result.batch) : "", p.m(), p.n(),
+                     p.k(), name_of(p.a.type), name_of(p.b.type), name_of(p.out_type), scales,
+                     p.bias ? ", bias" : "", p.c ? ", starting from c" : "");
+}
+
+std::optional<StoredResult> read_stored_gemm(const Safetensors& file, const std::string& held_to) {
+  ResultTensors tensors(file);
+  const ProductResult result = read_gemm_result(tensors);
+  std::optional<Arithmetic> declared;
+  if (!held_to.empty()) {
+    declared = reference::parse_arithmetic(held_to);
+    validate(result.problem, *declared);
+  }
+  return StoredResult{
+      describe(result), tensors.left_over(), result.elements(),
+      [=] { return declared ? judge_declared(result, *declared) : judge_undeclared(result); }};
 }
 
 }  // namespace fp8check::harness

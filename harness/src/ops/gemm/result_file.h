@@ -1,21 +1,25 @@
-// A result file: the inputs and the output of a GEMM, or of a batch of them. See docs/verify.md.
+// Reads the result file of a GEMM, or of a batch of them that share their scales and their bias.
 #pragma once
 
-#include "base/safetensors.h"
 #include "judge/product.h"
+#include "model/operation.h"
+#include "model/result_file.h"
 
 namespace fp8check::harness {
 
-struct ResultFile {
-  GemmResult result;
-  std::vector<std::string> ignored;  ///< Tensors that play no part.
-  Safetensors storage;
-};
+/// It views the file. Throws InputError with the cause.
+ProductResult read_gemm_result(ResultTensors& tensors);
 
-/// Throws InputError, naming the file and the cause.
-ResultFile read_result_file(const std::filesystem::path& path);
+/// `a`, `b` and `out` alone.
+ProductResult read_unscaled_result(ResultTensors& tensors);
+/// Tells the kind of the scales from their shapes.
+void set_scales(GemmProblem& problem, const std::optional<StoredTensor>& scale_a,
+                const std::optional<StoredTensor>& scale_b);
+void read_out_scale(ResultTensors& tensors, GemmProblem& problem);
+/// A line on its sizes, types and scales.
+std::string describe(const ProductResult& result);
 
-void write_result_file(const std::filesystem::path& path, const GemmResult& result,
-                       const std::map<std::string, std::string>& metadata);
+/// Any file that no other operation claims is taken for a GEMM's, and told what it lacks.
+std::optional<StoredResult> read_stored_gemm(const Safetensors& file, const std::string& held_to);
 
 }  // namespace fp8check::harness

@@ -1,81 +1,99 @@
-// Our two GEMM kernels.
-#include <fmt/core.h>
+#include "ops/gemm/subjects.h"
 
-#include "model/subject.h"
-#include "ops/gemm/gemm.h"
+#include <algorithm>
 
 namespace fp8check::harness {
 namespace {
 
 using kernels::GemmKernel;
 using kernels::GemmPlan;
+using kernels::Multicast;
+using reference::kBlock;
 
-std::string tile_path(Tile tile) { return fmt::format("tile: {}x{}", tile.m, tile.n); }
+const std::vector<Tile> kPortableTiles{{64, 128}, {128, 128}};
+const std::vector<Tile> kHopperTiles{{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 64}};
 
-std::string operand_path(char name, bool hopper, Layout layout, bool direct) {
-  const bool col = layout == Layout::col;
-  if (hopper)
-    return fmt::format("{} load: {}", name, direct ? "TMA" : col ? "transposed" : "realigned");
-  return fmt::format("{} load: {}{}", name, direct ? "cp.async" : "registers", col ? "+trans" : "");
+/// The most slices of K that the Hopper kernel has for a tile of this width.
+int64_t max_split_for(int64_t tile_cols) { return tile_cols <= 128 ? 8 : 1; }
+
+Keys gemm_kernel_keys(const std::vector<Tile>& tiles, bool has_clusters) {
+  const auto draw_split = [has_clusters](const Case& c, Random& random) -> int64_t {
+    if (!has_clusters || c[kTileCols] == 0) return 0;
+    const int64_t most = max_split_for(c[kTileCols]);
+    return most > 1 && !c[kInvariant] && random.percent(35) ? random.between(2, most) : 1;
+  };
+  const auto draw_multicast = [](const Case& c, Random& random) {
+    return c[kSplit] == 1 ? random.pick({Multicast::none, Multicast::a, Multicast::b})
+                          : Multicast::automatic;
+  };
+  return {invariant_key(), workspace_offset_key(), tile_rows_key(tiles), tile_cols_key(tiles),
+          number_key(kSplit, 0, 1024).drawn(draw_split),
+          // Its choices are counted as paths.
+          choice_key(kMulticast, {"auto", "none", "a", "b"}).counting(0).drawn(draw_multicast),
+          max_blocks_key()};
 }
 
-std::vector<std::string> paths_of(const Case& c, const GemmPlan& plan) {
-  if (c.m == 0 || c.n == 0) return {};
+Path hopper_load_path(const std::string& name, Layout layout, bool is_direct) {
+  return {name + " load", is_direct ? "TMA" : layout == Layout::col ? "transposed" : "realigned"};
+}
+
+std::vector<Path> paths_of(const kernels::GemmArgs& args, const GemmPlan& plan) {
+  if (args.m == 0 || args.n == 0) return {};
   const bool hopper = plan.kernel == GemmKernel::hopper;
+  const auto load = hopper ? hopper_load_path : load_path;
   const GemmPlan::Path& path = plan.path;
-  std::vector<std::string> paths{
-      tile_path({path.tile_m, path.tile_n}), operand_path('a', hopper, c.a.layout, path.a_direct),
-      operand_path('b', hopper, c.b.layout, path.b_direct),
-      path.blocks_loop ? "tiles a block: several" : "tiles a block: one"};
+  std::vector<Path> paths{tile_path({path.tile_m, path.tile_n}),
+                          load("a", args.a.layout, path.a_direct),
+                          load("b", args.b.layout, path.b_direct), loop_path(path.blocks_loop)};
   if (!hopper) return paths;
-  paths.emplace_back(path.tma_store ? "store: TMA" : "store: threads");
-  paths.emplace_back(plan.slices > 1                  ? "cluster: split K"
-                     : path.multicast == Multicast::a ? "cluster: shares a"
-                     : path.multicast == Multicast::b ? "cluster: shares b"
-                                                      : "cluster: none");
+  paths.push_back({"store", path.tma_store ? "TMA" : "threads"});
+  paths.push_back({"cluster", plan.slices > 1                  ? "split K"
+                              : path.multicast == Multicast::a ? "shares a"
+                              : path.multicast == Multicast::b ? "shares b"
+                                                               : "none"});
   return paths;
 }
 
-std::vector<std::string> all_paths(const Domain& domain, bool hopper) {
-  std::vector<std::string> paths;
-  for (const Tile& tile : domain.tiles) paths.push_back(tile_path(tile));
-  for (const char name : {'a', 'b'}) {
-    paths.push_back(operand_path(name, hopper, Layout::row, true));
-    if (!hopper) paths.push_back(operand_path(name, hopper, Layout::col, true));
-    paths.push_back(operand_path(name, hopper, Layout::row, false));
-    paths.push_back(operand_path(name, hopper, Layout::col, false));
-  }
-  paths.insert(paths.end(), {"tiles a block: one", "tiles a block: several"});
-  if (hopper) {
-    paths.insert(paths.end(), {"store: TMA", "store: threads", "cluster: none", "cluster: shares a",
-                               "cluster: shares b", "cluster: split K"});
-  }
+std::vector<Path> all_hopper_paths() {
+  std::vector<Path> paths;
+  std::ranges::transform(kHopperTiles, back_inserter(paths), tile_path);
+  const auto add = [&](const char* group, std::initializer_list<const char*> names) {
+    for (const char* name : names) paths.push_back({group, name});
+  };
+  for (const char* group : {"a load", "b load"}) add(group, {"TMA", "realigned", "transposed"});
+  paths.insert(paths.end(), {loop_path(false), loop_path(true)});
+  add("store", {"TMA", "threads"});
+  add("cluster", {"none", "shares a", "shares b", "split K"});
   return paths;
 }
 
-Prepared prepare(Trial& trial, GemmKernel kernel) {
-  const Case& c = trial.spec();
-  Device& device = trial.device();
-  kernels::GemmArgs args = static_cast<GemmTrial&>(trial).args();
+Prepared prepare_gemm(KernelSource kernels, GemmKernel kernel, const Call& call) {
+  const Case& c = call.spec;
+  const kernels::KernelLibrary& library = kernels(call.device.is_gpu);
+  kernels::GemmArgs args = gemm_args(call);
   args.kernel = kernel;
   GemmPlan plan;
-  if (const kernels::Status status = device.kernels().plan_gemm(args, plan); !status.ok()) {
-    return Prepared::refusal(status);
+  if (const kernels::Status status = library.plan_gemm(args, plan); !status.ok()) {
+    return Prepared::ending_with(LaunchStatus::of(status));
   }
   if (plan.workspace_bytes > 0) {
-    args.workspace = trial.add_workspace(plan.workspace_bytes, c.workspace_offset);
+    args.workspace = call.add_workspace(plan.workspace_bytes, c[kWorkspaceOffset]).data();
     args.workspace_bytes = plan.workspace_bytes;
   }
 
-  Prepared prepared{{[&device, args] { return device.kernels().gemm(args, device.stream()); }}};
-  prepared.paths = paths_of(c, plan);
-  if (const auto model = kernel == GemmKernel::hopper ? device.info().wgmma : device.info().mma) {
+  Prepared prepared{.launches = {[&library, args, stream = call.stream] {
+                      return LaunchStatus::of(library.gemm(args, stream));
+                    }},
+                    .paths = paths_of(args, plan),
+                    .tile = {plan.path.tile_m, plan.path.tile_n}};
+  if (const auto model = kernel == GemmKernel::hopper ? call.device.wgmma : call.device.mma) {
     // The promotion and, where it is promised, the single slice come from the case and not the
     // plan, so that a plan which ignores an argument is caught.
     using reference::ScaleOrder;
-    prepared.arithmetic = {*model, c.accumulation == Accumulation::fast ? 0 : reference::kBlock,
-                           c.invariant ? 1 : plan.slices,
-                           c.scaling == Scaling::row ? ScaleOrder::b_then_a : ScaleOrder::product};
+    prepared.rules.arithmetics["out"] = {
+        *model, c[kAccumulation] == Accumulation::fast ? 0 : kBlock,
+        c[kInvariant] ? 1 : plan.slices,
+        c[kScaling] == Scaling::row ? ScaleOrder::b_then_a : ScaleOrder::product};
   }
   return prepared;
 }
@@ -83,16 +101,14 @@ Prepared prepare(Trial& trial, GemmKernel kernel) {
 /// The branch-free loop needs a whole tile, aligned and with K contiguous, and a K that fills the
 /// ring. Chance supplies that to fewer than one case in a hundred.
 void steer_portable(Case& c, Random& random) {
-  Case plain = c;
-  plain.m = c.tile_m != 0 ? c.tile_m : 64;
-  plain.n = 128;
-  plain.k = random.between(384, 1024);
+  Case plain = with_settings(
+      c, "n=128 a.layout=row b.layout=row a.offset=0 b.offset=0 out.ld=0 accumulation=promoted");
+  plain.set(kM, c[kTileRows] != 0 ? c[kTileRows] : 64);
+  plain.set(kK, random.between(384, 1024));
   if (work_of(plain) > work_of(c) || !random.percent(60)) return;
-  plain.a = {.type = c.a.type, .ld = round_up(plain.k, 16)};
-  plain.b = {.type = c.b.type, .ld = round_up(plain.k, 16) + 16};
-  plain.out.ld = 0;
-  plain.accumulation = Accumulation::promoted;
-  if (c.scaling == Scaling::block) plain.scaling = Scaling::row;
+  plain.set_number("a.ld", round_up(plain[kK], 16));
+  plain.set_number("b.ld", round_up(plain[kK], 16) + 16);
+  if (c[kScaling] == Scaling::block) plain.set(kScaling, Scaling::row);
   c = plain;
   if (random.percent(40)) return;
   step_aside(c, random,
@@ -107,67 +123,115 @@ void steer_portable(Case& c, Random& random) {
               {"accumulation", 1}});
 }
 
-/// A shape whose K the planner would split, if it were allowed to.
-void invite_a_split(Case& c) {
-  c.m = std::min<int64_t>(c.m, 8);
-  c.n = std::min<int64_t>(c.n, 16);
-  c.k = 4096 + c.k % reference::kBlock;
-  c.tile_m = c.tile_n = c.split = 0;
-  c.multicast = Multicast::automatic;
+/// Gives the case a shape whose K the planner would split, if it were allowed to.
+void make_deep_and_narrow(Case& c) {
+  c = with_settings(c, "tile.m=0 tile.n=0 split=0 multicast=auto");
+  c.set(kM, std::min<int64_t>(c[kM], 8));
+  c.set(kN, std::min<int64_t>(c[kN], 16));
+  c.set(kK, 4096 + c[kK] % kBlock);
 }
 
 /// The TMA store and a split K each need several things at once, which chance seldom supplies.
 void steer_hopper(Case& c, Random& random) {
-  if (c.split > 1 && c.k <= reference::kBlock && random.percent(80))
-    c.k += c.split * reference::kBlock;
-  if (c.invariant && random.percent(50)) invite_a_split(c);
+  if (c[kSplit] > 1 && c[kK] <= kBlock && random.percent(80)) c.set(kK, c[kK] + c[kSplit] * kBlock);
+  if (c[kInvariant] && random.percent(50)) make_deep_and_narrow(c);
   const bool stores_by_tma = random.percent(35);
   if (stores_by_tma) {
-    c.n = round_up(c.n, 8);
-    c.out = {.type = random.pick({Type::bf16, Type::f16})};
-    c.out.ld = c.n + 8 * random.pick({0, 0, 0, 1, 3});
+    c.set(kN, round_up(c[kN], 8));
+    c.set(kOutType, random.pick({Type::bf16, Type::f16}));
+    c.set_number("out.offset", 0);
+    c.set_number("out.ld", c[kN] + 8 * random.pick({0, 0, 0, 1, 3}));
   }
-  if (c.tile_n == 256 && c.scaling == Scaling::block)
-    c.bias = Bias::none;  // It has no such variant.
-  if (c.a.ld < line_length(c.a, c.m, c.k)) c.a.ld = 0;
-  if (c.b.ld < line_length(c.b, c.n, c.k)) c.b.ld = 0;
+  // It has no such variant.
+  if (c[kTileCols] == 256 && c[kScaling] == Scaling::block) c.set(kBias, Bias::none);
+  drop_short_lds(c);
   if (stores_by_tma && random.percent(30)) {
     step_aside(c, random, {{"n", -4}, {"out.offset", 4}, {"out.ld", 4}});
   }
 }
 
-}  // namespace
-
-Subject portable_gemm_subject() {
-  // K: an instruction, a stage, and the ring of three.
-  const Domain domain{.row_edges = {16, 64, 128},
-                      .col_edges = {4, 32, 128},
-                      .k_edges = {16, 32, 128, 384},
-                      .tiles = {{64, 128}, {128, 128}},
-                      .steer = steer_portable};
-  return {.name = "gemm_portable",
-          .summary = "GEMM over cp.async and mma.sync, for sm_89 and later",
-          .domain = domain,
-          .paths = all_paths(domain, false),
-          .prepare = [](Trial& trial) { return prepare(trial, GemmKernel::portable); },
-          .has_model = [](const DeviceInfo& device) { return device.mma.has_value(); }};
+/// Each way to divide a GEMM that is worth a try. A split pays only if tiles are scarce.
+std::vector<Case> tilings_of(const std::vector<Tile>& tiles, bool has_clusters, const Case& c,
+                             const DeviceInfo& device) {
+  std::vector<Case> variants;
+  for (const Tile& tile : tiles) {
+    const int64_t count =
+        reference::ceil_div(c[kM], tile.rows) * reference::ceil_div(c[kN], tile.cols);
+    if (count > 8 * int64_t{device.multiprocessors} && tile.cols < 128) continue;
+    Case variant = c;
+    variant.set(kTileRows, tile.rows);
+    variant.set(kTileCols, tile.cols);
+    variant.set(kSplit, 1);
+    for (const Multicast multicast : {Multicast::b, Multicast::a, Multicast::none}) {
+      variant.set(kMulticast, multicast);
+      if (has_clusters || multicast == Multicast::none) variants.push_back(variant);
+    }
+    const int64_t most = has_clusters ? max_split_for(tile.cols) : 1;
+    for (int64_t split = 2; split <= most && count * split <= device.multiprocessors; ++split) {
+      variant.set(kSplit, split);
+      variants.push_back(variant);
+    }
+  }
+  return variants;
 }
 
-Subject hopper_gemm_subject() {
-  // K: an instruction, a stage, and the shortest and longest rings.
-  const Domain domain{.row_edges = {16, 64, 128},
-                      .col_edges = {8, 64, 192, 256},
-                      .k_edges = {16, 32, 128, 512, 2048},
-                      .tiles = {{128, 256}, {128, 192}, {128, 128, 8}, {128, 64, 8}, {64, 64, 8}},
-                      .multicasts = true,
-                      .steer = steer_hopper};
-  return {.name = "gemm_hopper",
-          .summary = "GEMM over TMA and wgmma, for sm_90",
-          .domain = domain,
-          .paths = all_paths(domain, true),
-          .prepare = [](Trial& trial) { return prepare(trial, GemmKernel::hopper); },
-          .runs_on = [](const DeviceInfo& device) { return device.has_wgmma(); },
-          .has_model = [](const DeviceInfo& device) { return device.wgmma.has_value(); }};
+}  // namespace
+
+kernels::GemmArgs gemm_args(const Call& call) {
+  const Case& c = call.spec;
+  const auto operand = [&](const std::string& name, KeyName<Type> type) {
+    const Placement place = call.placement(name);
+    return kernels::GemmOperand{call.data(name),
+                                to_kernels(c[type]),
+                                place.layout,
+                                place.ld,
+                                call.data<float>("scale_" + name),
+                                call.placement("scale_" + name).layout};
+  };
+  kernels::GemmArgs args{.m = c[kM],
+                         .n = c[kN],
+                         .k = c[kK],
+                         .a = operand("a", kAType),
+                         .b = operand("b", kBType),
+                         .out = output_of(call, "out"),
+                         .bias = bias_of(call),
+                         .scaling = c[kScaling],
+                         .accumulation = c[kAccumulation],
+                         .batch_invariant = c[kInvariant],
+                         .tuning = tuning_of(c)};
+  args.tuning.slices = static_cast<int>(c[kSplit]);
+  args.tuning.multicast = c[kMulticast];
+  return args;
+}
+
+Subject portable_gemm_subject(KernelSource kernels) {
+  return {.name = "gemm_portable",
+          .summary = "GEMM over cp.async and mma.sync, for sm_89 and later",
+          .operation = &gemm_operation(),
+          .keys = gemm_kernel_keys(kPortableTiles, false),
+          // K: an instruction, a stage, and the ring of three.
+          .hints = {{{"m", {16, 64, 128}}, {"n", {4, 32, 128}}, {"k", {16, 32, 128, 384}}},
+                    steer_portable},
+          .paths = mma_paths(kPortableTiles),
+          .prepare = std::bind_front(prepare_gemm, kernels, GemmKernel::portable),
+          .has_model = [](const DeviceInfo& device) { return device.mma.has_value(); },
+          .variants = std::bind_front(tilings_of, kPortableTiles, false)};
+}
+
+Subject hopper_gemm_subject(KernelSource kernels) {
+  return {
+      .name = "gemm_hopper",
+      .summary = "GEMM over TMA and wgmma, for sm_90",
+      .operation = &gemm_operation(),
+      .keys = gemm_kernel_keys(kHopperTiles, true),
+      // K: an instruction, a stage, and the shortest and longest rings.
+      .hints = {{{"m", {16, 64, 128}}, {"n", {8, 64, 192, 256}}, {"k", {16, 32, 128, 512, 2048}}},
+                steer_hopper},
+      .paths = all_hopper_paths(),
+      .prepare = std::bind_front(prepare_gemm, kernels, GemmKernel::hopper),
+      .runs_on = [](const DeviceInfo& device) { return device.has_wgmma(); },
+      .has_model = [](const DeviceInfo& device) { return device.wgmma.has_value(); },
+      .variants = std::bind_front(tilings_of, kHopperTiles, true)};
 }
 
 }  // namespace fp8check::harness

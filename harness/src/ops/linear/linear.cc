@@ -1,127 +1,244 @@
 #include "ops/linear/linear.h"
 
 #include "fp8check/reference/quantize.h"
+#include "judge/judge_product.h"
 #include "judge/judge_tensor.h"
 
 namespace fp8check::harness {
+namespace {
 
 using reference::QuantizedProduct;
 
-LinearTrial::LinearTrial(const Case& c, Device& device)
-    : Trial(c, device),
-      bias_(c.bias == Bias::none ? Matrix() : bias_values(c)),
-      bias_scale_(scale_values(c, Role::bias_scale, 1, 1)(0, 0)),
-      out_scale_(scale_values(c, Role::out_scale, 1, 1)(0, 0)) {
-  const bool fused = c.operation == Operation::fused_gemm;
-  const bool backward = c.operation == Operation::linear_backward;
-  const std::string first = fused ? "a" : "x";
-  const std::string second = fused ? "b" : "w";
-  forward_ = {.m = c.m,
-              .n = c.n,
-              .k = c.k,
-              .x = add_operand(first, Role::a, Role::scale_a, c.a),
-              .w = add_operand(second, Role::b, Role::scale_b, c.b),
-              .batch_invariant = c.invariant,
-              .tuning = {.tile_m = c.tile_m, .tile_n = c.tile_n, .max_blocks = c.max_blocks}};
-  if (!backward || c.route == Route::saved) {
-    forward_.out = add_product_output(out_scale_);
-    forward_.bias = add_bias(bias_, bias_scale_);
-    forward_.amax_x = add_amax(first, Role::a);
-    forward_.amax_w = add_amax(second, Role::b);
-  }
-  if (backward) add_gradients();
+/// A BF16 input, which has the tensors scale_NAME and amax_NAME, and the key NAME.fp8.
+struct WideOperand {
+  std::string name;
+  KeyName<Type> fp8;
+  KeyName<int64_t> rows;
+  KeyName<int64_t> cols;
+  Role role;
+  Role scale_role;
+};
+using WideOperands = std::vector<WideOperand>;
+
+const WideOperand kFusedA{"a", {"a.fp8"}, kM, kK, Role::a, Role::scale_a};
+const WideOperand kFusedB{"b", {"b.fp8"}, kN, kK, Role::b, Role::scale_b};
+const WideOperand kLinearX{"x", {"x.fp8"}, kM, kK, Role::a, Role::scale_a};
+const WideOperand kLinearW{"w", {"w.fp8"}, kN, kK, Role::b, Role::scale_b};
+const WideOperand kLinearG{"g", {"g.fp8"}, kM, kN, Role::g, Role::scale_g};
+
+KeyPtr route_key() {
+  return choice_key(kRoute, {"workspace", "fused", "saved"})
+      .one_of({Route::workspace, Route::fused, Route::saved});
 }
 
-kernels::Bf16Operand LinearTrial::add_operand(const std::string& name, Role role, Role scale_role,
-                                              const Tensor& place) {
-  const float scale = scale_values(spec(), scale_role, 1, 1)(0, 0);
-  operands_[role] = {scale, bf16_operand_values(spec(), role, scale), place.type};
-  return {add_input(name, operands_[role].values, place).data(),
-          add_scalar("scale_" + name, scale, spec().scale.offset), place.layout, place.ld,
-          to_kernels(place.type)};
+KeyPtr operands_amax_key() {
+  using enum AmaxSlot;
+  return amax_key().one_of({overwrite, overwrite, accumulate, none});
 }
 
-kernels::AmaxOutput LinearTrial::add_amax(const std::string& operand, Role role) {
-  const Case& c = spec();
-  if (c.amax == AmaxSlot::none) return {};
-  const std::string name = "amax_" + operand;
-  const float amax = reference::amax(operands_[role].values);
-  const Tensor place{.offset = c.amax_offset};
-  if (c.amax == AmaxSlot::overwrite) {
-    expected_[name] = Matrix::scalar(amax);
-    return {add_output(name, Type::f32, 1, 1, place).data<float>()};
-  }
-  const Matrix old = history_values(c, 1, amax);
-  expected_[name] = Matrix::scalar(std::max(amax, old(0, 0)));
-  return {add_state(name, old, place).data<float>(), true};
-}
-
-void LinearTrial::add_gradients() {
-  const Case& c = spec();
-  const kernels::Type type = to_kernels(c.out.type);
-  backward_ = {.m = c.m,
-               .n = c.n,
-               .k = c.k,
-               .g = add_operand("g", Role::g, Role::scale_g, c.g),
-               .x = forward_.x,
-               .w = forward_.w,
-               .amax_g = add_amax("g", Role::g),
-               .batch_invariant = c.invariant,
-               .tuning = forward_.tuning};
-  if (c.wants_grad_x) {
-    backward_.grad_x = {add_output("grad_x", c.out.type, c.m, c.k, c.grad_x).data(), type,
-                        c.grad_x.ld};
-  }
-  if (c.wants_grad_w) {
-    backward_.grad_w = {add_output("grad_w", c.out.type, c.n, c.k, c.grad_w).data(), type,
-                        c.grad_w.ld};
-  }
-  if (c.wants_grad_bias) {
-    backward_.grad_bias = {
-        add_output("grad_bias", c.out.type, 1, c.n, {.offset = c.bias_offset}).data(), type};
-    expected_["grad_bias"] = reference::column_sums(operands_[Role::g].values, c.out.type);
+void add_operands(std::vector<TensorSpec>& tensors, const Case& c, const WideOperands& operands) {
+  for (const WideOperand& operand : operands) {
+    tensors.push_back({.name = operand.name,
+                       .type = ElementType::bf16,
+                       .shape = {c[operand.rows], c[operand.cols]},
+                       .freedom = kAnyLayout,
+                       .follows = operand.fp8.name});
   }
 }
 
-kernels::FusedGemmArgs LinearTrial::fused_args() const {
-  const kernels::LinearForwardArgs& f = forward_;
-  return {f.m,     f.n, f.k, f.x, f.w, f.out, f.bias, f.amax_x, f.amax_w, spec().accumulation,
-          f.tuning};
+void add_operand_scales(std::vector<TensorSpec>& tensors, const WideOperands& operands) {
+  for (const WideOperand& operand : operands) {
+    tensors.push_back(
+        {.name = "scale_" + operand.name, .key_prefix = "scale", .scales = ScaleSpec()});
+  }
 }
 
-reference::ScaledInput LinearTrial::input(Role role) const {
-  const Operand& operand = operands_.at(role);
-  return {operand.values, operand.scale, operand.fp8};
+void add_amaxes(std::vector<TensorSpec>& tensors, const Case& c, const WideOperands& operands,
+                bool are_read = true) {
+  for (const WideOperand& operand : operands) {
+    tensors.push_back({.name = "amax_" + operand.name,
+                       .access = Access::output,
+                       .is_present = are_read && c[kAmax] != AmaxSlot::none,
+                       .follows = kAmax.name,
+                       .key_prefix = "amax"});
+  }
 }
 
-Judgement LinearTrial::judge(const std::optional<Arithmetic>& declared) const {
-  Judgement all;
-  const auto judge_one = [&](const std::string& name, const GemmProblem& problem) {
-    const auto own = declared_.find(name);
-    Judgement one =
-        judge_product({problem, output(name)}, own != declared_.end() ? own->second : declared);
-    if (!one.detail.empty() && name != "out") one.detail = "In " + name + ", " + one.detail;
-    for (ErrorMap& map : one.maps) map.tensor = name;
-    combine(all, one);
+std::vector<TensorSpec> forward_tensors(const WideOperands& operands, const Case& c) {
+  std::vector<TensorSpec> tensors;
+  add_operands(tensors, c, operands);
+  add_product_output(tensors, c);
+  add_operand_scales(tensors, operands);
+  add_amaxes(tensors, c, operands);
+  add_bias(tensors, c);
+  return tensors;
+}
+
+std::vector<TensorSpec> backward_tensors(const Case& c) {
+  const bool runs_forward = c[kRoute] == Route::saved;
+  std::vector<TensorSpec> tensors;
+  const auto add_output = [&](const char* name, const Shape& shape, bool is_present, Freedom free) {
+    tensors.push_back({name, element_type(c[kGradType]), shape, Access::output, is_present, free,
+                       free.offset ? name : ""});
   };
-  const Type type = spec().out.type;
-  if (forward_.out.data != nullptr) {
-    const QuantizedProduct product(input(Role::a), input(Role::b));
-    GemmProblem problem = product.problem(type);
-    if (spec().bias != Bias::none) problem.bias = bias_;
-    problem.bias_scale = bias_scale_;
-    problem.out_scale = out_scale_;
-    judge_one("out", problem);
+  add_operands(tensors, c, {kLinearX, kLinearW, kLinearG});
+  add_output("out", {c[kM], c[kN]}, runs_forward, kFixedPlace);
+  add_amaxes(tensors, c, {kLinearX, kLinearW}, runs_forward);
+  add_amaxes(tensors, c, {kLinearG});
+  add_output("grad_x", {c[kM], c[kK]}, c[kGradX], kAnyLd);
+  add_output("grad_w", {c[kN], c[kK]}, c[kGradW], kAnyLd);
+  add_output("grad_bias", {1, c[kN]}, c[kGradBias], kAnyOffset);
+  add_operand_scales(tensors, {kLinearX, kLinearW, kLinearG});
+  return tensors;
+}
+
+Matrices wide_inputs(const WideOperands& operands, const Case& c) {
+  const Pattern pattern = Pattern::of(c);
+  Matrices inputs;
+  for (const WideOperand& operand : operands) {
+    const Matrix& scale = inputs["scale_" + operand.name] =
+        scale_values(pattern, operand.scale_role);
+    const Matrix& values = inputs[operand.name] =
+        wide_operand_values(pattern, operand.role, {Type::bf16, c[operand.fp8], scale(0, 0)},
+                            c[operand.rows], c[operand.cols]);
+    if (c[kAmax] != AmaxSlot::accumulate) continue;
+    inputs["amax_" + operand.name] = history_values(pattern, 1, 0, reference::amax(values));
   }
-  if (backward_.grad_x.data != nullptr) {
-    judge_one("grad_x", QuantizedProduct::grad_x(input(Role::g), input(Role::b)).problem(type));
+  if (c.find(kOutType.name) != nullptr) add_epilogue_values(inputs, c);
+  return inputs;
+}
+
+Judgement judge_wide(const WideOperands& operands, const CallResult& result, const Rules& rules) {
+  const auto input = [&](size_t index) {
+    return scaled_input(result.spec, result.inputs, operands.at(index).name);
+  };
+  Judgement all;
+  const auto judge_one = [&](const std::string& name, const QuantizedProduct& product) {
+    GemmProblem problem = product.problem(result.outputs.at(name).type);
+    set_epilogue(problem, result.inputs);
+    combine(all, judge_product(name, problem, result, rules));
+  };
+  const auto has = [&](const std::string& name) { return result.outputs.contains(name); };
+  if (has("out")) judge_one("out", {input(0), input(1)});
+  if (has("grad_x")) judge_one("grad_x", QuantizedProduct::grad_x(input(2), input(1)));
+  if (has("grad_w")) judge_one("grad_w", QuantizedProduct::grad_w(input(2), input(0)));
+
+  for (const WideOperand& operand : operands) {
+    const std::string name = "amax_" + operand.name;
+    if (!has(name)) continue;
+    const float floor = result.inputs.contains(name) ? result.inputs.at(name)(0, 0) : 0;
+    const float amax = std::max(reference::amax(result.inputs.at(operand.name)), floor);
+    combine(all, judge_tensor(name, Matrix::scalar(amax), result.outputs.at(name)));
   }
-  if (backward_.grad_w.data != nullptr) {
-    judge_one("grad_w", QuantizedProduct::grad_w(input(Role::g), input(Role::a)).problem(type));
+  if (has("grad_bias")) {
+    const MatrixView actual = result.outputs.at("grad_bias");
+    combine(all, judge_tensor("grad_bias", reference::column_sums(input(2).values, actual.type),
+                              actual));
   }
-  for (const auto& [name, wanted] : expected_)
-    combine(all, judge_tensor(name, wanted, output(name)));
   return all;
+}
+
+/// A forward product, but for its name and its keys.
+Operation wide_product(const WideOperands& operands) {
+  std::vector<Questions::Choice> choices{{"out.type", kWideTypeNames},
+                                         {"amax", {"none", "overwrite"}},
+                                         {"bias", {"none", "bf16", "f16", "f32"}}};
+  for (const WideOperand& operand : operands) {
+    choices.push_back({operand.name + ".layout", kLayoutNames});
+    choices.push_back({std::string(operand.fp8.name), kFp8TypeNames});
+  }
+  return {.name = "",
+          .keys = {},
+          .tensors = std::bind_front(forward_tensors, operands),
+          .inputs = std::bind_front(wide_inputs, operands),
+          .judge = std::bind_front(judge_wide, operands),
+          .work = [](const Case& c) { return product_work(c[kM], c[kN], c[kK]); },
+          .tail = kLastKTile,
+          .interface = {.usual = "scales=random,pow2,one amax=none out.type=bf16,f16,f32 "
+                                 "bias=none,bf16,f16,f32",
+                        .edges = usual_product_edges(),
+                        .questions = {.start = "m=128 n=256 k=384 values=exact scales=pow2",
+                                      .choices = choices},
+                        .probes = [](const Domain& /*domain*/) { return std::vector<Case>(); },
+                        .make_judge = make_product_judge}};
+}
+
+Operation make_fused_gemm() {
+  Operation operation = wide_product({kFusedA, kFusedB});
+  operation.name = "fused_gemm";
+  operation.keys = product_keys({fp8_key(kFusedA.fp8), fp8_key(kFusedB.fp8), product_out_type_key(),
+                                 operands_amax_key(), bias_key(), accumulation_key(30)});
+  operation.interface.usual += " accumulation=promoted";
+  return operation;
+}
+
+Operation make_linear_forward() {
+  Operation operation = wide_product({kLinearX, kLinearW});
+  operation.name = "linear_forward";
+  operation.keys = product_keys({route_key(), fp8_key(kLinearX.fp8), fp8_key(kLinearW.fp8),
+                                 product_out_type_key(), operands_amax_key(), bias_key()});
+  operation.interface.always = "route=workspace";
+  return operation;
+}
+
+Operation make_linear_backward() {
+  const auto gradient = [](KeyName<bool> name) {
+    return flag_key(name).by_default(true).sometimes(30, false);
+  };
+  Operation operation = wide_product({kLinearX, kLinearW, kLinearG});
+  operation.name = "linear_backward";
+  operation.keys = product_keys(
+      {route_key(), fp8_key(kLinearG.fp8), fp8_key(kLinearX.fp8), fp8_key(kLinearW.fp8),
+       type_key(kGradType).one_of({Type::bf16, Type::bf16, Type::f16, Type::f32, Type::f32}),
+       gradient(kGradX), gradient(kGradW), gradient(kGradBias), operands_amax_key()});
+  operation.objection = [](const Case& c) {
+    return is_fp8(c[kGradType]) ? Objection("grad.type must be bf16, f16 or f32") : std::nullopt;
+  };
+  operation.tensors = backward_tensors;
+  operation.work = [](const Case& c) {
+    return product_work(c[kM], c[kK], c[kN]) + product_work(c[kN], c[kK], c[kM]);
+  };
+  for (const char* mask : {"000", "001", "010", "011", "100", "101", "110", "111"}) {
+    operation.classes.push_back({"x, w, bias", mask, [mask](const Case& c) {
+                                   return c[kGradX] == (mask[0] == '1') &&
+                                          c[kGradW] == (mask[1] == '1') &&
+                                          c[kGradBias] == (mask[2] == '1');
+                                 }});
+  }
+
+  // The order of the bias gradient's sum is our own, so others are held to it only if they ask.
+  Interface& interface = operation.interface;
+  interface.always = "route=workspace";
+  interface.usual = "scales=random,pow2,one amax=none grad_bias=no";
+  interface.questions.start += " grad_bias=no";
+  interface.questions.choices.front().key = "grad.type";
+  std::erase_if(interface.questions.choices,
+                [](const auto& choice) { return choice.key == "bias"; });
+  return operation;
+}
+
+}  // namespace
+
+const Operation& fused_gemm_operation() {
+  static const Operation operation = with_derived_keys(make_fused_gemm());
+  return operation;
+}
+
+const Operation& linear_forward_operation() {
+  static const Operation operation = with_derived_keys(make_linear_forward());
+  return operation;
+}
+
+const Operation& linear_backward_operation() {
+  static const Operation operation = with_derived_keys(make_linear_backward());
+  return operation;
+}
+
+Type fp8_of(const Case& c, const std::string& name) { return c[KeyName<Type>{name + ".fp8"}]; }
+
+reference::ScaledInput scaled_input(const Case& c, const Matrices& inputs,
+                                    const std::string& name) {
+  return {inputs.at(name), inputs.at("scale_" + name)(0, 0), fp8_of(c, name)};
 }
 
 }  // namespace fp8check::harness

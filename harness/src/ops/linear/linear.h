@@ -1,54 +1,32 @@
-// The operations that take BF16 operands: the fused GEMM, and both passes of a linear layer.
+// The operations that take BF16 operands and quantize them: `fused_gemm`, and the passes of a
+// linear layer, `linear_forward` and `linear_backward`.
 #pragma once
 
-#include <map>
-
-#include "engine/trial.h"
-#include "fp8check/kernels/linear.h"
 #include "fp8check/reference/linear.h"
+#include "ops/module.h"
+#include "ops/shared/product.h"
 
 namespace fp8check::harness {
 
-class LinearTrial : public Trial {
- public:
-  LinearTrial(const Case& c, Device& device);
+/// What a linear call is given. With `saved`, a backward case runs the forward pass first.
+enum class Route : uint8_t { workspace, fused, saved };
 
-  /// The calls that the case describes, with no workspace. A backward case has a forward pass too
-  /// if its route is `saved`.
-  [[nodiscard]] kernels::FusedGemmArgs fused_args() const;
-  [[nodiscard]] const kernels::LinearForwardArgs& forward_args() const { return forward_; }
-  [[nodiscard]] const kernels::LinearBackwardArgs& backward_args() const { return backward_; }
-  /// The numbers of operand `a` or x, `b` or w, or `g`.
-  [[nodiscard]] reference::ScaledInput input(Role role) const;
+inline constexpr KeyName<Route> kRoute{"route"};
+inline constexpr KeyName<Type> kGradType{"grad.type"};
+inline constexpr KeyName<bool> kGradX{"grad_x"};
+inline constexpr KeyName<bool> kGradW{"grad_w"};
+inline constexpr KeyName<bool> kGradBias{"grad_bias"};
 
-  /// Holds "out", "grad_x" or "grad_w" to an Arithmetic of its own, in place of `judge`'s.
-  void declare(const std::string& product, const Arithmetic& arithmetic) {
-    declared_[product] = arithmetic;
-  }
+const Operation& fused_gemm_operation();
+const Operation& linear_forward_operation();
+const Operation& linear_backward_operation();
+Module fused_gemm_module();
+Module linear_forward_module();
+Module linear_backward_module();
 
-  [[nodiscard]] Judgement judge(const std::optional<Arithmetic>& declared) const override;
-
- private:
-  struct Operand {
-    float scale = 1;
-    Matrix values;
-    Type fp8 = Type::e4m3;
-  };
-
-  kernels::Bf16Operand add_operand(const std::string& name, Role role, Role scale_role,
-                                   const Tensor& place);
-  kernels::AmaxOutput add_amax(const std::string& operand, Role role);
-  void add_gradients();
-
-  std::map<Role, Operand> operands_;
-  Matrix bias_;
-  float bias_scale_;
-  float out_scale_;
-  kernels::LinearForwardArgs forward_;
-  kernels::LinearBackwardArgs backward_;
-  /// The outputs that are no product, and so need no Arithmetic.
-  std::map<std::string, Matrix> expected_;
-  std::map<std::string, Arithmetic> declared_;
-};
+/// What the BF16 operand `name` is quantized to.
+Type fp8_of(const Case& c, const std::string& name);
+/// Its values, and how it is quantized.
+reference::ScaledInput scaled_input(const Case& c, const Matrices& inputs, const std::string& name);
 
 }  // namespace fp8check::harness

@@ -1,10 +1,7 @@
 // Finds the Convention of a quantize or amax kernel by probes, and holds it to that.
 #pragma once
 
-#include <map>
-
-#include "model/domain.h"
-#include "model/subject.h"
+#include "judge/conventions.h"
 #include "ops/quantize/quantize.h"
 
 namespace fp8check::harness {
@@ -15,19 +12,16 @@ class ConventionJudge {
   static constexpr int64_t kProbeCols = 256;
 
   /// `declared` is the name of a Convention, or empty.
-  ConventionJudge(std::shared_ptr<const Limits> limits, const std::string& declared);
+  ConventionJudge(std::shared_ptr<const Domain> domain, const std::string& declared);
 
-  /// The first trial of each kind runs the probes for it.
-  Outcome operator()(const Subject& subject, Trial& trial);
+  /// The first result of each kind runs the probes for it.
+  Outcome operator()(const CallResult& result, const Rerun& rerun);
 
  private:
-  using Conventions = std::vector<reference::Convention>;
-
   /// Leaves those that fit the probes best. A probe that goes wrong in another way ends it.
-  Outcome probe(const Subject& subject, const Case& kind, Device& device,
-                Conventions& fitting) const;
+  Outcome probe(const Case& kind, const Rerun& rerun, Conventions& fitting) const;
 
-  std::shared_ptr<const Limits> limits_;
+  std::shared_ptr<const Domain> domain_;
   Conventions declared_;
   /// Probes cannot part conventions that differ on a rare input alone, so all that fit are kept.
   std::map<std::string, Conventions> fitting_;

@@ -1,147 +1,274 @@
 #include "ops/quantize/quantize.h"
 
+#include "fp8check/reference/quantize.h"
 #include "judge/judge_tensor.h"
-#include "judge/mismatches.h"
+#include "ops/quantize/interface.h"
+#include "ops/shared/values.h"
 
 namespace fp8check::harness {
 namespace {
 
 using kernels::DelayedState;
 using kernels::ScaleMode;
-using reference::ceil_div;
-using reference::Granularity;
-using reference::kBlock;
 
-ScaleMode mode_of(const Case& c) {
-  if (c.scaling == Scaling::row) return ScaleMode::row;
-  if (c.scaling == Scaling::block) {
-    return c.square_blocks ? ScaleMode::block_128x128 : ScaleMode::block_1x128;
-  }
-  constexpr std::array kModes{ScaleMode::given, ScaleMode::tensor, ScaleMode::delayed};
-  return kModes.at(static_cast<size_t>(c.source));
+constexpr int kUsualHistory = 16;
+constexpr int64_t kStateWords = sizeof(DelayedState) / sizeof(float);
+
+bool is_delayed(const Case& c) { return c[kScaleSource] == ScaleSource::delayed; }
+
+/// Drawn from `values` under delayed scaling, and otherwise the first of them.
+template <class T>
+auto if_delayed(std::vector<T> values) {
+  return [values](const Case& c, Random& random) {
+    return is_delayed(c) ? random.pick(values) : values.front();
+  };
 }
 
-Granularity granularity_of(const Case& c) {
-  if (c.scaling == Scaling::block) {
-    return c.square_blocks ? Granularity::block_128x128 : Granularity::block_1x128;
-  }
-  return c.scaling == Scaling::row ? Granularity::row : Granularity::tensor;
+Keys input_keys() {
+  return {size_key(kRows, 1), size_key(kCols, 32),
+          type_key(kXType).one_of({Type::bf16, Type::f16, Type::f32})};
 }
 
-/// The state's words, in the order of its members.
-Matrix words_of(const DelayedState& state) {
-  return Matrix::copy_of({Type::f32, &state, 1, sizeof state / sizeof(float)});
+Keys quantize_keys() {
+  const auto draw_transpose = [](const Case& /*c*/, Random& random) {
+    if (!random.percent(35)) return Transpose::none;
+    return random.percent(75) ? Transpose::also : Transpose::only;
+  };
+  const auto draw_block = [](const Case& c, Random& random) {
+    return c[kScaling] == Scaling::block && random.percent(50) ? BlockShape::square_of_128
+                                                               : BlockShape::row_of_128;
+  };
+  const auto draw_source = [](const Case& c, Random& random) {
+    using enum ScaleSource;
+    return c[kScaling] == Scaling::tensor ? random.pick({given, current, delayed}) : given;
+  };
+  const auto draw_position = [](const Case& c, Random& random) {
+    const int64_t length = c[kHistory];
+    return is_delayed(c) ? random.pick({int64_t{0}, length - 1, random.between(0, length),
+                                        length + 2, int64_t{0xFFFFFFFF}})
+                         : 0;
+  };
+  const auto draw_amax = [](const Case& /*c*/, Random& random) {
+    if (random.percent(20)) return AmaxSlot::none;
+    return random.percent(30) ? AmaxSlot::accumulate : AmaxSlot::overwrite;
+  };
+  Keys keys = input_keys();
+  keys.insert(
+      keys.end(),
+      {type_key(kOutType).by_default(Type::e4m3).sometimes(40, Type::e5m2),
+       choice_key(kTranspose, {"none", "also", "only"}).drawn(draw_transpose), scaling_key(),
+       choice_key(kBlockShape, {"1x128", "128x128"}).drawn(draw_block),
+       choice_key(kScaleSource, {"given", "current", "delayed"}).drawn(draw_source),
+       number_key(kMargin, -kernels::kMaxMargin, kernels::kMaxMargin)
+           .one_of({0, 0, 0, 1, 2, -1, 9}),
+       number_key(kHistory, 1, kernels::kMaxHistoryLength)
+           .by_default(kUsualHistory)
+           .drawn(if_delayed<int>({kUsualHistory, 1, 2, 4, 31, 32, 33, 255, 256, 257, 1024, 4096})),
+       number_key(kPosition, 0, std::numeric_limits<uint32_t>::max()).drawn(draw_position),
+       choice_key(kWarmStart, {"no", "idle", "needed"})
+           .drawn(if_delayed<WarmStart>(
+               {WarmStart::no, WarmStart::no, WarmStart::idle, WarmStart::needed})),
+       amax_key().drawn(draw_amax)});
+  return keys;
+}
+
+Objection amax_objection(const Case& c) {
+  if (is_fp8(c[kXType])) return "x.type must be bf16, f16 or f32";
+  if (!casts(c) && c[kAmax] == AmaxSlot::none) return "amax=none leaves nothing to do";
+  return std::nullopt;
+}
+
+Objection quantize_objection(const Case& c) {
+  if (!is_fp8(c[kOutType])) return "out.type must be e4m3 or e5m2";
+  if (is_delayed(c) && c[kScaling] != Scaling::tensor) return "scale=delayed needs scaling=tensor";
+  return amax_objection(c);
+}
+
+std::vector<TensorSpec> amax_tensors(const Case& c) {
+  return {{.name = "x",
+           .type = element_type(c[kXType]),
+           .shape = {c[kRows], c[kCols]},
+           .freedom = kAnyLd,
+           .follows = kXType.name},
+          {.name = "amax",
+           .access = Access::output,
+           .is_present = c[kAmax] != AmaxSlot::none,
+           .follows = kAmax.name}};
+}
+
+ScaleSpec scale_spec(ScaleMode mode) {
+  if (mode == ScaleMode::block_128x128) return {reference::kBlock, reference::kBlock};
+  if (mode == ScaleMode::block_1x128) return {1, reference::kBlock};
+  return {mode == ScaleMode::row ? 1 : ScaleSpec::kAll};
+}
+
+std::vector<TensorSpec> quantize_tensors(const Case& c) {
+  const ScaleMode mode = scale_mode(c);
+  std::vector<TensorSpec> tensors = amax_tensors(c);
+  const auto add_codes = [&](const char* name, const Shape& shape, bool is_present,
+                             std::string_view follows) {
+    tensors.push_back(
+        {name, element_type(c[kOutType]), shape, Access::output, is_present, kAnyLd, follows});
+  };
+  add_codes("out", {c[kRows], c[kCols]}, c[kTranspose] != Transpose::only, kOutType.name);
+  add_codes("transposed", {c[kCols], c[kRows]}, c[kTranspose] != Transpose::none, kTranspose.name);
+
+  TensorSpec& scale = tensors.emplace_back(tensors.front().scaled_by("scale", scale_spec(mode)));
+  scale.access = mode == ScaleMode::given ? Access::input : Access::output;
+  scale.is_present = mode != ScaleMode::delayed;
+  scale.freedom = kDenseInAnyLayout;
+  scale.follows = kScaleSource.name;
+  scale.offer = Offer::optional;
+  const auto add_delayed = [&](const char* name, int64_t words) {
+    tensors.push_back({.name = name,
+                       .shape = {1, words},
+                       .access = Access::output,
+                       .is_present = mode == ScaleMode::delayed,
+                       .key_prefix = "scale"});
+  };
+  add_delayed("state", kStateWords);
+  add_delayed("history", c[kHistory]);
+  return tensors;
+}
+
+Matrices usual_inputs(const Case& c) {
+  return quantize_inputs(c, scale_values(Pattern::of(c), Role::scale)(0, 0));
+}
+
+void add_delayed_outputs(Matrices& expected, const Case& c, const Matrices& inputs) {
+  const DelayedState state = delayed_state_in(inputs.at("state"));
+  reference::DelayedScaling model{{}, state.position, state.scale};
+  model.warm_start = c[kWarmStart] != WarmStart::no;
+  const Matrix& history = inputs.at("history");
+  for (int64_t i = 0; i < history.cols(); ++i) model.history.push_back(history(0, i));
+  expected["out"] = model.step(inputs.at("x"), c[kOutType], c[kMargin]);
+  expected["history"] = Matrix::copy_of({Type::f32, model.history.data(), 1, history.cols()});
+  expected["state"] =
+      words_of({model.scale, model.used_scale, model.amax, model.position, model.overflows});
+}
+
+Judgement judge_quantize(const CallResult& result, const Rules& rules) {
+  const Matrices expected = expected_outputs(result.spec, result.inputs, rules.convention);
+  Judgement judgement;
+  for (const auto& [name, actual] : result.outputs) {
+    const MatrixView wanted =
+        name == "transposed" ? expected.at("out").view().transposed() : expected.at(name).view();
+    combine(judgement, judge_tensor(name, wanted, actual));
+  }
+  return judgement;
+}
+
+double elementwise_work(const Case& c) {
+  // An element costs about as much to make, move and check as this many multiplications.
+  constexpr double kPerElement = 128;
+  return in_whole_tiles(c[kRows], 1) * in_whole_tiles(c[kCols], 32) * kPerElement;
+}
+
+Operation make_amax() {
+  Keys keys = input_keys();
+  keys.push_back(amax_key().sometimes(30, AmaxSlot::accumulate));
+  return {.name = "amax",
+          .keys = keys,
+          .objection = amax_objection,
+          .tensors = amax_tensors,
+          .inputs = usual_inputs,
+          .judge = judge_quantize,
+          .work = elementwise_work,
+          .tail = {"cols", "the tail of a row"},
+          .interface = amax_interface()};
+}
+
+Operation make_quantize() {
+  Operation operation = make_amax();
+  operation.name = "quantize";
+  operation.keys = quantize_keys();
+  operation.objection = quantize_objection;
+  operation.tensors = quantize_tensors;
+  operation.classes = {
+      {"history", "1", [](const Case& c) { return is_delayed(c) && c[kHistory] == 1; }},
+      {"history", "above 256", [](const Case& c) { return is_delayed(c) && c[kHistory] > 256; }},
+      {"history", "position outside",
+       [](const Case& c) { return is_delayed(c) && int64_t{c[kPosition]} >= c[kHistory]; }}};
+  operation.interface = quantize_interface();
+  return operation;
 }
 
 }  // namespace
 
-QuantizeInputs::QuantizeInputs(const Case& c)
-    : scale(scale_values(c, Role::scale, 1, 1)(0, 0)), x(input_values(c, scale)), old_amax(0) {
-  if (c.source != ScaleSource::delayed && c.amax != AmaxSlot::accumulate) return;
-  history = history_values(c, c.history, reference::amax(x));
-  old_amax = history(0, 0);
-  if (c.source == ScaleSource::delayed && c.warm_start == WarmStart::needed) {
-    scale = kernels::kMinScale;
-  }
+const Operation& quantize_operation() {
+  static const Operation operation = with_derived_keys(make_quantize());
+  return operation;
 }
 
-QuantizeTrial::QuantizeTrial(const Case& c, Device& device, QuantizeInputs inputs)
-    : Trial(c, device), inputs_(std::move(inputs)) {
-  args_.x = {add_input("x", inputs_.x, c.x).data(), to_kernels(c.x.type), c.rows, c.cols, c.x.ld};
-  args_.max_blocks = c.max_blocks;
-  if (c.amax == AmaxSlot::accumulate) {
-    args_.amax = {track<float>(add_state("amax", Matrix::scalar(inputs_.old_amax),
-                                         {.offset = c.amax_offset})),
-                  true};
-  } else if (c.amax == AmaxSlot::overwrite) {
-    args_.amax = {track<float>(add_output("amax", Type::f32, 1, 1, {.offset = c.amax_offset}))};
-  }
-  if (c.operation == Operation::amax) return;
-
-  args_.out_type = to_kernels(c.out.type);
-  if (c.transpose != Transpose::only) {
-    args_.out = {track(add_output("out", c.out.type, c.rows, c.cols, c.out)), c.out.ld};
-  }
-  if (c.transpose != Transpose::none) {
-    args_.transposed = {track(add_output("transposed", c.out.type, c.cols, c.rows, c.transposed)),
-                        c.transposed.ld};
-  }
-  add_scales();
+const Operation& amax_operation() {
+  static const Operation operation = with_derived_keys(make_amax());
+  return operation;
 }
 
-void QuantizeTrial::add_scales() {
-  const Case& c = spec();
-  args_.mode = mode_of(c);
-  args_.margin = c.margin;
-  args_.scale_layout = c.scale.layout;
-  if (args_.mode == ScaleMode::given) {
-    args_.scale = add_input("scale", Matrix::scalar(inputs_.scale), c.scale).data<float>();
-  } else if (args_.mode == ScaleMode::delayed) {
-    const DelayedState state{.scale = inputs_.scale, .position = static_cast<uint32_t>(c.position)};
-    args_.delayed = {
-        track<DelayedState>(add_state("state", words_of(state), {.offset = c.scale.offset})),
-        track<float>(add_state("history", inputs_.history, {.offset = c.scale.offset})), c.history,
-        c.warm_start != WarmStart::no};
+ScaleMode scale_mode(const Case& c) {
+  if (c[kScaling] == Scaling::row) return ScaleMode::row;
+  if (c[kScaling] == Scaling::block) {
+    return c[kBlockShape] == BlockShape::square_of_128 ? ScaleMode::block_128x128
+                                                       : ScaleMode::block_1x128;
+  }
+  constexpr std::array kModes{ScaleMode::given, ScaleMode::tensor, ScaleMode::delayed};
+  return kModes.at(c.number(kScaleSource.name));
+}
+
+Matrices quantize_inputs(const Case& c, float scale) {
+  const Pattern pattern = Pattern::of(c);
+  const Cast cast{c[kXType], casts(c) ? c[kOutType] : Type::e4m3, scale};
+  Matrices inputs;
+  const Matrix& x = inputs["x"] = input_values(pattern, cast, c[kRows], c[kCols]);
+  if (casts(c) && scale_mode(c) == ScaleMode::given) inputs["scale"] = Matrix::scalar(scale);
+
+  const bool delayed = casts(c) && is_delayed(c);
+  if (!delayed && c[kAmax] != AmaxSlot::accumulate) return inputs;
+  const Matrix history = history_values(pattern, casts(c) ? c[kHistory] : kUsualHistory,
+                                        casts(c) ? c[kPosition] : 0, reference::amax(x));
+  if (c[kAmax] == AmaxSlot::accumulate) inputs["amax"] = Matrix::scalar(history(0, 0));
+  if (!delayed) return inputs;
+  inputs["history"] = history;
+  inputs["state"] =
+      words_of({.scale = c[kWarmStart] == WarmStart::needed ? kernels::kMinScale : scale,
+                .position = c[kPosition]});
+  return inputs;
+}
+
+Matrix words_of(const DelayedState& state) {
+  return Matrix::copy_of({Type::f32, &state, 1, kStateWords});
+}
+
+DelayedState delayed_state_in(const MatrixView& words) {
+  DelayedState state;
+  std::memcpy(static_cast<void*>(&state), words.data, sizeof state);
+  return state;
+}
+
+Matrices expected_outputs(const Case& c, const Matrices& inputs,
+                          const reference::Convention& convention) {
+  const Matrix& x = inputs.at("x");
+  Matrices expected;
+  const float floor = inputs.contains("amax") ? inputs.at("amax")(0, 0) : 0;
+  expected["amax"] = Matrix::scalar(std::max(amax_under(convention, x), floor));
+  if (!casts(c)) return expected;
+
+  const ScaleMode mode = scale_mode(c);
+  if (mode == ScaleMode::given) {
+    expected["out"] = quantize_under(convention, x, c[kOutType], inputs.at("scale")(0, 0));
+  } else if (mode == ScaleMode::delayed) {
+    add_delayed_outputs(expected, c, inputs);
   } else {
-    const int64_t rows = args_.mode == ScaleMode::tensor          ? 1
-                         : args_.mode == ScaleMode::block_128x128 ? ceil_div(c.rows, kBlock)
-                                                                  : c.rows;
-    const int64_t cols = c.scaling == Scaling::block ? ceil_div(c.cols, kBlock) : 1;
-    args_.scale = track<float>(add_output("scale", Type::f32, rows, cols, c.scale));
-  }
-}
-
-std::map<std::string, Matrix> QuantizeTrial::expected_outputs(
-    const reference::Convention& convention) const {
-  const Case& c = spec();
-  std::map<std::string, Matrix> expected;
-  const float floor = c.amax == AmaxSlot::accumulate ? inputs_.old_amax : 0;
-  expected["amax"] = Matrix::scalar(std::max(amax_under(convention, inputs_.x), floor));
-  if (c.operation == Operation::amax) return expected;
-
-  if (args_.mode == ScaleMode::given) {
-    expected["out"] = quantize_under(convention, inputs_.x, c.out.type, inputs_.scale);
-  } else if (args_.mode == ScaleMode::delayed) {
-    reference::DelayedScaling model{{}, static_cast<uint32_t>(c.position), inputs_.scale};
-    model.warm_start = c.warm_start != WarmStart::no;
-    for (int i = 0; i < c.history; ++i) model.history.push_back(inputs_.history(0, i));
-    expected["out"] = model.step(inputs_.x, c.out.type, c.margin);
-    expected["history"] = Matrix::copy_of({Type::f32, model.history.data(), 1, c.history});
-    expected["state"] =
-        words_of({model.scale, model.used_scale, model.amax, model.position, model.overflows});
-  } else {
-    auto current =
-        quantize_current_under(convention, inputs_.x, c.out.type, granularity_of(c), c.margin);
+    using reference::Granularity;
+    const Granularity granularity = mode == ScaleMode::tensor        ? Granularity::tensor
+                                    : mode == ScaleMode::row         ? Granularity::row
+                                    : mode == ScaleMode::block_1x128 ? Granularity::block_1x128
+                                                                     : Granularity::block_128x128;
+    auto current = quantize_current_under(convention, x, c[kOutType], granularity, c[kMargin]);
     expected["out"] = std::move(current.values);
     expected["scale"] = std::move(current.scales);
   }
   return expected;
-}
-
-Judgement QuantizeTrial::judge(const std::optional<reference::Arithmetic>& /*declared*/) const {
-  return judge_under({});
-}
-
-int64_t QuantizeTrial::mismatches_under(const reference::Convention& convention) const {
-  int64_t count = 0;
-  for (const auto& [name, wanted] : expected_outputs(convention)) {
-    if (!outputs_.contains(name)) continue;
-    Mismatches wrong(wanted.type(), wanted.rows(), wanted.cols());
-    wrong.compare(wanted, output(name));
-    count += wrong.count();
-  }
-  return count;
-}
-
-Judgement QuantizeTrial::judge_under(const reference::Convention& convention) const {
-  const std::map<std::string, Matrix> expected = expected_outputs(convention);
-  Judgement judgement;
-  for (const auto& [name, buffer] : outputs_) {
-    const MatrixView wanted =
-        name == "transposed" ? expected.at("out").view().transposed() : expected.at(name).view();
-    combine(judgement, judge_tensor(name, wanted, buffer->received()));
-  }
-  return judgement;
 }
 
 }  // namespace fp8check::harness

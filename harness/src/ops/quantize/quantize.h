@@ -1,52 +1,48 @@
+// The operations `quantize` and `amax`. An amax case is a quantize case with no cast.
 #pragma once
 
-#include <map>
-
-#include "engine/trial.h"
 #include "fp8check/kernels/quantize.h"
-#include "fp8check/reference/quantize.h"
+#include "ops/module.h"
+#include "ops/shared/keys.h"
 
 namespace fp8check::harness {
 
-/// The numbers of a quantize or amax case. Tests may change them before they make the trial.
-struct QuantizeInputs {
-  float scale;  ///< The given scale, or the one that delayed scaling starts from.
-  Matrix x;
-  float old_amax;  ///< What an accumulating amax finds in its slot.
-  Matrix history;
+enum class ScaleSource : uint8_t { given, current, delayed };
+enum class BlockShape : uint8_t { row_of_128, square_of_128 };
+/// `needed` finds the delayed scale at its floor, and `idle` does not.
+enum class WarmStart : uint8_t { no, idle, needed };
+enum class Transpose : uint8_t { none, also, only };
 
-  explicit QuantizeInputs(const Case& c);
-};
+inline constexpr KeyName<int64_t> kRows{"rows"};
+inline constexpr KeyName<int64_t> kCols{"cols"};
+inline constexpr KeyName<Type> kXType{"x.type"};
+inline constexpr KeyName<Transpose> kTranspose{"transpose"};
+inline constexpr KeyName<BlockShape> kBlockShape{"block"};
+inline constexpr KeyName<ScaleSource> kScaleSource{"scale"};
+inline constexpr KeyName<int> kMargin{"margin"};
+inline constexpr KeyName<int> kHistory{"history"};
+inline constexpr KeyName<uint32_t> kPosition{"position"};
+inline constexpr KeyName<WarmStart> kWarmStart{"warm_start"};
 
-/// Serves amax cases too, which use only `x` and `amax` of its arguments.
-class QuantizeTrial : public Trial {
- public:
-  QuantizeTrial(const Case& c, Device& device) : QuantizeTrial(c, device, QuantizeInputs(c)) {}
-  QuantizeTrial(const Case& c, Device& device, QuantizeInputs inputs);
+const Operation& quantize_operation();
+const Operation& amax_operation();
+Module quantize_module();
+Module amax_module();
 
-  [[nodiscard]] const kernels::QuantizeArgs& args() const { return args_; }
+inline bool casts(const Case& c) { return &c.operation() == &quantize_operation(); }
+/// Of a quantize case.
+kernels::ScaleMode scale_mode(const Case& c);
 
-  [[nodiscard]] Judgement judge(
-      const std::optional<reference::Arithmetic>& declared) const override;
+/// The inputs of a case, with ties and limits placed for `scale`, which is also the one that it is
+/// given or that delayed scaling starts from.
+Matrices quantize_inputs(const Case& c, float scale);
 
-  /// As `judge`, for a kernel with a Convention of its own.
-  [[nodiscard]] Judgement judge_under(const reference::Convention& convention) const;
-  /// How many elements that would find wrong.
-  [[nodiscard]] int64_t mismatches_under(const reference::Convention& convention) const;
+/// A DelayedState is a tensor of its words, in the order of its members.
+Matrix words_of(const kernels::DelayedState& state);
+kernels::DelayedState delayed_state_in(const MatrixView& words);
 
- private:
-  template <class T = void>
-  T* track(GuardedBuffer& buffer) {
-    outputs_[buffer.name()] = &buffer;
-    return buffer.data<T>();
-  }
-  void add_scales();
-  [[nodiscard]] std::map<std::string, Matrix> expected_outputs(
-      const reference::Convention& convention) const;
-
-  QuantizeInputs inputs_;
-  kernels::QuantizeArgs args_;
-  std::map<std::string, const GuardedBuffer*> outputs_;
-};
+/// The right bits of every output.
+Matrices expected_outputs(const Case& c, const Matrices& inputs,
+                          const reference::Convention& convention);
 
 }  // namespace fp8check::harness

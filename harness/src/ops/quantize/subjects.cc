@@ -1,42 +1,50 @@
-// Our quantize and amax kernels.
-#include "model/subject.h"
-#include "ops/quantize/quantize.h"
+#include "ops/quantize/subjects.h"
 
 namespace fp8check::harness {
 namespace {
 
-/// The most of a row that the row kernel holds in registers.
-constexpr int64_t kRowBytesHeld = 64 * 1024;
+using kernels::QuantizePath;
 
-std::string input_path(const Case& c) {
-  const int width = reference::bytes_of(c.x.type);
-  const int64_t ld = c.x.ld != 0 ? c.x.ld : c.cols;
-  const bool aligned = c.x.offset * width % 16 == 0 && (c.rows <= 1 || ld * width % 16 == 0);
-  return aligned ? "rows of x: aligned" : "rows of x: shifted";
-}
+/// In the order of QuantizePath::Kernel.
+constexpr std::array kKernelNames{"flat", "rows", "rows read twice", "tiles", "transposing"};
 
-bool suits_transposing(const Case& c) {
-  const bool out_aligned =
-      c.transpose == Transpose::only || (c.out.offset % 8 == 0 && c.out.ld % 8 == 0);
-  return c.scaling == Scaling::tensor && c.transpose != Transpose::none && c.x.type != Type::f32 &&
-         c.rows % 16 == 0 && c.cols % 16 == 0 && c.x.offset % 8 == 0 && c.x.ld % 8 == 0 &&
-         out_aligned;
+Path input_path(bool is_aligned) { return {"rows of x", is_aligned ? "aligned" : "shifted"}; }
+
+/// Launches `kernel`, which then says what it did.
+template <class Args>
+Prepared prepare_reporting(kernels::Status (*kernel)(const Args&, kernels::Stream), Args args,
+                           const Call& call) {
+  const auto path = std::make_shared<QuantizePath>();
+  args.path = path.get();
+  return {.launches = {[kernel, args, path, stream = call.stream] {
+            return LaunchStatus::of(kernel(args, stream));
+          }},
+          .paths_after_launch = [path, names_its_kernel = casts(call.spec)] {
+            std::vector<Path> paths;
+            if (names_its_kernel)
+              paths.push_back({"kernel", kKernelNames.at(static_cast<size_t>(path->kernel))});
+            paths.push_back(input_path(path->x_aligned));
+            return paths;
+          }};
 }
 
 /// The transposing kernel needs several things at once, which chance seldom supplies. Cases that
 /// just miss it are made of those with no transposed copy, so that the tile kernel keeps its share.
 void steer_quantize(Case& c, Random& random) {
-  const bool asked = c.transpose != Transpose::none;
-  if (!random.percent(asked ? 50 : c.scaling == Scaling::tensor ? 25 : 0)) return;
-  if (!asked) c.transpose = Transpose::also;
-  c.rows = round_up(c.rows, 16);
-  c.cols = round_up(c.cols, 16);
-  c.x = {.type = random.pick({Type::bf16, Type::f16}), .ld = c.cols + random.pick({0, 8})};
-  c.out = {.type = c.out.type, .ld = c.cols + random.pick({0, 8})};
-  if (c.transposed.ld < c.rows) c.transposed.ld = 0;
+  const bool asked = c[kTranspose] != Transpose::none;
+  if (!random.percent(asked ? 50 : c[kScaling] == Scaling::tensor ? 25 : 0)) return;
+  if (!asked) c.set(kTranspose, Transpose::also);
+  c.set(kRows, round_up(c[kRows], 16));
+  c.set(kCols, round_up(c[kCols], 16));
+  c.set(kXType, random.pick({Type::bf16, Type::f16}));
+  for (const std::string tensor : {"x", "out"}) {
+    c.set_number(tensor + ".ld", c[kCols] + random.pick({0, 8}));
+    c.set_number(tensor + ".offset", 0);
+  }
+  drop_short_lds(c);
   if (asked) return;
   if (random.percent(12)) {
-    c.x.type = Type::f32;
+    c.set(kXType, Type::f32);
   } else {
     step_aside(c, random,
                {{"rows", -4},
@@ -48,51 +56,67 @@ void steer_quantize(Case& c, Random& random) {
   }
 }
 
-std::string kernel_path(const Case& c) {
-  if (suits_transposing(c)) return "kernel: transposing";
-  if (c.scaling == Scaling::block || c.transpose != Transpose::none) return "kernel: tiles";
-  if (c.scaling == Scaling::tensor) return "kernel: flat";
-  return c.cols * reference::bytes_of(c.x.type) > kRowBytesHeld ? "kernel: rows read twice"
-                                                                : "kernel: rows";
-}
-
 /// Columns: a vector, a block, a warp's share of a row, a block's step, and a row in registers.
-Domain domain_of(Operation operation) {
-  return {.operation = operation,
-          .row_edges = {4, 128},
-          .col_edges = {8, 128, 1024, 8192, 16384},
-          .steer = operation == Operation::quantize ? steer_quantize : nullptr};
+Edges our_elementwise_edges() {
+  return {{"rows", {4, 128}}, {"cols", {8, 128, 1024, 8192, 16384}}};
 }
 
 }  // namespace
 
-Subject quantize_subject() {
+kernels::AmaxArgs amax_args(const Call& call) {
+  const Case& c = call.spec;
+  return {{call.data("x"), to_kernels(c[kXType]), c[kRows], c[kCols], call.placement("x").ld},
+          amax_of(call, "amax"),
+          static_cast<int>(c[kMaxBlocks])};
+}
+
+kernels::QuantizeArgs quantize_args(const Call& call) {
+  const Case& c = call.spec;
+  const kernels::AmaxArgs measuring = amax_args(call);
+  kernels::QuantizeArgs args{
+      .x = measuring.x,
+      .out_type = to_kernels(c[kOutType]),
+      .out = {call.data("out"), call.placement("out").ld},
+      .transposed = {call.data("transposed"), call.placement("transposed").ld},
+      .mode = scale_mode(c),
+      .scale = call.data<float>("scale"),
+      .scale_layout = call.placement("scale").layout,
+      .margin = c[kMargin],
+      .amax = measuring.amax,
+      .max_blocks = measuring.max_blocks};
+  if (args.mode == kernels::ScaleMode::delayed) {
+    args.delayed = {call.data<kernels::DelayedState>("state"), call.data<float>("history"),
+                    c[kHistory], c[kWarmStart] != WarmStart::no};
+  }
+  return args;
+}
+
+Subject quantize_subject(KernelSource kernels) {
+  std::vector<Path> paths;
+  paths.reserve(kKernelNames.size() + 2);
+  for (const char* name : kKernelNames) paths.push_back({"kernel", name});
+  paths.insert(paths.end(), {input_path(true), input_path(false)});
   return {.name = "quantize",
           .summary = "quantize with amax: given, current, delayed, row and block scales",
-          .domain = domain_of(Operation::quantize),
-          .paths = {"kernel: flat", "kernel: rows", "kernel: rows read twice", "kernel: tiles",
-                    "kernel: transposing", "rows of x: aligned", "rows of x: shifted"},
-          .prepare = [](Trial& trial) -> Prepared {
-            const kernels::QuantizeArgs args = static_cast<QuantizeTrial&>(trial).args();
-            Device& device = trial.device();
-            return {{[&device, args] { return device.kernels().quantize(args, device.stream()); }},
-                    {},
-                    {kernel_path(trial.spec()), input_path(trial.spec())}};
+          .operation = &quantize_operation(),
+          .keys = {max_blocks_key()},
+          .hints = {our_elementwise_edges(), steer_quantize},
+          .paths = paths,
+          .prepare = [kernels](const Call& call) {
+            return prepare_reporting(kernels(call.device.is_gpu).quantize, quantize_args(call),
+                                     call);
           }};
 }
 
-Subject amax_subject() {
+Subject amax_subject(KernelSource kernels) {
   return {.name = "amax",
           .summary = "the largest magnitude of a tensor",
-          .domain = domain_of(Operation::amax),
-          .paths = {"rows of x: aligned", "rows of x: shifted"},
-          .prepare = [](Trial& trial) -> Prepared {
-            const kernels::QuantizeArgs& all = static_cast<QuantizeTrial&>(trial).args();
-            const kernels::AmaxArgs args{all.x, all.amax, all.max_blocks};
-            Device& device = trial.device();
-            return {{[&device, args] { return device.kernels().amax(args, device.stream()); }},
-                    {},
-                    {input_path(trial.spec())}};
+          .operation = &amax_operation(),
+          .keys = {max_blocks_key()},
+          .hints = {our_elementwise_edges()},
+          .paths = {input_path(true), input_path(false)},
+          .prepare = [kernels](const Call& call) {
+            return prepare_reporting(kernels(call.device.is_gpu).amax, amax_args(call), call);
           }};
 }
 

@@ -14,7 +14,9 @@ constexpr int64_t kParallelSize = 1 << 18;
 
 // Each draw is a statement of its own: C++ leaves the order of a call's arguments to the compiler.
 
-Random stream_for(const Case& c, Role role) { return Random(c.seed).fork(static_cast<int>(role)); }
+Random stream_for(const Pattern& pattern, Role role) {
+  return Random(pattern.seed).fork(static_cast<int>(role));
+}
 
 /// `element(row_stream, col)` gives the bits of each element.
 template <class Element>
@@ -48,7 +50,8 @@ uint32_t special_code(Random& random, Type type) {
 /// Small products, and in each row of A one large product that a later one cancels. While the large
 /// one is in an accumulator, the small ones lose bits. How many, and over which stretch of K, tells
 /// the instruction, the promotion and the slices, even through a 16-bit output.
-float revealing_element(const Case& c, Role role, const Random& row, int64_t k) {
+float revealing_element(Role role, int64_t depth, bool has_block_scales, const Random& row,
+                        int64_t k) {
   constexpr int64_t kPeriod = 16;
   constexpr int64_t kOpens = 0;
   constexpr int64_t kCloses = 11;
@@ -57,26 +60,28 @@ float revealing_element(const Case& c, Role role, const Random& row, int64_t k) 
   if (k % kPeriod != kOpens && k % kPeriod != kCloses) return small;
   if (role != Role::a) return k % kPeriod == kOpens ? 256 : -256;
 
-  const int64_t periods = c.k / kPeriod;
+  const int64_t periods = depth / kPeriod;
   if (periods == 0) return 0;
   const int64_t opens = of_row.between(0, periods - 1);
   int64_t last = std::min(periods - 1, opens + (int64_t{1} << of_row.between(0, 10)));
   // Under different block scales, the two would not cancel.
-  if (c.scaling == Scaling::block) last = std::min(last, opens | (128 / kPeriod - 1));
+  if (has_block_scales) last = std::min(last, opens | (128 / kPeriod - 1));
   const int64_t closes = of_row.between(opens, last);
   const bool is_large = k == opens * kPeriod + kOpens || k == closes * kPeriod + kCloses;
   return is_large ? power_of_two(of_row, -2, 8) : 0;
 }
 
-uint32_t operand_element(const Case& c, Role role, Type type, const Random& row, int64_t k) {
+uint32_t operand_element(const Pattern& pattern, Role role, Type type, const Random& row,
+                         int64_t k) {
   const Format& format = format_of(type);
   Random random = row.fork(k);
-  switch (c.values) {
+  switch (pattern.values) {
+    case Values::revealing:  // It has a function of its own.
     case Values::normal: return encode(type, random.normal());
     case Values::wide: return signed_code(random, type, 0, format.max_code);
     case Values::cancelling: {
       // Products come in pairs of opposite sign, in one instruction or in different ones.
-      const int64_t distance = int64_t{1} << c.seed % 8;
+      const int64_t distance = int64_t{1} << pattern.seed % 8;
       const uint32_t code = encode(type, 16 * row.fork(k & ~distance).normal());
       if (role == Role::a || (k & distance) == 0) return code;
       return code ^ format.sign_bit() ^ (random.percent(5) ? 1 : 0);
@@ -93,14 +98,13 @@ uint32_t operand_element(const Case& c, Role role, Type type, const Random& row,
       return random.percent(20) ? signed_code(random, type, 0, 0) : encode(type, random.normal());
     case Values::exact: return encode(type, static_cast<float>(random.between(-2, 2)));
     case Values::ones: return encode(type, 1.0F);
-    case Values::revealing: return encode(type, revealing_element(c, role, row, k));
   }
   return 0;
 }
 
-float scale_element(ScaleValues pattern, Random& random) {
+float scale_element(ScaleValues kind, Random& random) {
   const float significand = 1 + static_cast<float>(random.between(0, (1 << 23) - 1)) * 0x1p-23F;
-  switch (pattern) {
+  switch (kind) {
     case ScaleValues::random: return significand * power_of_two(random, -5, 3);
     case ScaleValues::pow2: return power_of_two(random, -3, 3);
     case ScaleValues::extreme: {
@@ -112,13 +116,12 @@ float scale_element(ScaleValues pattern, Random& random) {
   return 1;
 }
 
-uint32_t input_element(const Case& c, float scale, const Random& row, int64_t col) {
-  const Type type = c.x.type;
-  const Type fp8 = c.out.type;
+uint32_t input_element(const Pattern& pattern, const Cast& cast, const Random& row, int64_t col) {
+  const auto [type, fp8, scale] = cast;
   const Format& format = format_of(type);
   Random random = row.fork(col);
   Random whole_row = row.fork(-1);
-  switch (c.values) {
+  switch (pattern.values) {
     case Values::revealing:
     case Values::normal:
       // Rows of unlike size, so that a neighbour's scale or amax is a visible error.
@@ -149,76 +152,84 @@ uint32_t input_element(const Case& c, float scale, const Random& row, int64_t co
 }
 
 /// A dropped head or tail changes the amax only if the largest element lies there.
-void plant_peak(const Case& c, Matrix& x) {
-  Random random = stream_for(c, Role::x).fork(-1);
-  if (c.values != Values::normal || x.bytes().empty() || random.percent(30)) return;
-  const int64_t row = random.pick({int64_t{0}, c.rows - 1, random.between(0, c.rows - 1)});
-  const int64_t from_edge = std::min(random.pick({0, 0, 0, 1, 3, 7}) + int64_t{0}, c.cols - 1);
-  const int64_t col = random.percent(70) ? c.cols - 1 - from_edge : from_edge;
+void plant_peak(const Pattern& pattern, Matrix& x) {
+  Random random = stream_for(pattern, Role::x).fork(-1);
+  if (pattern.values != Values::normal || x.bytes().empty() || random.percent(30)) return;
+  const int64_t row = random.pick({int64_t{0}, x.rows() - 1, random.between(0, x.rows() - 1)});
+  const int64_t from_edge = std::min(random.pick({0, 0, 0, 1, 3, 7}) + int64_t{0}, x.cols() - 1);
+  const int64_t col = random.percent(70) ? x.cols() - 1 - from_edge : from_edge;
   x.set(row, col, random.pick({-777.0F, 999.0F}));
 }
 
 }  // namespace
 
-Matrix operand_values(const Case& c, Role role) {
-  const Type type = role == Role::a ? c.a.type : c.b.type;
-  return fill(type, role == Role::a ? c.m : c.n, c.k, stream_for(c, role),
-              [&](const Random& row, int64_t k) { return operand_element(c, role, type, row, k); });
+Pattern Pattern::of(const Case& c) {
+  const bool has_scales = c.find(kScales.name) != nullptr;
+  return {c[kValues], has_scales ? c[kScales] : ScaleValues::random, c[kSeed]};
 }
 
-Matrix scale_values(const Case& c, Role role, int64_t rows, int64_t cols) {
-  return fill(Type::f32, rows, cols, stream_for(c, role), [&](const Random& row, int64_t col) {
-    Random random = row.fork(col);
-    return encode(Type::f32, scale_element(c.scales, random));
+Pattern Pattern::fork(uint64_t label) const {
+  return {values, scales, static_cast<int64_t>(Random(seed).fork(label).next() >> 1)};
+}
+
+Matrix operand_values(const Pattern& pattern, Role role, Type type, int64_t rows, int64_t k,
+                      bool has_block_scales) {
+  return fill(type, rows, k, stream_for(pattern, role), [&](const Random& row, int64_t col) {
+    return pattern.values == Values::revealing
+               ? encode(type, revealing_element(role, k, has_block_scales, row, col))
+               : operand_element(pattern, role, type, row, col);
   });
 }
 
-Matrix bias_values(const Case& c) {
-  const Type type = c.bias_type().value_or(Type::f32);
-  return fill(type, c.n, 1, stream_for(c, Role::bias), [&](Random random, int64_t /*col*/) {
-    switch (c.values) {
-      case Values::ones: return encode(type, 1.0F);
-      case Values::exact:
-      case Values::ties: return encode(type, static_cast<float>(random.between(-4, 4)));
-      case Values::wide: return signed_code(random, type, 0, format_of(type).max_code);
-      case Values::subnormal: return signed_code(random, type, 0, 7);
-      default:
-        if (c.values == Values::special && random.percent(10)) return special_code(random, type);
-        return encode(type, 4 * random.normal());
-    }
-  });
+Matrix scale_values(const Pattern& pattern, Role role, int64_t rows, int64_t cols) {
+  return fill(Type::f32, rows, cols, stream_for(pattern, role),
+              [&](const Random& row, int64_t col) {
+                Random random = row.fork(col);
+                return encode(Type::f32, scale_element(pattern.scales, random));
+              });
 }
 
-Matrix input_values(const Case& c, float scale) {
+Matrix bias_values(const Pattern& pattern, Type type, int64_t length) {
+  return fill(type, length, 1, stream_for(pattern, Role::bias),
+              [&](Random random, int64_t /*col*/) {
+                switch (pattern.values) {
+                  case Values::ones: return encode(type, 1.0F);
+                  case Values::exact:
+                  case Values::ties: return encode(type, static_cast<float>(random.between(-4, 4)));
+                  case Values::wide: return signed_code(random, type, 0, format_of(type).max_code);
+                  case Values::subnormal: return signed_code(random, type, 0, 7);
+                  default:
+                    if (pattern.values == Values::special && random.percent(10))
+                      return special_code(random, type);
+                    return encode(type, 4 * random.normal());
+                }
+              });
+}
+
+Matrix input_values(const Pattern& pattern, const Cast& cast, int64_t rows, int64_t cols) {
   // Half of the special cases have NaN but no Inf, which would hide every other amax.
-  const bool allows_inf = c.values != Values::special || c.seed % 2 == 0;
-  Matrix x =
-      fill(c.x.type, c.rows, c.cols, stream_for(c, Role::x), [&](const Random& row, int64_t col) {
-        const uint32_t bits = input_element(c, scale, row, col);
-        return allows_inf || std::abs(decode(c.x.type, bits)) != kInf ? bits : 0;
-      });
-  plant_peak(c, x);
+  const bool allows_inf = pattern.values != Values::special || pattern.seed % 2 == 0;
+  Matrix x = fill(cast.from, rows, cols, stream_for(pattern, Role::x),
+                  [&](const Random& row, int64_t col) {
+                    const uint32_t bits = input_element(pattern, cast, row, col);
+                    return allows_inf || std::abs(decode(cast.from, bits)) != kInf ? bits : 0;
+                  });
+  plant_peak(pattern, x);
   return x;
 }
 
-Matrix bf16_operand_values(const Case& c, Role role, float scale) {
-  Case input = c;
-  input.rows = role == Role::b ? c.n : c.m;
-  input.cols = role == Role::g ? c.n : c.k;
+Matrix wide_operand_values(const Pattern& pattern, Role role, const Cast& cast, int64_t rows,
+                           int64_t cols) {
   // These patterns are about the sum, and the others about the cast.
-  if (c.values == Values::exact || c.values == Values::cancelling || c.values == Values::special) {
-    return fill(
-        Type::bf16, input.rows, input.cols, stream_for(c, role),
-        [&](const Random& row, int64_t k) { return operand_element(c, role, Type::bf16, row, k); });
+  if (pattern.values == Values::exact || pattern.values == Values::cancelling ||
+      pattern.values == Values::special) {
+    return operand_values(pattern, role, cast.from, rows, cols);
   }
-  input.x.type = Type::bf16;
-  input.out.type = role == Role::a ? c.a.type : role == Role::b ? c.b.type : c.g.type;
-  input.seed = static_cast<int64_t>(stream_for(c, role).next() >> 1);
-  return input_values(input, scale);
+  return input_values(pattern.fork(static_cast<int>(role)), cast, rows, cols);
 }
 
-Matrix history_values(const Case& c, int64_t length, float input_amax) {
-  const Random stream = stream_for(c, Role::history);
+Matrix history_values(const Pattern& pattern, int64_t length, int64_t position, float input_amax) {
+  const Random stream = stream_for(pattern, Role::history);
   const float centre = std::isnormal(input_amax) ? std::min(input_amax, 1e30F) : 1.0F;
   const float ceiling = centre * stream.fork(-1).pick({0.0F, 0.5F, 0.5F, 3.0F, 3.0F, 3.0F});
   Matrix history = fill(Type::f32, 1, length, stream, [&](const Random& row, int64_t i) {
@@ -226,7 +237,7 @@ Matrix history_values(const Case& c, int64_t length, float input_amax) {
                   ceiling * static_cast<float>(row.fork(i).between(0, 1 << 20)) * 0x1p-20F);
   });
   // Often the entry about to be replaced is the peak, which must then be forgotten.
-  if (stream.fork(-2).percent(30)) history.set(0, c.position % length, 5 * centre);
+  if (stream.fork(-2).percent(30)) history.set(0, position % length, 5 * centre);
   return history;
 }
 

@@ -2,14 +2,12 @@
 // on layouts, strides or offsets, so changing those, or shrinking a shape, keeps the data.
 #pragma once
 
-#include "fp8check/reference/matrix.h"
-#include "model/case.h"
+#include "base/element_type.h"
+#include "model/common_keys.h"
 
 namespace fp8check::harness {
 
-using reference::Matrix;
-using reference::MatrixView;
-
+/// Each has a random stream of its own. Stored cases depend on these numbers.
 enum class Role : uint8_t {
   a,
   b,
@@ -25,15 +23,36 @@ enum class Role : uint8_t {
   scale_g,
 };
 
-/// Operand `a` or `b` of a GEMM.
-Matrix operand_values(const Case& c, Role role);
-Matrix scale_values(const Case& c, Role role, int64_t rows, int64_t cols);
-Matrix bias_values(const Case& c);
-/// The input of quantize or amax, with its ties and limits placed for `scale`.
-Matrix input_values(const Case& c, float scale);
-/// Operand `a`, `b` or `g` of a product that quantizes it with `scale`.
-Matrix bf16_operand_values(const Case& c, Role role, float scale);
-/// Earlier amax values, on either side of the input's.
-Matrix history_values(const Case& c, int64_t length, float input_amax);
+/// What a case says of its numbers.
+struct Pattern {
+  Values values;
+  ScaleValues scales;
+  int64_t seed;
+
+  static Pattern of(const Case& c);
+  /// The same pattern with other numbers.
+  [[nodiscard]] Pattern fork(uint64_t label) const;
+};
+
+/// Operand `a` or `b` of a product.
+Matrix operand_values(const Pattern& pattern, Role role, Type type, int64_t rows, int64_t k,
+                      bool has_block_scales = false);
+Matrix scale_values(const Pattern& pattern, Role role, int64_t rows = 1, int64_t cols = 1);
+Matrix bias_values(const Pattern& pattern, Type type, int64_t length);
+
+/// A cast to FP8, for which ties and limits are placed.
+struct Cast {
+  Type from;
+  Type to;
+  float scale;
+};
+
+/// The input of quantize or amax.
+Matrix input_values(const Pattern& pattern, const Cast& cast, int64_t rows, int64_t cols);
+/// Operand `a`, `b` or `g` of a product that quantizes it.
+Matrix wide_operand_values(const Pattern& pattern, Role role, const Cast& cast, int64_t rows,
+                           int64_t cols);
+/// Earlier amax values, on either side of the input's. `position` is the next to be replaced.
+Matrix history_values(const Pattern& pattern, int64_t length, int64_t position, float input_amax);
 
 }  // namespace fp8check::harness

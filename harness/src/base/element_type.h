@@ -1,0 +1,27 @@
+// What a tensor's elements can be: the reference's five formats, and types that it has no use for.
+#pragma once
+
+#include <optional>
+
+#include "fp8check/reference/matrix.h"
+
+namespace fp8check::harness {
+
+using reference::Matrix;
+using reference::MatrixView;
+using reference::Type;
+
+enum class ElementType : uint8_t { e4m3, e5m2, bf16, f16, f32, e8m0, i32 };
+
+constexpr ElementType element_type(Type format) { return static_cast<ElementType>(format); }
+
+constexpr std::optional<Type> format_in(ElementType type) {
+  return type <= ElementType::f32 ? std::optional(static_cast<Type>(type)) : std::nullopt;
+}
+
+/// The format of a Matrix that holds such elements. If they have none, only its bits have meaning.
+constexpr Type carrier_of(ElementType type) {
+  return format_in(type).value_or(type == ElementType::e8m0 ? Type::e4m3 : Type::f32);
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,42 @@
+#include "cli/catalogue.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "adapters/plugin.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/selftest/planted.h"
+#include "ops/registry.h"
+
+namespace fp8check::harness {
+
+Catalogue::Catalogue(std::string glob, const std::vector<std::string>& plugins)
+    : glob_(std::move(glob)), loaded_(load_plugins(plugins)) {}
+
+Subjects Catalogue::chosen() const {
+  Subjects found;
+  for (const Subject& subject : loaded_.empty() ? all_subjects() : loaded_) {
+    const bool by_default = !subject.is_peer || !loaded_.empty();
+    if (glob_.empty() ? by_default : fnmatch(glob_.c_str(), subject.name.c_str(), 0) == 0) {
+      found.push_back(&subject);
+    }
+  }
+  if (found.empty())
+    throw InputError(fmt::format("no kernel matches {}; see `fp8check list`", in_quotes(glob_)));
+  return found;
+}
+
+const Subject& Catalogue::named(const std::string& name) const {
+  const auto found = std::ranges::find(loaded_, name, &Subject::name);
+  return found != loaded_.end() ? *found : find_subject_or_planted(name);
+}
+
+bool Catalogue::is_for_the_host() const {
+  const auto needs_gpu = [](const Subject& subject) { return !subject.runs_on({}); };
+  return !loaded_.empty() && std::ranges::none_of(loaded_, needs_gpu);
+}
+
+}  // namespace fp8check::harness

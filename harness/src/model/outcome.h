@@ -1,0 +1,65 @@
+// What came of one call of a kernel.
+#pragma once
+
+#include "fp8check/reference/arithmetic.h"
+#include "fp8check/reference/convention.h"
+#include "model/tensor_spec.h"
+#include "model/verdict.h"
+
+namespace fp8check::harness {
+
+/// A branch that a kernel took, such as {"store", "TMA"}.
+struct Path {
+  std::string group;
+  std::string name;
+
+  friend bool operator==(const Path&, const Path&) = default;
+};
+
+inline std::string to_text(const Path& path) { return path.group + ": " + path.name; }
+
+/// The part of the output that one block computes. Zero if the kernel does not say.
+struct Tile {
+  int64_t rows = 0;
+  int64_t cols = 0;
+};
+
+struct Outcome : Judgement {
+  Failure failure = Failure::none;
+  std::vector<Path> paths = {};
+  uint64_t digest = 0;       ///< Of the outputs; 0 if there were none to read.
+  bool device_lost = false;  ///< After a fault, a CUDA context is of no more use.
+  Matrices outputs = {};     ///< Only where they were asked for.
+
+  static Outcome wrong(Failure failure, std::string detail) {
+    return {{Verdict::wrong, "", std::move(detail)}, failure};
+  }
+  static Outcome refused(const std::string& reason) {
+    return {{Verdict::refused, "", reason + "\n"}};
+  }
+};
+
+/// What a kernel was given and what it wrote, for a judge.
+struct CallResult {
+  const Case& spec;
+  const Matrices& inputs;  ///< With the first values of the outputs that have some.
+  std::map<std::string, MatrixView, std::less<>> outputs;
+  /// A product of many rows may be judged on one row in this many.
+  int64_t row_step = 1;
+};
+
+/// What a kernel declares, and is held to.
+struct Rules {
+  /// By the name of the output. A product that has none is searched for one.
+  std::map<std::string, reference::Arithmetic, std::less<>> arithmetics = {};
+  reference::Convention convention = {};
+};
+
+/// Runs the kernel on other inputs. If all goes well the verdict is exact, and the outcome holds
+/// the outputs, which have not been judged.
+using Rerun = std::function<Outcome(const Case&, Matrices inputs)>;
+
+/// A judge that may ask the kernel further questions.
+using ProbingJudge = std::function<Outcome(const CallResult&, const Rerun&)>;
+
+}  // namespace fp8check::harness

@@ -1,0 +1,45 @@
+#include "ops/gemm/subjects.h"
+#include "ops/shared/shapes.h"
+
+namespace fp8check::harness {
+namespace {
+
+std::vector<Benchmark> gemm_benchmarks() {
+  constexpr const char* kCube = "m=4096 n=4096 k=4096";
+  std::vector<Benchmark> all;
+  const auto add = [&](const char* suite, const std::string& shape, const char* settings) {
+    all.push_back({suite, shape + " " + settings});
+  };
+  for (const char* shape : kStandardShapes) add("gemm_tensor", shape, "");
+  for (const char* shape : kStandardShapes) add("gemm_fast", shape, "accumulation=fast");
+  for (const char* shape : kStandardShapes) add("gemm_row", shape, "scaling=row");
+  for (const char* shape : kStandardShapes) add("gemm_block", shape, "scaling=block");
+
+  for (const char* settings : {"a.layout=col", "b.layout=col", "a.layout=col b.layout=col",
+                               "a.offset=1 b.offset=1 out.offset=1"}) {
+    add("gemm_awkward", kCube, settings);
+  }
+  add("gemm_awkward", kRaggedShape, "");
+
+  for (const char* shape : kStandardShapes) add("gemm_portable", shape, "kernel=gemm_portable");
+  add("gemm_portable", kRaggedShape, "kernel=gemm_portable");
+  add("gemm_portable", kCube, "a.layout=col b.layout=col kernel=gemm_portable");
+  return all;
+}
+
+}  // namespace
+
+Module gemm_module() {
+  return {.operation = &gemm_operation(),
+          .subjects =
+              [](KernelSource kernels) {
+                return std::vector{portable_gemm_subject(kernels), hopper_gemm_subject(kernels),
+                                   cublaslt_subject()};
+              },
+          .benchmarks = gemm_benchmarks(),
+          .make_peer = [](Trial& ours) { return cublaslt_peer(ours, ours.spec()); },
+          .conventional_shapes = {kConventionalShapes.begin(), kConventionalShapes.end()},
+          .conventional_options = {"", "scaling=row", "scaling=block", "bias=bf16"}};
+}
+
+}  // namespace fp8check::harness

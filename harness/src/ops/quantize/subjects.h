@@ -1,0 +1,16 @@
+// Our quantize and amax kernels.
+#pragma once
+
+#include "ops/quantize/quantize.h"
+#include "ops/shared/our_kernels.h"
+
+namespace fp8check::harness {
+
+Subject quantize_subject(KernelSource kernels);
+Subject amax_subject(KernelSource kernels);
+
+// For a call with the keys of those subjects.
+kernels::QuantizeArgs quantize_args(const Call& call);
+kernels::AmaxArgs amax_args(const Call& call);
+
+}  // namespace fp8check::harness

@@ -1,0 +1,20 @@
+#include "ops/shared/keys.h"
+
+namespace fp8check::harness {
+
+KeyMaker<Type> type_key(KeyName<Type> name) {
+  return choice_key(name, {"e4m3", "e5m2", "bf16", "f16", "f32"}).by_default(Type::bf16);
+}
+
+KeyMaker<Type> fp8_key(KeyName<Type> name) {
+  return choice_key(name, kFp8TypeNames).sometimes(40, Type::e5m2);
+}
+
+KeyPtr scaling_key() {
+  return choice_key(kScaling, {"tensor", "row", "block"})
+      .one_of({Scaling::tensor, Scaling::tensor, Scaling::row, Scaling::block});
+}
+
+KeyMaker<AmaxSlot> amax_key() { return choice_key(kAmax, {"overwrite", "accumulate", "none"}); }
+
+}  // namespace fp8check::harness

@@ -1,0 +1,29 @@
+// Keys that several operations have.
+#pragma once
+
+#include "fp8check/kernels/gemm.h"
+#include "model/operation.h"
+
+namespace fp8check::harness {
+
+using kernels::Accumulation;
+using kernels::Scaling;
+
+enum class AmaxSlot : uint8_t { overwrite, accumulate, none };
+
+inline constexpr KeyName<Type> kOutType{"out.type"};
+inline constexpr KeyName<Scaling> kScaling{"scaling"};
+inline constexpr KeyName<AmaxSlot> kAmax{"amax"};
+
+/// Any of the five formats, by default BF16. The caller says how it is drawn.
+KeyMaker<Type> type_key(KeyName<Type> name);
+KeyMaker<Type> fp8_key(KeyName<Type> name);
+KeyPtr scaling_key();
+KeyMaker<AmaxSlot> amax_key();
+
+/// For Questions.
+inline const std::vector<std::string> kWideTypeNames{"bf16", "f16", "f32"};
+inline const std::vector<std::string> kFp8TypeNames{"e4m3", "e5m2"};
+inline const std::vector<std::string> kLayoutNames{"row", "col"};
+
+}  // namespace fp8check::harness

@@ -1,0 +1,89 @@
+#include "ops/shared/our_kernels.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fp8check::harness {
+namespace {
+
+constexpr int64_t kLargestForcedTile = 1024;
+
+kernels::Type kernel_type_of(const Argument& tensor) { return to_kernels(tensor.first_item.type); }
+
+}  // namespace
+
+KeyPtr invariant_key() { return flag_key(kInvariant).sometimes(10, true); }
+
+KeyPtr workspace_offset_key() {
+  return number_key(kWorkspaceOffset, 0, 4096).in_role(Key::Role::offset);
+}
+
+KeyPtr tile_rows_key(const std::vector<Tile>& tiles) {
+  return number_key(kTileRows, 0, kLargestForcedTile)
+      .drawn([tiles](const Case& /*c*/, Random& random) {
+        return tiles.empty() || random.percent(25) ? 0 : random.pick(tiles).rows;
+      });
+}
+
+KeyPtr tile_cols_key(const std::vector<Tile>& tiles) {
+  return number_key(kTileCols, 0, kLargestForcedTile).drawn([tiles](const Case& c, Random& random) {
+    std::vector<Tile> as_high = tiles;
+    std::erase_if(as_high, [&](const Tile& tile) { return tile.rows != c[kTileRows]; });
+    return as_high.empty() ? 0 : random.pick(as_high).cols;
+  });
+}
+
+KeyPtr max_blocks_key() {
+  return number_key(kMaxBlocks, 0, 1 << 30).drawn([](const Case& /*c*/, Random& random) {
+    return random.percent(35) ? random.pick({1, 2, 2, 3, 4}) : 0;
+  });
+}
+
+kernels::GemmTuning tuning_of(const Case& c) {
+  return {.tile_m = static_cast<int>(c[kTileRows]),
+          .tile_n = static_cast<int>(c[kTileCols]),
+          .max_blocks = static_cast<int>(c[kMaxBlocks])};
+}
+
+kernels::GemmOutput output_of(const Call& call, const std::string& name) {
+  const Argument* const out = call.find(name);
+  if (out == nullptr) return {};
+  return {out->data(), kernel_type_of(*out), out->placement.ld, call.data<float>(name + "_scale")};
+}
+
+kernels::GemmBias bias_of(const Call& call) {
+  const Argument* const bias = call.find("bias");
+  if (bias == nullptr) return {};
+  return {bias->data(), kernel_type_of(*bias), bias->placement.ld, call.data<float>("bias_scale")};
+}
+
+kernels::AmaxOutput amax_of(const Call& call, const std::string& name) {
+  if (call.find(name) == nullptr) return {};
+  return {call.data<float>(name), call.spec[kAmax] == AmaxSlot::accumulate};
+}
+
+Path tile_path(const Tile& tile) { return {"tile", fmt::format("{}x{}", tile.rows, tile.cols)}; }
+
+Path load_path(const std::string& name, Layout layout, bool is_direct) {
+  return {name + " load", fmt::format("{}{}", is_direct ? "cp.async" : "registers",
+                                      layout == Layout::col ? "+trans" : "")};
+}
+
+Path loop_path(bool blocks_loop) { return {"tiles a block", blocks_loop ? "several" : "one"}; }
+
+std::vector<Path> mma_paths(const std::vector<Tile>& tiles) {
+  std::vector<Path> paths;
+  std::ranges::transform(tiles, back_inserter(paths), tile_path);
+  for (const char* name : {"a", "b"}) {
+    for (const bool is_direct : {true, false}) {
+      for (const Layout layout : {Layout::row, Layout::col}) {
+        paths.push_back(load_path(name, layout, is_direct));
+      }
+    }
+  }
+  paths.insert(paths.end(), {loop_path(false), loop_path(true)});
+  return paths;
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,37 @@
+// What the subjects of our own kernels share: the keys that force their paths, and their arguments.
+#pragma once
+
+#include "library/kernel_library.h"
+#include "ops/module.h"
+#include "ops/shared/product.h"
+
+namespace fp8check::harness {
+
+inline constexpr KeyName<bool> kInvariant{"invariant"};
+inline constexpr KeyName<int64_t> kWorkspaceOffset{"workspace.offset"};
+inline constexpr KeyName<int64_t> kTileRows{"tile.m"};
+inline constexpr KeyName<int64_t> kTileCols{"tile.n"};
+inline constexpr KeyName<int64_t> kMaxBlocks{"blocks"};
+
+KeyPtr invariant_key();
+KeyPtr workspace_offset_key();
+/// Three cases in four force one of `tiles`, to reach it at a small size.
+KeyPtr tile_rows_key(const std::vector<Tile>& tiles);
+KeyPtr tile_cols_key(const std::vector<Tile>& tiles);
+KeyPtr max_blocks_key();
+
+/// With no split and no multicast.
+kernels::GemmTuning tuning_of(const Case& c);
+/// Null where the call has no such tensor.
+kernels::GemmOutput output_of(const Call& call, const std::string& name);
+kernels::GemmBias bias_of(const Call& call);
+kernels::AmaxOutput amax_of(const Call& call, const std::string& name);
+
+Path tile_path(const Tile& tile);
+/// How the portable and fused GEMMs read operand `name`.
+Path load_path(const std::string& name, Layout layout, bool is_direct);
+Path loop_path(bool blocks_loop);
+/// Every path of those two.
+std::vector<Path> mma_paths(const std::vector<Tile>& tiles);
+
+}  // namespace fp8check::harness

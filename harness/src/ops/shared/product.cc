@@ -1,0 +1,158 @@
+#include "ops/shared/product.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/domain.h"
+
+namespace fp8check::harness {
+namespace {
+
+using reference::kBlock;
+
+bool has_block_scales(const Case& c) {
+  return c.find(kScaling.name) != nullptr && c[kScaling] == Scaling::block;
+}
+
+bool is_fast(const Case& c) {
+  return c.find(kAccumulation.name) != nullptr && c[kAccumulation] == Accumulation::fast;
+}
+
+}  // namespace
+
+Keys product_keys(const Keys& others) {
+  Keys keys{size_key(kM, 16), size_key(kN, 16), size_key(kK, 32)};
+  keys.insert(keys.end(), others.begin(), others.end());
+  return keys;
+}
+
+KeyPtr product_out_type_key() {
+  using enum Type;
+  return type_key(kOutType).one_of({bf16, bf16, bf16, f16, f16, f32, f32, f32, e4m3, e5m2});
+}
+
+KeyPtr bias_key() {
+  return choice_key(kBias, {"none", "e4m3", "e5m2", "bf16", "f16", "f32"})
+      .drawn([](const Case& /*c*/, Random& random) {
+        using enum Bias;
+        return random.percent(50) ? none : random.pick({bf16, bf16, f16, f32, e4m3, e5m2});
+      });
+}
+
+KeyPtr accumulation_key(int percent_fast) {
+  return choice_key(kAccumulation, {"promoted", "fast"})
+      .drawn([percent_fast](const Case& c, Random& random) {
+        return !has_block_scales(c) && random.percent(percent_fast) ? Accumulation::fast
+                                                                    : Accumulation::promoted;
+      });
+}
+
+Objection fast_accumulation_of_blocks(const Case& c) {
+  if (has_block_scales(c) && is_fast(c)) return "scaling=block needs accumulation=promoted";
+  return std::nullopt;
+}
+
+std::optional<Type> bias_type(const Case& c) {
+  if (c.find(kBias.name) == nullptr || c[kBias] == Bias::none) return std::nullopt;
+  return static_cast<Type>(c.number(kBias.name) - 1);
+}
+
+std::pair<ScaleSpec, ScaleSpec> scale_specs(Scaling scaling) {
+  if (scaling == Scaling::block) return {{1, kBlock}, {kBlock, kBlock}};
+  const ScaleSpec both{scaling == Scaling::row ? 1 : ScaleSpec::kAll};
+  return {both, both};
+}
+
+void add_product_output(std::vector<TensorSpec>& tensors, const Case& c) {
+  tensors.push_back({.name = "out",
+                     .type = element_type(c[kOutType]),
+                     .shape = {c[kM], c[kN]},
+                     .access = Access::output,
+                     .freedom = kAnyLd,
+                     .follows = kOutType.name});
+  tensors.push_back({.name = "out_scale",
+                     .is_present = is_fp8(c[kOutType]),
+                     .offer = Offer::on_request,
+                     .scales = ScaleSpec()});
+}
+
+void add_bias(std::vector<TensorSpec>& tensors, const Case& c) {
+  const std::optional<Type> type = bias_type(c);
+  tensors.push_back({.name = "bias",
+                     .type = element_type(type.value_or(Type::f32)),
+                     .shape = {c[kN]},
+                     .is_present = type.has_value(),
+                     .freedom = kAnyStride,
+                     .follows = kBias.name,
+                     .offer = Offer::optional});
+  tensors.push_back({.name = "bias_scale",
+                     .is_present = type && is_fp8(*type),
+                     .offer = Offer::never,
+                     .scales = ScaleSpec()});
+}
+
+void add_epilogue_values(Matrices& inputs, const Case& c) {
+  const Pattern pattern = Pattern::of(c);
+  if (is_fp8(c[kOutType])) inputs["out_scale"] = scale_values(pattern, Role::out_scale);
+  const std::optional<Type> type = bias_type(c);
+  if (type) inputs["bias"] = bias_values(pattern, *type, c[kN]);
+  if (type && is_fp8(*type)) inputs["bias_scale"] = scale_values(pattern, Role::bias_scale);
+}
+
+void set_epilogue(reference::GemmProblem& problem, const Matrices& inputs) {
+  if (inputs.contains("bias")) problem.bias = inputs.at("bias");
+  if (inputs.contains("bias_scale")) problem.bias_scale = inputs.at("bias_scale")(0, 0);
+  if (inputs.contains("out_scale")) problem.out_scale = inputs.at("out_scale")(0, 0);
+}
+
+double product_work(int64_t m, int64_t n, int64_t k) {
+  return in_whole_tiles(m, 64) * in_whole_tiles(n, 64) * in_whole_tiles(k, kBlock);
+}
+
+std::string describe_product_probe(const Case& c) {
+  const Key* const scaling = c.find(kScaling.name);
+  return fmt::format("{}x{}x{}, {} scales{}", c[kM], c[kN], c[kK],
+                     scaling != nullptr ? to_text(*scaling, c.value(kScaling.name)) : "tensor",
+                     is_fast(c) ? ", fast" : "");
+}
+
+ProbingJudge make_product_judge(const std::shared_ptr<const Domain>& /*domain*/,
+                                const std::string& held_to) {
+  if (held_to.empty()) return {};
+  return [declared = reference::parse_arithmetic(held_to)](const CallResult& result,
+                                                           const Rerun& /*rerun*/) {
+    // Block scales need a promotion in each block, so any other is meant for other cases.
+    const bool fits_blocks = declared.promotion > 0 && kBlock % declared.promotion == 0;
+    Rules rules;
+    if (fits_blocks || !has_block_scales(result.spec)) {
+      for (const auto& [name, values] : result.outputs) rules.arithmetics[name] = declared;
+    }
+    return Outcome{result.spec.operation().judge(result, rules)};
+  };
+}
+
+std::vector<Case> revealing_probes(const Domain& domain, const std::string& settings,
+                                   const std::vector<std::string>& variants) {
+  std::vector<Case> probes;
+  for (const char* shape : {"m=128 n=128 k=1024", "m=16 n=32 k=4096"}) {
+    for (const std::string& variant : variants) {
+      const Case wanted = with_settings(
+          domain.defaults(), fmt::format("values=revealing {} {} {}", shape, settings, variant));
+      Case c = domain.nearest(wanted);
+      c.set(kValues, Values::revealing);
+      const auto is_as_wanted = [&](const KeyName<int64_t> key) {
+        return c.find(key.name) == nullptr || c[key] == wanted[key];
+      };
+      if (is_as_wanted({kScaling.name}) && is_as_wanted({kAccumulation.name})) probes.push_back(c);
+    }
+  }
+  return probes;
+}
+
+Edges usual_product_edges() {
+  return {
+      {"m", {8, 16, 32, 64, 128}}, {"n", {8, 16, 32, 64, 128, 256}}, {"k", {16, 32, 64, 128, 512}}};
+}
+
+}  // namespace fp8check::harness

@@ -1,0 +1,44 @@
+// Checks a kernel from inside your own program. Link fp8check::harness.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#include "fp8check/plugin.h"
+
+namespace fp8check {
+
+struct Options {
+  int64_t seed = 0;
+  int64_t cases = 0;  ///< Zero means 300, or as many as fit in 30 seconds.
+  bool accept_bounded = false;
+  std::string replay = {};  ///< A case line, or a file of them, to run in place of generated cases.
+  std::string json = {};    ///< Where to write a run record.
+  std::string save = {};    ///< A folder for the result file of a failed GEMM.
+};
+
+struct Report {
+  std::string verdict;  ///< exact, wrong, bounded, or refused if every case was.
+  bool passed = false;
+  std::string arithmetic;    ///< Or the convention. Empty if none fits.
+  std::string failing_case;  ///< Shrunk, where that was possible.
+  std::string diagnosis;
+  int64_t exact = 0;
+  int64_t wrong = 0;
+  int64_t bounded = 0;
+  int64_t refused = 0;
+  std::string text;  ///< All of it, for a person to read.
+};
+
+/// The kernel needs a GPU, and there is none that runs FP8.
+struct NoGpu : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Runs in this process, on the current device, and stops at the first wrong case. A case that
+/// kills the CUDA context is reported as it was found. Throws NoGpu, or another std::exception that
+/// names a mistake in `kernel` or `options`.
+Report check(const fp8check_kernel& kernel, const Options& options = {});
+
+}  // namespace fp8check

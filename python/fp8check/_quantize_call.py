@@ -1,0 +1,50 @@
+"""Calls of quantize and amax functions, which return their scales and their amax."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._calls import BadResult, Call, Unfit
+
+
+class AmaxCall(Call):
+    def _run(self) -> None:
+        self._take_amax(self._call())
+
+    def _take_amax(self, result: Any) -> None:
+        if not isinstance(result, Tensor | float | int) or torch.as_tensor(result).numel() != 1:
+            raise BadResult(f"returned {type(result).__name__} that is not one number")
+        self._tensors["amax"].copy_(torch.as_tensor(result, dtype=torch.float32).reshape(()))
+
+
+class QuantizeCall(AmaxCall):
+    def _run(self) -> None:
+        # Only its results show what kind of scales it makes, and a refusal must leave no trace.
+        before = [(x, x.clone()) for x in (self._tensors["out"], self._tensors["scale"])]
+        try:
+            self._take_results(self._call())
+        except Unfit:
+            for tensor, saved in before:
+                tensor.copy_(saved)
+            raise
+
+    def _take_results(self, result: Any) -> None:
+        values, *rest = result if isinstance(result, tuple | list) else (result,)
+        self._take_output(values)
+        if not any(each.name == "scale" and each.is_input for each in self._lent):
+            if not rest:
+                raise Unfit("returns no scale, and so must be given one")
+            self._take_scales(rest[0])
+        if "amax" in self._tensors:
+            if len(rest) < 2:
+                raise Unfit("returns no amax as a third value, so its cases need amax=none")
+            self._take_amax(rest[1])
+
+    def _take_scales(self, result: Any) -> None:
+        scales = self._tensors["scale"]
+        found = torch.as_tensor(result, device=scales.device)
+        if found.numel() != scales.numel():
+            mistake = BadResult if "scaling" in self._parameters else Unfit
+            raise mistake(f"returned {found.numel()} scales, and {scales.numel()} are needed")
+        scales.copy_(found.reshape(scales.shape))
