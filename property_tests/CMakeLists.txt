@@ -25,6 +25,7 @@ fp8check_add_unit(fp8check_tests kernels
   kernels/properties_test.cc)
 fp8check_add_unit(fp8check_tests reference
   reference/bound_test.cc
+  reference/conventions_test.cc
   reference/formats_test.cc
   reference/gemm_test.cc
   reference/oracle_test.cc)
@@ -53,7 +54,10 @@ if(FP8CHECK_HAS_CUDA)
   fp8check_add_test_plugin(tiled_gemm_broken ${PROJECT_SOURCE_DIR}/examples/plugin/gemm.cu)
   target_compile_definitions(tiled_gemm_broken PRIVATE BROKEN)
   target_sources(fp8check_tests PRIVATE kernels/graphs_test.cc)
-  target_link_libraries(fp8check_tests PRIVATE CUDA::cudart_static)
+  add_library(fp8check_approximate_on_gpu STATIC reference/approximate_on_gpu.cu)
+  target_include_directories(fp8check_approximate_on_gpu PRIVATE .)
+  target_sources(fp8check_tests PRIVATE reference/approximate_gpu_test.cc)
+  target_link_libraries(fp8check_tests PRIVATE fp8check_approximate_on_gpu CUDA::cudart_static)
 endif()
 
 set(discovery WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_TIMEOUT 60)

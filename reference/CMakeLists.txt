@@ -3,6 +3,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 add_library(fp8check_reference STATIC
+  src/approximate.cc
   src/arithmetic.cc
   src/bound.cc
   src/convention.cc
@@ -11,6 +12,7 @@ add_library(fp8check_reference STATIC
   src/gemm.cc
   src/gemm_problem.cc
   src/gemm_scalar.cc
+  src/group_scale.cc
   src/instruction.cc
   src/linear.cc
   src/matrix.cc

@@ -5,34 +5,54 @@
 
 #include "floats.h"
 #include "fp8check/reference/arithmetic.h"
-#include "scales.h"
+#include "fp8check/reference/group_scale.h"
 
 namespace fp8check::reference {
 namespace {
 
 using internal::Floats;
 using internal::kParallelSize;
-using Scales = internal::Scales<Floats>;
 
 constexpr float kMinScale = Convention().floor;
 
-/// A matrix as tiles of 128 x 128. They bound the memory in use, and no block scale straddles two.
+/// A matrix as tiles of up to 128 x 128, which bound the memory in use. A column of tiles is a
+/// strip, and no strip straddles two groups.
 class Tiles {
  public:
-  explicit Tiles(const MatrixView& x) : x_(x), across_(ceil_div(x.cols, kBlock)) {}
+  struct Strip {
+    int64_t col;
+    int64_t width;
+    int64_t group;
+  };
 
-  [[nodiscard]] int64_t count() const { return ceil_div(x_.rows, kBlock) * across_; }
-  [[nodiscard]] int64_t row(int64_t tile) const { return tile / across_ * kBlock; }
-  [[nodiscard]] int64_t col(int64_t tile) const { return tile % across_ * kBlock; }
+  explicit Tiles(const MatrixView& x, GroupShape shape = {}) : x_(x) {
+    const int64_t group_cols = shape.cols != 0 ? shape.cols : x.cols;
+    for (int64_t col = 0; col < x.cols && x.rows > 0; col += strips_.back().width) {
+      strips_.push_back(
+          {col, std::min({kBlock, group_cols - col % group_cols, x.cols - col}), col / group_cols});
+    }
+  }
+
+  [[nodiscard]] const std::vector<Strip>& strips() const { return strips_; }
+  [[nodiscard]] int64_t across() const { return std::ssize(strips_); }
+  [[nodiscard]] int64_t count() const { return ceil_div(x_.rows, kBlock) * across(); }
+  [[nodiscard]] int64_t row(int64_t tile) const { return tile / across() * kBlock; }
+  [[nodiscard]] const Strip& strip(int64_t tile) const { return strips_[tile % across()]; }
   [[nodiscard]] Floats values(int64_t tile) const {
-    return internal::widen(x_.block(row(tile), col(tile), std::min(kBlock, x_.rows - row(tile)),
-                                    std::min(kBlock, x_.cols - col(tile))));
+    return internal::widen(x_.block(row(tile), strip(tile).col,
+                                    std::min(kBlock, x_.rows - row(tile)), strip(tile).width));
   }
 
  private:
   MatrixView x_;
-  int64_t across_;
+  std::vector<Strip> strips_;
 };
+
+int64_t groups_along(int64_t size, int64_t covered) {
+  return covered == 0 ? 1 : ceil_div(size, covered);
+}
+
+int64_t group_at(int64_t index, int64_t covered) { return covered == 0 ? 0 : index / covered; }
 
 /// Magnitudes are compared as their bits, which have the same order and put NaN above Inf. A
 /// maximum of floats would leave a NaN's fate to Eigen's vector code and to OpenMP.
@@ -49,52 +69,54 @@ auto magnitude_bits(const Values& values, const Convention& convention) {
 }
 
 /// The amax of each group of elements that share a scale, in the shape of the scales.
-Floats group_amaxes(const Convention& convention, const MatrixView& x, Granularity granularity) {
-  if (granularity == Granularity::tensor) return Floats::Constant(1, 1, amax_under(convention, x));
-  if (granularity == Granularity::row && x.cols == 0) return Floats::Zero(x.rows, 1);
+Floats group_amaxes(const Convention& convention, const MatrixView& x, GroupShape shape) {
+  if (shape.rows < 0 || shape.cols < 0) throw std::invalid_argument("a group's side is negative");
+  if (shape.rows == 0 && shape.cols == 0) return Floats::Constant(1, 1, amax_under(convention, x));
 
-  const Tiles tiles(x);
-  MagnitudeBits largest(x.rows, ceil_div(x.cols, kBlock));
+  const Tiles tiles(x, shape);
+  MagnitudeBits by_strip(x.rows, tiles.across());
 #pragma omp parallel for if (x.rows * x.cols > kParallelSize)
   for (int64_t tile = 0; tile < tiles.count(); ++tile) {
     const Floats values = tiles.values(tile);
-    largest.col(tiles.col(tile) / kBlock).segment(tiles.row(tile), values.rows()) =
+    by_strip.col(tile % tiles.across()).segment(tiles.row(tile), values.rows()) =
         magnitude_bits(values, convention).rowwise().maxCoeff();
   }
 
-  if (granularity == Granularity::row) largest = largest.rowwise().maxCoeff().eval();
-  if (granularity == Granularity::block_128x128) {
-    MagnitudeBits squares(ceil_div(x.rows, kBlock), largest.cols());
-    for (int64_t row = 0; row < x.rows; row += kBlock) {
-      squares.row(row / kBlock) =
-          largest.middleRows(row, std::min(kBlock, x.rows - row)).colwise().maxCoeff();
+  MagnitudeBits largest =
+      MagnitudeBits::Zero(groups_along(x.rows, shape.rows), groups_along(x.cols, shape.cols));
+  for (int64_t row = 0; row < x.rows; ++row) {
+    for (int64_t strip = 0; strip < tiles.across(); ++strip) {
+      int32_t& of_group = largest(group_at(row, shape.rows), tiles.strips()[strip].group);
+      of_group = std::max(of_group, by_strip(row, strip));
     }
-    largest = std::move(squares);
   }
   return largest.unaryExpr([](int32_t bits) { return std::bit_cast<float>(bits); });
 }
 
+Matrix as_f32(const Floats& values) {
+  Matrix matrix(Type::f32, values.rows(), values.cols());
+  internal::narrow(values, Overflow::ieee, matrix);
+  return matrix;
+}
+
+/// `scales` has those of the first row of groups, then those of the second, and so on.
 Matrix quantize_groups(const Convention& convention, const MatrixView& x, Type fp8,
-                       Granularity granularity, const Scales& scales) {
+                       GroupShape shape, const std::vector<GroupScale>& scales) {
   if (!is_fp8(fp8)) throw std::invalid_argument("the quantized type must be E4M3 or E5M2");
-  const bool divides = convention.apply == Convention::Apply::divide;
-  const Floats factors = scales.in_form(/*multipliers=*/!divides);
-  const bool by_row = granularity == Granularity::row || granularity == Granularity::block_1x128;
-  const Tiles tiles(x);
+  const int64_t groups_across = groups_along(x.cols, shape.cols);
+  const FP8Cast cast(convention, fp8);
+  const Tiles tiles(x, shape);
   Matrix out(fp8, x.rows, x.cols);
+  Eigen::Map<RowMajorMatrix<uint8_t>> codes(reinterpret_cast<uint8_t*>(out.data()), x.rows, x.cols);
 #pragma omp parallel for if (x.rows * x.cols > kParallelSize)
   for (int64_t tile = 0; tile < tiles.count(); ++tile) {
     Floats values = tiles.values(tile);
     const int64_t row = tiles.row(tile);
-    const int64_t col = tiles.col(tile);
-    const auto apply = [&](const auto& factor) { divides ? values /= factor : values *= factor; };
-    const auto column = factors.col(factors.cols() == 1 ? 0 : col / kBlock);
-    if (by_row) {
-      apply(column.segment(row, values.rows()).rowwise().replicate(values.cols()));
-    } else {
-      apply(column[granularity == Granularity::tensor ? 0 : row / kBlock]);
+    const Tiles::Strip& strip = tiles.strip(tile);
+    for (int64_t i = 0; i < values.rows(); ++i) {
+      scales[group_at(row + i, shape.rows) * groups_across + strip.group].apply_to(values.row(i));
     }
-    internal::narrow(values, convention.overflow, out, row, col);
+    codes.block(row, strip.col, values.rows(), values.cols()) = values.matrix().unaryExpr(cast);
   }
   return out;
 }
@@ -132,8 +154,7 @@ float amax_under(const Convention& convention, const MatrixView& x) {
 }
 
 float scale_for(float amax, Type fp8, int margin) {
-  const Eigen::Array<float, 1, 1> one(amax);
-  return internal::scales_for(one, fp8, margin, {}).in_form(/*multipliers=*/false).value();
+  return GroupScale::from_amax({}, amax, {Type::f32, fp8, margin}).reported;
 }
 
 Matrix quantize(const MatrixView& x, Type fp8, float scale) {
@@ -141,8 +162,7 @@ Matrix quantize(const MatrixView& x, Type fp8, float scale) {
 }
 
 Matrix quantize_under(const Convention& convention, const MatrixView& x, Type fp8, float scale) {
-  return quantize_groups(convention, x, fp8, Granularity::tensor,
-                         {Floats::Constant(1, 1, scale), convention.inverse});
+  return quantize_groups(convention, x, fp8, {}, {GroupScale::given(convention, scale)});
 }
 
 Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularity, int margin) {
@@ -151,11 +171,25 @@ Quantized quantize_current(const MatrixView& x, Type fp8, Granularity granularit
 
 Quantized quantize_current_under(const Convention& convention, const MatrixView& x, Type fp8,
                                  Granularity granularity, int margin) {
-  const Scales scales =
-      internal::scales_for(group_amaxes(convention, x, granularity), fp8, margin, convention);
-  Matrix reported(Type::f32, scales.values.rows(), scales.values.cols());
-  internal::narrow(scales.in_form(convention.inverse), Overflow::ieee, reported);
-  return {quantize_groups(convention, x, fp8, granularity, scales), std::move(reported)};
+  constexpr std::array<GroupShape, 4> kShapes{{{}, {1, 0}, {1, kBlock}, {kBlock, kBlock}}};
+  return quantize_groups_under(convention, x, fp8, kShapes.at(static_cast<size_t>(granularity)),
+                               margin);
+}
+
+Matrix group_amaxes_under(const Convention& convention, const MatrixView& x, GroupShape shape) {
+  return as_f32(group_amaxes(convention, x, shape));
+}
+
+Quantized quantize_groups_under(const Convention& convention, const MatrixView& x, Type fp8,
+                                GroupShape shape, int margin) {
+  Floats values = group_amaxes(convention, x, shape);
+  std::vector<GroupScale> scales;
+  scales.reserve(values.size());
+  for (float& value : values.reshaped<Eigen::RowMajor>()) {
+    value = scales.emplace_back(GroupScale::from_amax(convention, value, {x.type, fp8, margin}))
+                .reported;
+  }
+  return {quantize_groups(convention, x, fp8, shape, scales), as_f32(values)};
 }
 
 Matrix DelayedScaling::step(const MatrixView& x, Type fp8, int margin) {

@@ -35,6 +35,17 @@ Matrix quantize_under(const Convention& convention, const MatrixView& x, Type fp
 Quantized quantize_current_under(const Convention& convention, const MatrixView& x, Type fp8,
                                  Granularity granularity, int margin = 0);
 
+/// The rows and the columns that share a scale. Zero stands for all of them.
+struct GroupShape {
+  int64_t rows = 0;
+  int64_t cols = 0;
+};
+
+/// F32, with one element for each group.
+Matrix group_amaxes_under(const Convention& convention, const MatrixView& x, GroupShape shape);
+Quantized quantize_groups_under(const Convention& convention, const MatrixView& x, Type fp8,
+                                GroupShape shape, int margin = 0);
+
 /// Delayed scaling: a tensor is quantized with a scale drawn from the tensors before it.
 struct DelayedScaling {
   std::vector<float> history;  ///< A ring of finite amax values; not empty.
