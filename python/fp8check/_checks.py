@@ -29,6 +29,8 @@ class Report:
     counts: dict[str, int]  #: Of cases, by verdict.
     domain: str  #: As declared, or as found.
     text: str = field(repr=False)
+    #: Each habit that passes but can hurt, with an input and its effect.
+    warnings: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -62,6 +64,7 @@ def _check(
     *,
     accept_bounded: bool = False,
     allow_refused: bool = False,
+    strict: bool = False,
     replay: Path | None = None,
     isolate: bool = False,
     timeout: float = 60,
@@ -79,7 +82,9 @@ def _check(
         raise ValueError(f"seed is {seed!r} but must be a whole number from 0 to 2**63 - 1")
     kernel = Kernel(operation, fn, _resolve(device), domain, held_to or "", isolate)
     replay, json, save = (os.fspath(path or "") for path in (replay, json, save))
-    options = _core.Options(seed, cases or 0, accept_bounded, replay, json, save, allow_refused)
+    options = _core.Options(
+        seed, cases or 0, accept_bounded, replay, json, save, allow_refused, strict
+    )
 
     start_worker = functools.partial(Worker, pickled(kernel)) if isolate else None
     on_gpu = kernel.device.type == "cuda"
@@ -97,6 +102,7 @@ def _check(
         {name: getattr(report, name) for name in ("exact", "wrong", "bounded", "refused")},
         domain or done.found_domain,
         report.text + hint * done.device_lost,
+        report.warnings,
     )
 
 
@@ -122,6 +128,7 @@ def check_gemm(
     arithmetic: the one to hold it to, such as "wgmma/promote128". By default it is found.
     accept_bounded: pass a kernel that fits no known arithmetic but keeps to the proven bound.
     allow_refused: pass though over 5% of the cases inside its domain are refused.
+    strict: take a case that has a warning as wrong.
     replay: a case line, or a file of them, to run in place of generated cases.
     isolate: run `fn` in other processes, to survive a crash or a hang of over `timeout` seconds.
     json, save: where to write a run record, and a folder for the result file of a failure.

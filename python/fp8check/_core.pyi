@@ -27,6 +27,7 @@ class Options:
         json: str,
         save: str,
         allow_refused: bool,
+        strict: bool,
         /,
     ) -> None: ...
 
@@ -41,6 +42,7 @@ class Report:
     bounded: int
     refused: int
     text: str
+    warnings: list[str]
 
 class KernelCheck:
     report: Report

@@ -48,9 +48,10 @@ class Kernel {
       return std::make_unique<PythonWorkers>([=] { return (*start_worker)(found_domain); },
                                              device_.info().is_gpu, Seconds(timeout));
     };
-    const auto replay_command = [](Case c) {
+    const auto replay_command = [&](Case c) {
       c.kernel.clear();
-      return fmt::format("fp8check.check_{}(..., replay=\"{}\")", c.operation().name, to_text(c));
+      return fmt::format("fp8check.check_{}(..., replay=\"{}\"{})", c.operation().name, to_text(c),
+                         options.strict ? ", strict=True" : "");
     };
     return check_kernel(subject_, options, {device_.info(), executor, replay_command});
   }
@@ -81,7 +82,7 @@ void bind_checks(nb::module_& module) {
     }
   });
   nb::class_<Options>(module, "Options")
-      .def(nb::init<int64_t, int64_t, bool, std::string, std::string, std::string, bool>());
+      .def(nb::init<int64_t, int64_t, bool, std::string, std::string, std::string, bool, bool>());
   nb::class_<Report>(module, "Report")
       .def_ro("verdict", &Report::verdict)
       .def_ro("passed", &Report::passed)
@@ -92,7 +93,8 @@ void bind_checks(nb::module_& module) {
       .def_ro("wrong", &Report::wrong)
       .def_ro("bounded", &Report::bounded)
       .def_ro("refused", &Report::refused)
-      .def_ro("text", &Report::text);
+      .def_ro("text", &Report::text)
+      .def_ro("warnings", &Report::warnings);
   nb::class_<KernelCheck>(module, "KernelCheck")
       .def_ro("report", &KernelCheck::report)
       .def_ro("found_domain", &KernelCheck::found_domain)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "fp8check/plugin.h"
 
@@ -17,6 +18,7 @@ struct Options {
   std::string json = {};    ///< Where to write a run record.
   std::string save = {};    ///< A folder for the result file of a failed GEMM.
   bool allow_refused = false;  ///< Pass though over 5% of the cases in its domain were refused.
+  bool strict = false;         ///< A case with a warning is wrong.
 };
 
 struct Report {
@@ -29,7 +31,8 @@ struct Report {
   int64_t wrong = 0;
   int64_t bounded = 0;
   int64_t refused = 0;
-  std::string text;  ///< All of it, for a person to read.
+  std::string text;                   ///< All of it, for a person to read.
+  std::vector<std::string> warnings;  ///< Each habit, with an input and its effect.
 };
 
 /// The kernel needs a GPU, and there is none that runs FP8.

@@ -16,6 +16,7 @@ struct CheckOptions {
   int jobs = 0;  ///< Zero chooses.
   double timeout = 20;
   bool accept_bounded = false;
+  bool strict = false;
   bool allow_refused = false;
   std::string json;
   std::string junit;
@@ -73,6 +74,7 @@ struct VerifyOptions {
   std::string file;
   std::optional<std::string> arithmetic;
   bool accept_bounded = false;
+  bool strict = false;
 };
 
 struct ProbeOptions {

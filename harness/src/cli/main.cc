@@ -49,6 +49,10 @@ void add_accept(CLI::App& command, bool& accept_bounded) {
       ->check(CLI::IsMember({"bounded"}));
 }
 
+void add_strict(CLI::App& command, bool& strict) {
+  command.add_flag("--strict", strict, "Take a result that has a warning as wrong");
+}
+
 void add_known_failures(CLI::App& command, std::string& path) {
   command.add_option("--known-failures", path, "Cases that are expected to fail")
       ->type_name("FILE");
@@ -70,6 +74,7 @@ void add_plugins(CLI::App& command, std::vector<std::string>& paths) {
 void add_check_options(CLI::App& command, CheckOptions& options) {
   add_device(command, options.device);
   add_accept(command, options.accept_bounded);
+  add_strict(command, options.strict);
   command
       .add_option_function<std::string>(
           "--allow", [&](const std::string&) { options.allow_refused = true; },
@@ -172,9 +177,12 @@ void add_report(CLI::App& app, ReportOptions& options, int& code) {
 void add_verify(CLI::App& app, VerifyOptions& options, int& code) {
   CLI::App& verify = *app.add_subcommand("verify", "Check a saved result, from any library");
   verify.add_option("file", options.file, "A safetensors file of inputs and outputs")->required();
-  verify.add_option("--arithmetic", options.arithmetic, "Hold it to this one, and do not search")
+  verify
+      .add_option("--arithmetic,--convention", options.arithmetic,
+                  "Hold it to this one, and do not search")
       ->type_name("NAME");
   add_accept(verify, options.accept_bounded);
+  add_strict(verify, options.strict);
   verify.callback([&] { code = verify_command(options); });
 }
 

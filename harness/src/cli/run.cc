@@ -100,7 +100,9 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
     const StopSignals signals;
     WorkerPool pool(target, options.jobs > 0 ? options.jobs : work.usual_workers,
                     Seconds(options.timeout));
-    log.conduct(pool, work.next_job, {.save_directory = options.save, .earlier = work.earlier});
+    log.conduct(
+        pool, work.next_job,
+        {.save_directory = options.save, .earlier = work.earlier, .is_strict = options.strict});
   }
   std::cout << (work.log.lists_every_case ? "\n" : log.tally().describe_coverage())
             << log.tally().describe_verdicts() << "\n";

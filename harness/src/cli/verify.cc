@@ -37,7 +37,11 @@ int verify_command(const VerifyOptions& options) {
   for (const std::string& name : stored.ignored)
     std::cout << "ignoring tensor " << in_quotes(name) << "\n";
   std::cout.flush();
-  const Judgement judgement = stored.judge();
+  Judgement judgement = stored.judge();
+  if (!options.strict || !fail_on_warnings(judgement)) {
+    for (const Warning& warning : judgement.warnings)
+      std::cout << fmt::format("warning: {}. For example, {}\n", warning.habit, warning.example);
+  }
   if (judgement.verdict == Verdict::exact) {
     std::cout << fmt::format("exact: all {} elements, under {}\n", stored.elements,
                              judgement.arithmetic);

@@ -55,8 +55,13 @@ class Campaign {
     device_lost_ |= outcome.device_lost && !executor_.replaces_a_lost_device();
   }
 
+  void apply_strictness(Outcome& outcome) const {
+    if (options_.is_strict && fail_on_warnings(outcome)) outcome.failure = Failure::warning;
+  }
+
   void report(Finished finished) {
     note_the_device(finished.outcome);
+    apply_strictness(finished.outcome);
     if (finished.outcome.verdict == Verdict::wrong) {
       const std::string terms = finished.job.subject->terms_broken_by(finished.job.spec);
       if (!terms.empty()) {
@@ -70,6 +75,7 @@ class Campaign {
   Outcome run_alone(const Job& job) {
     Outcome outcome = executor_.run(job).outcome;
     note_the_device(outcome);
+    apply_strictness(outcome);
     return outcome;
   }
 
@@ -99,6 +105,7 @@ class Campaign {
     Outcome last = failure.outcome;
     shrunk.job.spec = shrink(failure.job.spec, [&](const Case& simpler) {
       const std::optional<Outcome> outcome = outcome_of(simpler);
+      if (outcome && outcome->fault != failure.outcome.fault) return false;
       if (outcome && outcome->verdict == verdict) last = *outcome;
       return outcome && outcome->verdict == verdict;
     });

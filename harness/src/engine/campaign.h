@@ -39,6 +39,7 @@ struct CampaignOptions {
   Seconds shrink_time{120};
   /// Jobs that have run already. When their turn comes, they are not run again.
   std::vector<Finished> earlier = {};
+  bool is_strict = false;  ///< A case with a warning is wrong.
 };
 
 enum class CampaignEnd : uint8_t { complete, stop_signal, device_lost };

@@ -41,7 +41,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorMap, tensor, rows, cols, cell_rows, cell
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, habit, example)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Path, group, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, maps, diagnosis, warnings,
-                                   failure, paths, digest, device_lost, outputs)
+                                   fault, failure, paths, digest, device_lost, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, subject, line, keep)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, is_gpu, name, architecture, multiprocessors, driver,

@@ -23,11 +23,17 @@ void combine(Judgement& all, const Judgement& one) {
   if (all.verdict != Verdict::wrong && one.verdict != Verdict::exact) {
     all.verdict = one.verdict;
     all.diagnosis = one.diagnosis;
+    all.fault = one.fault;
     if (!one.arithmetic.empty()) all.arithmetic = one.arithmetic;
   }
   if (all.arithmetic.empty()) all.arithmetic = one.arithmetic;
   all.detail += one.detail;
   all.maps.insert(all.maps.end(), one.maps.begin(), one.maps.end());
+  for (const Warning& warning : one.warnings) {
+    if (std::ranges::count(all.warnings, warning.habit, &Warning::habit) == 0) {
+      all.warnings.push_back(warning);
+    }
+  }
 }
 
 }  // namespace fp8check::harness

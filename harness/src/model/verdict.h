@@ -42,6 +42,7 @@ enum class Failure : uint8_t {
   bad_instruction,
   hang,
   crash,
+  warning,  ///< Under --strict.
 };
 
 constexpr std::string_view name_of(Failure failure) {
@@ -63,6 +64,7 @@ constexpr std::string_view name_of(Failure failure) {
     case Failure::bad_instruction: return "bad instruction";
     case Failure::hang: return "hang";
     case Failure::crash: return "crash";
+    case Failure::warning: return "warning";
   }
   return "";
 }
@@ -96,6 +98,20 @@ struct Judgement {
   std::vector<ErrorMap> maps = {};  ///< One for each wrong tensor.
   std::string diagnosis = {};       ///< One line on what the failure's pattern suggests.
   std::vector<Warning> warnings = {};
+  /// Where a judge can tell faults apart: a label that two cases share if they fail alike.
+  std::string fault = {};
 };
+
+/// What --strict does: a result that passes with a warning becomes wrong. Returns whether it did.
+inline bool fail_on_warnings(Judgement& judgement) {
+  if (judgement.warnings.empty() || judgement.verdict == Verdict::wrong) return false;
+  judgement.verdict = Verdict::wrong;
+  judgement.fault = judgement.warnings.front().habit;
+  judgement.diagnosis = "A strict check allows no warning: " + judgement.fault + ".";
+  for (const Warning& warning : judgement.warnings) {
+    judgement.detail += warning.habit + ": " + warning.example + "\n";
+  }
+  return true;
+}
 
 }  // namespace fp8check::harness

@@ -145,6 +145,10 @@ Entry entry_from(const Json& json) {
     if (error != std::errc() || stop != end) refuse("digest", "16 hexadecimal digits");
   }
   for (const Json& map : list_at(json, "maps")) entry.judgement.maps.push_back(map_from(map));
+  for (const Json& warning : list_at(json, "warnings")) {
+    entry.judgement.warnings.push_back(
+        {required_text_at(warning, "habit"), text_at(warning, "example")});
+  }
   for (const Json& finding : list_at(json, "findings")) {
     entry.findings.push_back(
         {text_at(finding, "message"), text_at(finding, "source"), texts_at(finding, "stack")});

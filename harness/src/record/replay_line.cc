@@ -32,7 +32,8 @@ std::string replay_line(const Machine& machine, std::string_view line) {
 std::string replay_line(const Machine& machine, std::string_view line, const Entry& entry) {
   if (!entry.replay.empty()) return printable(entry.replay);
   const std::string plugin = entry.plugin.empty() ? "" : " --plugin " + shell_word(entry.plugin);
-  if (entry.sanitizer.empty()) return replay_line(machine, line) + plugin;
+  const char* const strict = entry.failure == name_of(Failure::warning) ? " --strict" : "";
+  if (entry.sanitizer.empty()) return replay_line(machine, line) + plugin + strict;
   return fmt::format("fp8check sanitize --tool {} {}{}{}", shell_word(entry.sanitizer),
                      shell_word(line), plugin.empty() ? "" : " --", plugin);
 }

@@ -70,6 +70,8 @@ Json json_of(const Entry& entry) {
   if (entry.digest != 0) json["digest"] = fmt::format("{:016x}", entry.digest);
   add_unless_empty(json, "detail", judgement.detail);
   add_unless_empty(json, "diagnosis", judgement.diagnosis);
+  for (const Warning& warning : judgement.warnings)
+    json["warnings"].push_back({{"habit", warning.habit}, {"example", warning.example}});
   add_unless_empty(json, "paths", entry.paths);
   for (const ErrorMap& map : judgement.maps) json["maps"].push_back(json_of(map));
   add_unless_empty(json, "shrunk_case", entry.shrunk_line);

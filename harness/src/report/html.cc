@@ -257,6 +257,9 @@ std::string to_html(const Run& run, std::span<const Run> history) {
     sections += fmt::format("<section id=\"{0}\"><h2>{0}</h2>\n{1}</section>\n", name, html);
   };
   add("Failures", failure_cards(run));
+  add("Warnings",
+      listing("Habits that pass, and can hurt", warnings_in(run.record), true,
+              [](const SeenWarning& seen) { return seen.text() + ", in " + seen.first->line; }));
   add("Verdicts", verdicts(run));
   add("Speed", speed(run.record));
   add("Trends", trends(history));

@@ -67,6 +67,8 @@ std::string to_markdown(const Run& run) {
   text += failures(run);
   text += section("### Benchmarks with a wrong result\n", standing.wrong_benchmarks,
                   [&](const Timed* benchmark) { return item(benchmark->line); });
+  text += section("### Warnings\n", warnings_in(record),
+                  [&](const SeenWarning& seen) { return item(seen.text()); });
   text += section("### Known failures that now pass\n", standing.stale.passing, item);
   text += section("### Not run\n", record.not_run,
                   [&](const NotRun& gap) { return item(gap.what + ": " + gap.why); });

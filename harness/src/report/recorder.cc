@@ -8,6 +8,7 @@
 #include "record/standing.h"
 #include "report/escape.h"
 #include "report/junit.h"
+#include "report/summary.h"
 
 namespace fp8check::harness {
 namespace {
@@ -43,6 +44,8 @@ void Recorder::save(const Record& record) {
 
 int Recorder::conclude(const Record& record, std::ostream& out) {
   const Standing standing = standing_of(record, known_, Scope::own_shards);
+  for (const SeenWarning& seen : warnings_in(record))
+    out << "warning: " << seen.text() << "\n  in " << one_line(seen.first->line) << "\n";
   for (const std::string& line : standing.stale.passing)
     out << "unexpected pass of a known failure: " << printable(line) << "\n";
   if (record.interrupted && !json_.older().empty())

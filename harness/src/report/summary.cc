@@ -72,6 +72,24 @@ std::string verdict_table(const Record& record) {
   return text + "\n";
 }
 
+std::string SeenWarning::text() const {
+  return one_line(fmt::format("{}, in {}: {}. For example, {}", first->kernel,
+                              counted(cases, "case"), warning->habit, warning->example));
+}
+
+std::vector<SeenWarning> warnings_in(const Record& record) {
+  std::vector<SeenWarning> seen;
+  std::map<std::pair<std::string_view, std::string_view>, size_t> places;
+  for (const Entry& entry : record.cases) {
+    for (const Warning& warning : entry.judgement.warnings) {
+      const auto [place, is_new] = places.try_emplace({entry.kernel, warning.habit}, seen.size());
+      if (is_new) seen.push_back({&entry, &warning});
+      ++seen[place->second].cases;
+    }
+  }
+  return seen;
+}
+
 std::vector<SuiteSpeed> speeds_of(const Record& record) {
   Named<SuiteSpeed> suites;
   for (const Timed& benchmark : record.results) {

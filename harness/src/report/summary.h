@@ -21,6 +21,19 @@ std::vector<Row> rows_of(const Record& record);
 /// The same, for a terminal.
 std::string verdict_table(const Record& record);
 
+/// One habit of one kernel.
+struct SeenWarning {
+  const Entry* first;  ///< The first case that showed it.
+  const Warning* warning;
+  int64_t cases = 0;
+
+  /// The kernel, the habit, and an input with its effect.
+  [[nodiscard]] std::string text() const;
+};
+
+/// In the order that they were first seen.
+std::vector<SeenWarning> warnings_in(const Record& record);
+
 struct SuiteSpeed {
   std::string name;
   std::vector<const Timed*> benchmarks = {};  ///< Those that were timed.

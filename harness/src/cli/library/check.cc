@@ -15,8 +15,9 @@ fp8check::Report fp8check::v2::check(const fp8check_kernel& kernel, const Option
   const auto in_process = [&](const auto& /*domain*/) {
     return std::make_unique<InProcessExecutor>(*device);
   };
-  const auto replay_command = [](const Case& c) {
-    return fmt::format("FP8CHECK_EXPECT_EXACT(kernel, {{.replay = \"{}\"}})", to_text(c));
+  const auto replay_command = [&](const Case& c) {
+    return fmt::format("FP8CHECK_EXPECT_EXACT(kernel, {{.replay = \"{}\"{}}})", to_text(c),
+                       options.strict ? ", .strict = true" : "");
   };
   return check_kernel(subject, options, {device->info(), in_process, replay_command}).report;
 }

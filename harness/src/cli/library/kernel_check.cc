@@ -13,6 +13,7 @@
 #include "record/standing.h"
 #include "report/recorder.h"
 #include "report/run_log.h"
+#include "report/summary.h"
 
 namespace fp8check::harness {
 namespace {
@@ -54,6 +55,9 @@ Report report_of(const Record& record) {
   report.wrong = standing.count(Verdict::wrong);
   report.bounded = standing.count(Verdict::bounded);
   report.refused = standing.count(Verdict::refused);
+  for (const SeenWarning& seen : warnings_in(record)) {
+    report.warnings.push_back(seen.warning->habit + ": " + seen.warning->example);
+  }
   for (const Entry& entry : record.cases) {
     if (entry.judgement.verdict != Verdict::wrong) continue;
     report.failing_case = entry.smallest_line();
@@ -100,7 +104,7 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
     if (late || done || log.tally().count(Verdict::wrong) > 0) return std::nullopt;
     return generate_job({&subject}, device, options.seed, next++, max_work);
   };
-  CampaignOptions campaign{.save_directory = options.save};
+  CampaignOptions campaign{.save_directory = options.save, .is_strict = options.strict};
   if (hurries) campaign.shrink_time = kDefaultShrinkTime;
   if (found.failure) campaign.earlier = {*found.failure};
   const bool is_confined = discovers && !found.failure;
