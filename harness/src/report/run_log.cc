@@ -40,7 +40,9 @@ RunLog::RunLog(Record heading, DeviceInfo device, const std::vector<const Subjec
       out_(out),
       progress_(progress),
       tally_(subjects),
-      next_checkpoint_(kCheckpointEvery) {}
+      next_checkpoint_(kCheckpointEvery) {
+  heading_.parts.resize(1);
+}
 
 CampaignEnd RunLog::conduct(Executor& executor, const JobSource& next_job,
                             CampaignOptions campaign) {
@@ -57,7 +59,6 @@ CampaignEnd RunLog::conduct(Executor& executor, const JobSource& next_job,
 
 Record RunLog::record() const {
   Record record = heading_;
-  record.parts.resize(1);
   record.interrupted = is_interrupted_;
   record.seconds = Seconds(Clock::now() - start_).count();
   for (const Tally::Kernel& kernel : tally_.kernels()) {
