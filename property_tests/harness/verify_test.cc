@@ -29,6 +29,16 @@ RC_GTEST_PROP(Search, ExplainsAnyArithmeticThroughAFile, (uint64_t seed)) {
   RC_ASSERT(judge_declared(file.result, parse_arithmetic(found.arithmetic)).detail == "");
 }
 
+TEST(Search, ExplainsTheSignOfAZeroUnderBlockScales) {
+  const Case c = parse_case(
+      "gemm m=1 n=5 k=0 scaling=block bias=e5m2 values=subnormal scales=extreme seed=44881");
+  const GemmInputs inputs(c);
+  const Matrix out = gemm(inputs.problem(c), parse_arithmetic("wgmma/promote128/minus-zero"));
+  const Judgement found = judge_undeclared({inputs.problem(c), out});
+  EXPECT_EQ(found.detail, "");
+  EXPECT_THAT(found.arithmetic, testing::EndsWith("/minus-zero"));
+}
+
 class Judging : public testing::Test {
  protected:
   const Case c = parse_case("gemm m=40 n=50 k=1300 out.type=f32 scaling=row");

@@ -64,6 +64,15 @@ std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
   return found;
 }
 
+bool has_a_zero(const ProductResult& result) {
+  for (int64_t row = 0; row < result.batch * result.out.rows; ++row) {
+    for (int64_t col = 0; col < result.out.cols; ++col) {
+      if (result.out(row, col) == 0) return true;
+    }
+  }
+  return false;
+}
+
 class Search {
  public:
   /// Unless it `settles_for_less`, one witness is enough to turn a candidate away.
@@ -175,6 +184,13 @@ std::optional<Fit> find_arithmetic(const ProductResult& result) {
   Search exact(result, false);
   for (const Arithmetic& accumulation : accumulations) {
     if (exact.try_accumulation(accumulation)) return exact.best();
+  }
+  // Starting from -0 changes only the signs of zeros.
+  if (has_a_zero(result)) {
+    for (Arithmetic accumulation : accumulations) {
+      accumulation.keeps_minus_zero = true;
+      if (exact.try_accumulation(accumulation)) return exact.best();
+    }
   }
   // Each try now costs a dozen times as much, so only FP8 instructions are tried with a split.
   Search near(result, true);
