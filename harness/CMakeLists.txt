@@ -46,11 +46,13 @@ fp8check_add_folder(fp8check_harness base child lines safetensors text)
 fp8check_add_folder(fp8check_harness model
   call case case_text classes common_keys domain domain_text generate generate_placement key
   operation result_file shrink subject tensor_spec)
-fp8check_add_folder(fp8check_harness device bare_workspace emulated_device guarded_buffer probe)
+fp8check_add_folder(fp8check_harness device bare_workspace emulated_device guarded_buffer
+  host_device probe)
 fp8check_add_folder(fp8check_harness judge
   conventions diagnose judge_product judge_tensor mismatches search)
 fp8check_add_folder(fp8check_harness engine
-  benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers)
+  benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
+  compile_ahead configs)
 fp8check_add_folder(fp8check_harness ops read_cases registry)
 fp8check_add_folder(fp8check_harness ops/shared keys our_kernels product values)
 fp8check_add_folder(fp8check_harness ops/gemm cublaslt_subject gemm module result_file subjects)
@@ -63,6 +65,7 @@ fp8check_add_folder(fp8check_harness record
 fp8check_add_folder(fp8check_harness report
   charts comparison comparison_text coverage_matrix escape html junit markdown output_file recorder
   run_log speed summary tally)
+fp8check_add_folder(fp8check_harness cli/sanitizer log sample sanitize suppressions tool)
 target_sources(fp8check_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_style.cc)
 
 target_include_directories(fp8check_harness PUBLIC include src)
@@ -109,7 +112,6 @@ target_link_options(fp8check_check PRIVATE LINKER:--exclude-libs,ALL)
 # The parts of the program that the tests use too.
 add_subdirectory(planted)
 add_library(fp8check_tools STATIC)
-fp8check_add_folder(fp8check_tools cli/sanitizer log sanitize suppressions tool)
 fp8check_add_folder(fp8check_tools cli/selftest conventional hunt planted)
 target_link_libraries(fp8check_tools PUBLIC fp8check_harness fp8check_planted)
 

@@ -14,6 +14,7 @@ fp8check_add_unit(fp8check_tests foreign
 fp8check_add_unit(fp8check_tests harness
   harness/campaign_test.cc
   harness/cases_test.cc
+  harness/executors_test.cc
   harness/program_test.cc
   harness/rapidcheck_test.cc
   harness/verify_test.cc)
@@ -53,6 +54,7 @@ if(FP8CHECK_HAS_CUDA)
   fp8check_add_test_plugin(tiled_gemm ${PROJECT_SOURCE_DIR}/examples/plugin/gemm.cu)
   fp8check_add_test_plugin(tiled_gemm_broken ${PROJECT_SOURCE_DIR}/examples/plugin/gemm.cu)
   target_compile_definitions(tiled_gemm_broken PRIVATE BROKEN)
+  fp8check_add_test_plugin(empty_grid foreign/empty_grid.cu)
   target_sources(fp8check_tests PRIVATE kernels/graphs_test.cc)
   add_library(fp8check_approximate_on_gpu STATIC reference/approximate_on_gpu.cu)
   target_include_directories(fp8check_approximate_on_gpu PRIVATE .)

@@ -60,6 +60,15 @@ TEST(GpuPlugin, OfTheExampleIsExactAndItsTwinIsDiagnosed) {
   EXPECT_THAT(broken.output, AllOf(HasSubstr("'gemm m=1 n=1 k=1 "), HasSubstr("last K tile")));
 }
 
+TEST(GpuPlugin, WhoseLaunchFailsIsWrong) {
+  if (run_program("probe --device cuda --outputs 1").code == 77) GTEST_SKIP() << "no GPU";
+  const std::string replay = "replay" + plugin("empty_grid") + "gemm n=1 k=0 out.type=f32 ";
+  EXPECT_EQ(run_program(replay + "m=3").code, 0);
+  const auto empty = run_program(replay + "m=0");
+  EXPECT_EQ(empty.code, 1);
+  EXPECT_THAT(empty.output, HasSubstr("the launch failed: Grid Dimension X must be nonzero"));
+}
+
 TEST(Assertion, PassesARightKernelAndFailsAWrongOne) {
   FP8CHECK_EXPECT_EXACT(host_kernels::kGemm, {.cases = 40});
   EXPECT_NONFATAL_FAILURE(FP8CHECK_EXPECT_EXACT(host_kernels::kBrokenGemm), "last K tile");

@@ -80,6 +80,7 @@ Subject foreign_subject(const Foreign& kernel) {
   const auto domain = std::make_shared<const Domain>(subject.default_case(), declared, kernel.usual,
                                                      keys_of_our_subjects(operation));
   subject.domain = domain;
+  subject.compile = kernel.compile;
   subject.hints = {operation.interface.edges,
                    [domain](Case& c, Random& random) { domain->steer(c, random); }};
   subject.prepare = [domain, prepare = kernel.prepare](const Call& call) {

@@ -17,6 +17,7 @@ struct Foreign {
   Keys keys = {};
   /// `inside` says whether the case is in its domain.
   std::function<Prepared(const Call&, bool inside)> prepare = {};
+  std::function<Jit(const std::vector<Case>&)> compile = {};
 };
 
 /// Throws if its name, its domain or what it is held to makes no sense.

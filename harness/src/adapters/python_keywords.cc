@@ -33,6 +33,9 @@ std::string terms_for_parameters(const Operation& operation,
                                  const std::set<std::string>& parameters) {
   const Case defaults(operation);
   std::string terms;
+  for (const auto& [keyword, its_terms] : operation.interface.terms_if_named) {
+    if (parameters.contains(keyword)) terms += " " + its_terms;
+  }
   for (const TensorSpec& tensor : operation.tensors(defaults)) {
     if (parameters.contains(tensor.name)) continue;
     if (tensor.name == kOut) {

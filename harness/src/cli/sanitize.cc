@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <iostream>
-#include <thread>
 
 #include "adapters/plugin.h"
 #include "base/errors.h"
@@ -20,9 +19,6 @@
 
 namespace fp8check::harness {
 namespace {
-
-/// Each has a context of its own on the GPU.
-constexpr unsigned kMaxJobs = 8;
 
 /// The cases may have the keys of their kernels.
 std::vector<std::string> plugins_in(const std::vector<std::string>& replay_arguments) {
@@ -43,15 +39,11 @@ SanitizerPlan plan_of(const SanitizeOptions& options) {
       .tools = options.tools,
       .suppressions = Suppressions(options.suppressions),
       .jobs = options.jobs};
-  // The slowest first.
-  if (plan.tools.empty()) plan.tools = {"racecheck", "memcheck", "initcheck", "synccheck"};
-  if (plan.jobs == 0)
-    plan.jobs = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, kMaxJobs));
   std::vector<std::string>& replay = plan.command.replay;
   std::ranges::copy(options.replay_arguments, back_inserter(replay));
   const auto is_timeout = [](const std::string& word) { return word.starts_with("--timeout"); };
   if (std::ranges::none_of(replay, is_timeout)) replay.emplace_back("--timeout=300");
-  return plan;
+  return with_defaults(plan);
 }
 
 }  // namespace

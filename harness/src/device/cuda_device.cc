@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <map>
+#include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/errors.h"
 #include "device/cuda_error.h"
@@ -19,9 +21,9 @@ constexpr int kLongestHoldMs = 50;
 
 /// Looked up at run time, so that the program starts on a machine with no driver.
 template <class Function>
-Function* driver_function(const char* name) {
+Function* driver_function(const char* name, int version = 12000) {
   void* function = nullptr;
-  require_cuda(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault));
+  require_cuda(cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableDefault));
   if (function == nullptr) throw NoGpu(fmt::format("the driver has no {}", name));
   return reinterpret_cast<Function*>(function);
 }
@@ -33,6 +35,45 @@ Failure kind_of(cudaError_t error) {
   if (error == cudaErrorMisalignedAddress) return Failure::misaligned;
   return error == cudaErrorIllegalInstruction ? Failure::bad_instruction : Failure::crash;
 }
+
+/// A plug-in or an extension has a CUDA runtime of its own, whose last error ours cannot see. The
+/// driver logs the failed launches of them all: first the cause, and then the code.
+class FailedLaunches {
+ public:
+  FailedLaunches() {
+    driver_function<decltype(cuLogsRegisterCallback)>("cuLogsRegisterCallback", 12090)(note, this,
+                                                                                       &handle_);
+  }
+  ~FailedLaunches() { unregister_(handle_); }
+  FailedLaunches(const FailedLaunches&) = delete;
+  FailedLaunches& operator=(const FailedLaunches&) = delete;
+
+  /// The first since the last call, or nothing.
+  std::string take() {
+    const std::lock_guard locked(mutex_);
+    return std::exchange(first_, "");
+  }
+
+ private:
+  static void note(void* self, CUlogLevel /*level*/, char* text, size_t length) {
+    auto& log = *static_cast<FailedLaunches*>(self);
+    const std::lock_guard locked(log.mutex_);
+    const std::string line(text, strnlen(text, length));
+    // A launch that breaks a capture is reported as that.
+    if (log.first_.empty() && line.find(" from cuLaunch") != std::string::npos &&
+        line.find("CAPTURE") == std::string::npos) {
+      log.first_ = log.cause_ + line;
+    }
+    log.cause_ = line.starts_with("Returning") ? "" : line + ". ";
+  }
+
+  std::mutex mutex_;
+  std::string cause_;
+  std::string first_;
+  CUlogsCallbackHandle handle_ = nullptr;
+  decltype(cuLogsUnregisterCallback)* unregister_ =
+      driver_function<decltype(cuLogsUnregisterCallback)>("cuLogsUnregisterCallback", 12090);
+};
 
 class CudaDevice : public Device {
  public:
@@ -54,6 +95,7 @@ class CudaDevice : public Device {
       throw NoGpu(fmt::format("{} is sm_{}, and FP8 needs sm_89 or later", info().name,
                               info().architecture));
     }
+    failed_launches_.emplace();
     unmap_ = FP8CHECK_DRIVER(cuMemUnmap);
     free_address_ = FP8CHECK_DRIVER(cuMemAddressFree);
     memory_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -100,6 +142,7 @@ class CudaDevice : public Device {
   }
 
   void copy_in(void* target, const void* source, size_t bytes) override {
+    failed_launches_->take();  // From before this case, and so of the caller's other work.
     copy(target, source, bytes);
   }
   void copy_out(void* target, const void* source, size_t bytes) override {
@@ -110,7 +153,9 @@ class CudaDevice : public Device {
     // All streams, so that a kernel on the wrong one cannot fault during a later case.
     const cudaError_t waited = cudaDeviceSynchronize();
     const cudaError_t pending = cudaGetLastError();
+    const std::string logged = failed_launches_->take();
     if (waited != cudaSuccess) return DeviceFault{kind_of(waited), cudaGetErrorString(waited)};
+    if (!logged.empty()) return DeviceFault{Failure::launch, logged};
     if (pending != cudaSuccess) return DeviceFault{Failure::launch, cudaGetErrorString(pending)};
     return std::nullopt;
   }
@@ -175,6 +220,7 @@ class CudaDevice : public Device {
   }
 
   cudaStream_t stream_ = nullptr;
+  std::optional<FailedLaunches> failed_launches_;
   std::atomic<bool> opened_ = false;
   CUmemAllocationProp memory_{};
   size_t page_ = 0;

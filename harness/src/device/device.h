@@ -68,12 +68,8 @@ struct DeviceChoice {
 };
 
 std::unique_ptr<Device> open_emulator(const emulator::Config& config);
-/// The emulator's guarded memory, for a kernel that is plain CPU code.
-inline std::unique_ptr<Device> open_host() {
-  std::unique_ptr<Device> device = open_emulator({});
-  device->info().name = "the CPU";
-  return device;
-}
+/// Guarded memory for a kernel that is plain CPU code. See GuardPageTrap.
+std::unique_ptr<Device> open_host();
 /// The current one. Throws NoGpu with the reason.
 std::unique_ptr<Device> open_gpu();
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/stop_signals.h"
+#include "engine/compile_ahead.h"
 #include "engine/tail_diagnosis.h"
 #include "model/shrink.h"
 
@@ -72,26 +73,48 @@ class Campaign {
     if (observer_.finished(finished)) to_shrink_.push_back(std::move(finished));
   }
 
-  Outcome run_alone(const Job& job) {
-    Outcome outcome = executor_.run(job).outcome;
-    note_the_device(outcome);
-    apply_strictness(outcome);
-    return outcome;
+  /// Nothing once a stop signal has come, which does not wait for the job.
+  std::optional<Outcome> run_alone(const Job& job) {
+    if (!StopSignals::came()) executor_.submit(job);
+    while (!StopSignals::came()) {
+      std::optional<Finished> finished = executor_.poll();
+      if (!finished) continue;
+      note_the_device(finished->outcome);
+      apply_strictness(finished->outcome);
+      return std::move(finished->outcome);
+    }
+    return std::nullopt;
+  }
+
+  /// Another kind of failure would be another fault, and may hide this one.
+  static bool fail_alike(const Outcome& first, const Outcome& second) {
+    return first.verdict == second.verdict && first.failure == second.failure &&
+           first.fault == second.fault;
   }
 
   void shrink_failure(const Finished& failure) {
     const Verdict verdict = failure.outcome.verdict;
     const Subject& subject = *failure.job.subject;
     // A bounded case is shrunk in passing, so that it does not use up the time of a check.
-    const auto deadline = Clock::now() + options_.shrink_time / (verdict == Verdict::wrong ? 1 : 5);
+    auto deadline = Clock::now() + options_.shrink_time / (verdict == Verdict::wrong ? 1 : 5);
     // Outside another term of the domain, a failure would be another fault.
     const std::string broken = subject.terms_broken_by(failure.job.spec);
     bool cut_short = false;
-    const auto outcome_of = [&](const Case& other) -> std::optional<Outcome> {
+    const auto may_run = [&](const Case& other) {
       cut_short = StopSignals::came() || device_lost_ || Clock::now() > deadline;
+      return !cut_short && subject.terms_broken_by(other) == broken;
+    };
+    const auto outcome_of = [&](const Case& other) -> std::optional<Outcome> {
       observer_.tick(true);
-      if (cut_short || subject.terms_broken_by(other) != broken) return std::nullopt;
-      return run_alone({failure.job.index, &subject, other});
+      if (!may_run(other)) return std::nullopt;
+      std::optional<Outcome> outcome = run_alone({failure.job.index, &subject, other});
+      if (outcome) deadline += Seconds(outcome->jit.seconds);
+      return outcome;
+    };
+    const auto compile = [&](std::vector<Case> next) {
+      if (!failure.outcome.jit.compiles) return;
+      std::erase_if(next, std::not_fn(may_run));
+      deadline += Seconds(compile_the_first(next, subject, executor_).seconds);
     };
 
     Shrunk shrunk{.job = failure.job, .diagnosis = failure.outcome.diagnosis};
@@ -103,14 +126,16 @@ class Campaign {
       });
     }
     Outcome last = failure.outcome;
-    shrunk.job.spec = shrink(failure.job.spec, [&](const Case& simpler) {
+    const auto fails = [&](const Case& simpler) {
       const std::optional<Outcome> outcome = outcome_of(simpler);
-      if (outcome && outcome->fault != failure.outcome.fault) return false;
-      if (outcome && outcome->verdict == verdict) last = *outcome;
-      return outcome && outcome->verdict == verdict;
-    });
+      if (!outcome || !fail_alike(*outcome, failure.outcome)) return false;
+      last = *outcome;
+      return true;
+    };
+    shrunk.job.spec = shrink(failure.job.spec, fails, compile);
     shrunk.job.keep.failure_as = save_path(shrunk.job);
-    if (!device_lost_) last = run_alone(shrunk.job);
+    if (!device_lost_) last = run_alone(shrunk.job).value_or(last);
+    cut_short |= StopSignals::came();
 
     if (last.verdict == verdict) shrunk.detail = last.detail;
     if (shrunk.diagnosis.empty()) shrunk.diagnosis = last.diagnosis;

@@ -51,6 +51,12 @@ Outcome check(const Subject& subject, Trial& trial, const Keep& keep) {
   if (has_outputs) outcome = judge(subject, trial, prepared.rules);
   if (has_outputs && keep.outputs) outcome.outputs = copy_outputs(trial);
   outcome.paths = prepared.paths_taken();
+  if (prepared.jit_after_launch) outcome.jit = prepared.jit_after_launch();
+  if (outcome.verdict == Verdict::wrong || outcome.verdict == Verdict::bounded) {
+    for (const Tuned& tuned : outcome.jit.tuned) {
+      outcome.detail += fmt::format("{} ran with {}\n", tuned.name, tuned.text);
+    }
+  }
   for (ErrorMap& map : outcome.maps) {
     map.tile_rows = prepared.tile.rows;
     map.tile_cols = prepared.tile.cols;

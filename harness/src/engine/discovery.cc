@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
+
+#include "engine/compile_ahead.h"
 
 namespace fp8check::harness {
 namespace {
@@ -20,37 +23,82 @@ class Interview {
 
   std::string find_domain() {
     if (!find_an_accepted_case()) return "";
-    ask_about_choices();
-    ask_about_sizes();
-    ask_about_placements();
-    ask_about_variants();
+    if (compiles_) {
+      Interview rehearsal = *this;
+      rehearsal.unasked_.emplace();
+      rehearsal.ask_the_rest();
+      compile_ahead(*rehearsal.unasked_, subject_, executor_);
+    }
+    ask_the_rest();
     return failure_ ? "" : fmt::format("{}", fmt::join(terms_, " "));
   }
 
  private:
+  void ask_the_rest() {
+    ask_about_choices();
+    ask_about_sizes();
+    ask_about_placements();
+    ask_about_variants();
+  }
+
   bool takes(Case c) {
     if (failure_ || objection_to(c)) return false;
     c.kernel = subject_.name;
+    if (unasked_) {
+      unasked_->push_back(c);
+      return true;
+    }
     const auto [answer, is_new] = answers_.try_emplace(to_text(c));
     if (is_new) {
       const Finished finished = executor_.run({0, &subject_, c});
       if (finished.outcome.verdict == Verdict::wrong) failure_ = finished;
+      compiles_ |= finished.outcome.jit.compiles;
       answer->second = finished.outcome.verdict != Verdict::refused;
     }
     return answer->second && !failure_;
   }
 
-  bool takes(const std::string& key, int64_t number) {
-    Case c = accepted_;
+  bool takes(Case c, const std::string& key, int64_t number) {
     c.set_number(key, number);
     return takes(c);
   }
 
   /// The first step from `start` that it takes, or zero.
-  int64_t first_step(const std::string& key, int64_t start, std::initializer_list<int64_t> steps) {
+  int64_t first_step(const Case& c, const std::string& key, int64_t start,
+                     std::initializer_list<int64_t> steps) {
     const auto* const found =
-        std::ranges::find_if(steps, [&](int64_t step) { return takes(key, start + step); });
+        std::ranges::find_if(steps, [&](int64_t step) { return takes(c, key, start + step); });
     return found != steps.end() ? *found : 0;
+  }
+
+  /// Those of its values that the kernel may be asked for at all.
+  [[nodiscard]] std::vector<std::string> offered(const Questions::Choice& choice) const {
+    std::vector<std::string> values = choice.values;
+    std::erase_if(values, [&](const std::string& value) {
+      return subject_.domain->excludes(choice.key, parse_number(*plain_.find(choice.key), value));
+    });
+    return values;
+  }
+
+  /// The settings of each way to lay out the case's matrices of scales. The first is the usual one.
+  [[nodiscard]] std::vector<std::string> scale_layouts(const Case& c) const {
+    std::vector<std::string> all{""};
+    for (const TensorSpec& tensor : subject_.operation->tensors(c)) {
+      const bool is_matrix = tensor.scales && tensor.scales->cols != ScaleSpec::kAll;
+      const std::string key = tensor.key("layout");
+      if (!tensor.is_present || !is_matrix || !tensor.freedom.layout ||
+          subject_.domain->excludes(key, static_cast<int64_t>(Layout::col)) ||
+          all.front().find(" " + key) != std::string::npos) {
+        continue;
+      }
+      std::vector<std::string> longer;
+      for (const char* layout : {"row", "col"}) {
+        for (const std::string& so_far : all)
+          longer.push_back(fmt::format("{} {}={}", so_far, key, layout));
+      }
+      all = longer;
+    }
+    return all;
   }
 
   bool find_an_accepted_case() {
@@ -59,7 +107,7 @@ class Interview {
       const Questions::Choice& choice = questions_.choices[i];
       std::vector<Case> varied;
       for (const Case& start : starts) {
-        for (const std::string& value : choice.values) {
+        for (const std::string& value : offered(choice)) {
           varied.push_back(with_settings(start, choice.key + "=" + value));
         }
       }
@@ -68,8 +116,11 @@ class Interview {
     for (const Case& start : starts) {
       for (const Questions::Variant& variant : questions_.variants) {
         plain_ = start;
-        accepted_ = with_settings(start, variant.settings);
-        if (takes(accepted_)) return true;
+        const Case c = with_settings(start, variant.settings);
+        for (const std::string& layouts : scale_layouts(c)) {
+          accepted_ = with_settings(c, layouts);
+          if (takes(accepted_)) return true;
+        }
       }
     }
     return false;
@@ -78,43 +129,64 @@ class Interview {
   void ask_about_choices() {
     for (const Questions::Choice& choice : questions_.choices) {
       std::vector<std::string> taken;
-      std::ranges::copy_if(choice.values, back_inserter(taken), [&](const std::string& value) {
-        return takes(with_settings(accepted_, choice.key + "=" + value));
-      });
-      if (taken != choice.values) add_term("{}={}", choice.key, fmt::join(taken, ","));
+      for (const std::string& value : offered(choice)) {
+        const Case c = with_settings(accepted_, choice.key + "=" + value);
+        // What makes no sense beside this variant is left to the cases of the others.
+        const bool is_unsound = objection_to(c).has_value();
+        if (is_unsound || takes(c)) taken.push_back(value);
+        if (!is_unsound && takes(c)) also_accepted_.push_back(c);
+      }
+      if (taken != offered(choice)) add_term("{}={}", choice.key, fmt::join(taken, ","));
     }
   }
 
   void ask_about_sizes() {
     for (const auto& [key, value] : accepted_.settings()) {
       if (key->role != Key::Role::size || key->kind != Key::Kind::number) continue;
-      const int64_t step = first_step(key->name, value.front(), {1, 4, 16, 32, 64, 128});
+      const int64_t step = first_step(accepted_, key->name, value.front(), {1, 4, 16, 32, 64, 128});
       if (step != 1) add_term("{}%{}", key->name, step != 0 ? step : value.front());
-      if (key->min == 0 && !takes(key->name, 0)) add_term("{}>=1", key->name);
+      if (key->min == 0 && !takes(accepted_, key->name, 0)) add_term("{}>=1", key->name);
     }
   }
 
+  /// Each key is tried on the first accepted case that has its tensor.
   void ask_about_placements() {
-    const auto ask = [&](const std::string& key, int64_t dense) {
-      if (accepted_.find(key) == nullptr || subject_.domain->excludes(key, dense + 1)) return;
-      const int64_t step = first_step(key, dense, {1, 16});
-      if (step == 0) add_term("{}=0", key);
+    std::set<std::string> asked;
+    const auto ask = [&](const Case& c, const std::string& key, int64_t dense) {
+      if (c.find(key) == nullptr || subject_.domain->excludes(key, dense + 1) ||
+          !asked.insert(key).second) {
+        return;
+      }
+      const int64_t step = first_step(c, key, dense, {1, 16});
+      if (step == 0) add_term("{}={}", key, c.number(key));
       if (step > 1) add_term("{}%{}", key, step);
     };
-    for (const TensorSpec& tensor : subject_.operation->tensors(accepted_)) {
-      if (!tensor.is_present || !tensor.freedom.ld) continue;
-      ask(tensor.key("ld"), tensor.line_length(placement_of(tensor, accepted_).layout));
-      ask(tensor.key("gap"), 0);
-      ask(tensor.key("offset"), 0);
+    also_accepted_.insert(also_accepted_.begin(), accepted_);
+    for (const Case& c : also_accepted_) {
+      for (const TensorSpec& tensor : subject_.operation->tensors(c)) {
+        if (!tensor.is_present) continue;
+        ask(c, tensor.key("ld"), tensor.line_length(placement_of(tensor, c).layout));
+        ask(c, tensor.key("stride"), 1);
+        ask(c, tensor.key("gap"), 0);
+        ask(c, tensor.key("offset"), 0);
+      }
     }
   }
 
   void ask_about_variants() {
     std::vector<std::string> taken;
     for (const Questions::Variant& variant : questions_.variants) {
-      if (variant.settings.empty() || !takes(with_settings(plain_, variant.settings))) continue;
-      taken.push_back(variant.settings + (variant.further_terms.empty() ? "" : " ") +
-                      variant.further_terms);
+      if (variant.settings.empty()) continue;
+      const Case c = with_settings(plain_, variant.settings);
+      const std::vector<std::string> all = scale_layouts(c);
+      std::vector<std::string> layouts;
+      std::ranges::copy_if(all, back_inserter(layouts),
+                           [&](const std::string& each) { return takes(with_settings(c, each)); });
+      if (layouts == all) layouts = {""};
+      for (const std::string& each : layouts) {
+        taken.push_back(variant.settings + each + (variant.further_terms.empty() ? "" : " ") +
+                        variant.further_terms);
+      }
     }
     if (taken.size() == 1) terms_.push_back(taken.front());
     if (taken.size() > 1) add_term("({})", fmt::join(taken, " | "));
@@ -130,6 +202,10 @@ class Interview {
   const Questions& questions_;
   Case plain_;  ///< The accepted case, less the settings of its variant.
   Case accepted_;
+  std::vector<Case> also_accepted_;
+  bool compiles_ = false;
+  /// If it is set, questions are only collected here, as though each answer were yes.
+  std::optional<std::vector<Case>> unasked_;
   std::map<std::string, bool> answers_;
   std::vector<std::string> terms_;
   std::optional<Finished> failure_;

@@ -1,6 +1,8 @@
 // An Executor is where cases run: in this process, or in others that can be replaced.
 #pragma once
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "engine/check.h"
 
@@ -11,7 +13,12 @@ struct Job {
   const Subject* subject = nullptr;
   Case spec;
   Keep keep = {};
+  /// If there are any, the subject compiles these and no case runs.
+  std::vector<Case> to_compile = {};
 };
+
+/// Does a job here and now.
+Outcome carry_out(const Job& job, Device& device);
 
 struct Finished {
   Job job;
@@ -40,10 +47,12 @@ class Executor {
   }
 };
 
-/// Runs each job on the calling thread. If one crashes the process, its case is printed first.
+/// Runs each job on the calling thread. If one crashes the process or makes it exit, its case is
+/// first written to `error_file`, and the exit code is not 0.
 class InProcessExecutor : public Executor {
  public:
-  explicit InProcessExecutor(Device& device) : device_(device) {}
+  explicit InProcessExecutor(Device& device, int error_file = STDERR_FILENO)
+      : device_(device), error_file_(error_file) {}
 
   [[nodiscard]] bool has_room() const override { return !job_; }
   [[nodiscard]] bool is_idle() const override { return !job_; }
@@ -53,6 +62,7 @@ class InProcessExecutor : public Executor {
 
  private:
   Device& device_;
+  int error_file_;
   std::optional<Job> job_;
 };
 

@@ -1,5 +1,8 @@
 #include "engine/launch_modes.h"
 
+#include "device/host_device.h"
+#include "engine/watch.h"
+
 namespace fp8check::harness {
 namespace {
 
@@ -7,9 +10,20 @@ constexpr int kRepeats = 4;
 constexpr const char* kUnsteady = "It is different on each run, which suggests a race.";
 
 Outcome faulted(const Device& device, const DeviceFault& fault) {
+  // Nothing ran, so the device is as good as before.
+  if (fault.kind == Failure::launch && device.info().is_gpu) {
+    return Outcome::wrong(fault.kind, "the launch failed: " + fault.message + "\n");
+  }
   Outcome outcome = Outcome::wrong(fault.kind, "the kernel faulted: " + fault.message + "\n");
   outcome.device_lost = device.info().is_gpu;
   return outcome;
+}
+
+std::optional<DeviceFault> run_and_wait(Device& device, const std::function<void()>& kernel) {
+  const Watch watch;
+  const GuardPageTrap trap;
+  kernel();
+  return device.finish();
 }
 
 /// Whether further launches, under other schedules, give the bits that were last collected.
@@ -32,9 +46,12 @@ Outcome execute_from_a_graph(Trial& trial, const Prepared& prepared) {
   trial.refill(input, Matrix(real.type(), real.rows(), real.cols()));
   Outcome warm_up = execute(trial, launch);
   if (warm_up.verdict != Verdict::exact) return warm_up;
-  const Launch graph = prepared.capture ? prepared.capture() : device.capture(launch);
-  // Work that strayed from the stream has run already.
-  if (const auto fault = device.finish()) return faulted(device, *fault);
+  Launch graph;
+  const auto capture = [&] {
+    graph = prepared.capture ? prepared.capture() : device.capture(launch);
+  };
+  // Work that strays from the stream runs at once.
+  if (const auto fault = run_and_wait(device, capture)) return faulted(device, *fault);
   trial.refill(input, real);
   return execute(trial, graph);
 }
@@ -44,8 +61,10 @@ Outcome execute_from_a_graph(Trial& trial, const Prepared& prepared) {
 Outcome execute(Trial& trial, const Launch& launch) {
   using Code = LaunchStatus::Code;
   trial.reset();
-  const LaunchStatus status = launch();
-  if (const auto fault = trial.device().finish()) return faulted(trial.device(), *fault);
+  LaunchStatus status;
+  if (const auto fault = run_and_wait(trial.device(), [&] { status = launch(); })) {
+    return faulted(trial.device(), *fault);
+  }
   if (status.code == Code::failed || status.code == Code::not_captured) {
     return Outcome::wrong(status.code == Code::failed ? Failure::launch : Failure::graph_capture,
                           "the launch failed: " + status.reason + "\n");

@@ -40,10 +40,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorMap, tensor, rows, cols, cell_rows, cell
                                    tile_rows, tile_cols)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, habit, example)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Path, group, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tuned, name, configs, used, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Jit, compiles, seconds, tuned)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, maps, diagnosis, warnings,
-                                   fault, failure, paths, digest, device_lost, outputs)
+                                   fault, failure, paths, digest, device_lost, outputs, jit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, subject, line, keep)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, subject, line, keep, to_compile)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, is_gpu, name, architecture, multiprocessors, driver,
                                    mma, wgmma)
 
@@ -64,7 +66,7 @@ void send(const Channel& channel, const Message& message) {
     return send_as(channel, "outcome", *outcome);
   if (const auto* info = std::get_if<DeviceInfo>(&message))
     return send_as(channel, "device", *info);
-  send_as(channel, "heartbeat", nullptr);
+  send_as(channel, "watched", std::get<Watched>(message).is_on);
 }
 
 std::optional<Message> receive(const Channel& channel) {
@@ -78,7 +80,7 @@ std::optional<Message> receive(const Channel& channel) {
   if (kind == "request") return contents.get<Request>();
   if (kind == "outcome") return contents.get<Outcome>();
   if (kind == "device") return contents.get<DeviceInfo>();
-  return Heartbeat();
+  return Watched{contents};
 }
 
 void forward_errors(const Channel& channel, const std::function<void()>& work) {

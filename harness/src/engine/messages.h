@@ -12,12 +12,15 @@ struct Request {
   uintptr_t subject;  ///< Its address in the parent, and so in a forked worker too.
   std::string line;
   Keep keep;
+  std::vector<std::string> to_compile;
 };
 
-/// The worker is alive, and not in the kernel.
-struct Heartbeat {};
+/// The worker has entered the kernel, or left it.
+struct Watched {
+  bool is_on = false;
+};
 
-using Message = std::variant<Heartbeat, Request, Outcome, DeviceInfo>;
+using Message = std::variant<Watched, Request, Outcome, DeviceInfo>;
 
 void send(const Channel& channel, const Message& message);
 /// Nothing once the other side has gone. Throws what that side threw in `forward_errors`.

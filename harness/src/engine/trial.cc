@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "engine/watch.h"
 
 namespace fp8check::harness {
 namespace {
@@ -42,8 +43,20 @@ Argument Trial::add(const TensorSpec& tensor, const Placement& place, const Matr
 }
 
 Call Trial::call(const Case& c) {
-  return {c,          device_.info(), device_.stream(),
-          arguments_, inputs_,        std::bind_front(&Trial::add, this)};
+  return {c,
+          device_.info(),
+          device_.stream(),
+          arguments_,
+          inputs_,
+          std::bind_front(&Trial::add, this),
+          [this](std::function<std::string()> damage) {
+            further_guards_.push_back(std::move(damage));
+          }};
+}
+
+Prepared Trial::prepare(const Subject& subject) {
+  const Watch watch;
+  return subject.prepare(call(subject.adopt(case_)));
 }
 
 void Trial::refill(std::string_view name, const MatrixView& values) {
@@ -61,6 +74,7 @@ void Trial::reset() {
 std::string Trial::collect(bool outputs_may_change) {
   std::string damage;
   for (GuardedBuffer& buffer : buffers_) damage += buffer.receive(outputs_may_change);
+  for (const auto& damage_to_guards : further_guards_) damage += damage_to_guards();
   return damage;
 }
 

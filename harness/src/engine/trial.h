@@ -24,9 +24,7 @@ class Trial {
   /// `c` may differ from the trial's own case in a subject's keys.
   [[nodiscard]] Call call(const Case& c);
   /// The subject, ready to run on these buffers.
-  [[nodiscard]] Prepared prepare(const Subject& subject) {
-    return subject.prepare(call(subject.adopt(case_)));
-  }
+  [[nodiscard]] Prepared prepare(const Subject& subject);
 
   /// Gives an input other values on the device. The trial still judges by its own.
   void refill(std::string_view name, const MatrixView& values);
@@ -55,6 +53,7 @@ class Trial {
   Matrices inputs_;
   std::deque<GuardedBuffer> buffers_;
   std::vector<Argument> arguments_;
+  std::vector<std::function<std::string()>> further_guards_;
 };
 
 }  // namespace fp8check::harness

@@ -8,20 +8,20 @@
 #include <utility>
 
 #include "engine/messages.h"
-#include "judge/heartbeat.h"
+#include "engine/watch.h"
 
 namespace fp8check::harness {
 namespace {
 
 /// Opening a GPU is slow when many processes do it at once, and is no part of a case.
 constexpr Seconds kStartUp{120};
-/// Well below what one core manages, for the emulator and for the reference alone.
-constexpr double kEmulatedWorkPerSecond = 2e7;
-constexpr double kReferenceWorkPerSecond = 3e8;
-
-Clock::time_point after(Seconds wait) {
-  return Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
-}
+/// Outside the kernel, only one that has damaged the process could keep it for this long.
+constexpr Seconds kOutsideTheKernel{3600};
+/// Well below what the slowest kernel manages.
+constexpr double kCpuWorkPerSecond = 2e7;
+constexpr double kGpuWorkPerSecond = 3e9;
+/// A wait that takes much longer than this was suspended.
+constexpr std::chrono::milliseconds kLongestWait{100};
 
 Outcome lost(Failure failure, std::string detail) {
   Outcome outcome = Outcome::wrong(failure, std::move(detail));
@@ -41,19 +41,18 @@ WorkerPool::StartWorker forking(const Target& target, int workers) {
 }  // namespace
 
 void serve_jobs(const Channel& parent, Device& device, const Subject* own_subject) {
-  // Each starts the time allowed for a case anew.
-  heartbeat = [parent, next = Clock::time_point()]() mutable {
-    if (Clock::now() < next) return;
-    send(parent, Heartbeat());
-    next = after(Seconds(0.1));
-  };
-  heartbeat();
+  Watch::listener = [parent](bool is_on) { send(parent, Watched{is_on}); };
+  send(parent, Watched());
   while (const std::optional<Message> message = receive(parent)) {
     const auto& request = std::get<Request>(*message);
     const Subject& subject =
         own_subject != nullptr ? *own_subject : *std::bit_cast<const Subject*>(request.subject);
-    const Case c = parse_case(request.line, [&](const auto&...) { return subject.default_case(); });
-    send(parent, check(subject, c, device, request.keep));
+    const auto parse = [&](const std::string& line) {
+      return parse_case(line, [&](const auto&...) { return subject.default_case(); });
+    };
+    Job job{0, &subject, parse(request.line), request.keep};
+    std::ranges::transform(request.to_compile, back_inserter(job.to_compile), parse);
+    send(parent, carry_out(job, device));
   }
 }
 
@@ -73,18 +72,19 @@ bool WorkerPool::is_idle() const {
 }
 
 Seconds WorkerPool::limit_for(const Case& c) const {
-  return timeout_ +
-         Seconds(work_of(c) / (on_gpu_ ? kReferenceWorkPerSecond : kEmulatedWorkPerSecond));
+  return timeout_ + Seconds(work_of(c) / (on_gpu_ ? kGpuWorkPerSecond : kCpuWorkPerSecond));
 }
 
 void WorkerPool::submit(Job job) {
   Worker& worker = *std::ranges::find_if(workers_, [](const Worker& w) { return !w.job; });
-  const Seconds allowed = worker.process ? limit_for(job.spec) : kStartUp;
-  if (!worker.process) worker.process = start_();
+  worker.is_starting = !worker.process;
+  if (worker.is_starting) worker.process = start_();
   worker.started = Clock::now();
-  worker.deadline = after(allowed);
-  send(worker.process->channel(),
-       Request{reinterpret_cast<uintptr_t>(job.subject), to_text(job.spec), job.keep});
+  worker.allowed = worker.is_starting ? kStartUp : kOutsideTheKernel;
+  worker.waited = {};
+  Request request{reinterpret_cast<uintptr_t>(job.subject), to_text(job.spec), job.keep, {}};
+  for (const Case& c : job.to_compile) request.to_compile.push_back(to_text(c));
+  send(worker.process->channel(), request);
   worker.job = std::move(job);
 }
 
@@ -102,28 +102,31 @@ std::optional<Finished> WorkerPool::read_from(Worker& worker) {
   }
   if (auto* const outcome = std::get_if<Outcome>(&*message))
     return finish(worker, std::move(*outcome));
-  worker.started = Clock::now();
-  worker.deadline = after(limit_for(worker.job->spec));
+  if (std::exchange(worker.is_starting, false)) worker.started = Clock::now();
+  worker.allowed =
+      std::get<Watched>(*message).is_on ? limit_for(worker.job->spec) : kOutsideTheKernel;
+  worker.waited = {};
   return std::nullopt;
 }
 
 std::optional<Finished> WorkerPool::poll() {
   std::vector<pollfd> sockets;
-  Clock::time_point until = after(Seconds(1));
+  sockets.reserve(workers_.size());
   for (const Worker& worker : workers_) {
     sockets.push_back({worker.job ? worker.process->channel().socket() : -1, POLLIN, 0});
-    if (worker.job) until = std::min(until, worker.deadline);
   }
-  const auto wait = std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now()).count();
-  if (::poll(sockets.data(), sockets.size(), std::max(0, static_cast<int>(wait))) < 0)
-    return std::nullopt;
+  const Clock::time_point began = Clock::now();
+  if (::poll(sockets.data(), sockets.size(), kLongestWait.count()) < 0) return std::nullopt;
+  const Seconds waited = std::min<Seconds>(Clock::now() - began, kLongestWait);
+  for (Worker& worker : workers_) worker.waited += waited;
 
   for (size_t i = 0; i < workers_.size(); ++i) {
     Worker& worker = workers_[i];
-    if (sockets[i].revents != 0) return read_from(worker);
-    if (worker.job && Clock::now() >= worker.deadline) {
+    if (sockets[i].revents != 0) {
+      if (std::optional<Finished> finished = read_from(worker)) return finished;
+    } else if (worker.job && worker.waited >= worker.allowed) {
       return finish(worker, lost(Failure::hang, fmt::format("it hung: no result after {:.1f} s\n",
-                                                            limit_for(worker.job->spec).count())));
+                                                            worker.allowed.count())));
     }
   }
   return std::nullopt;

@@ -12,7 +12,8 @@ class WorkerPool : public Executor {
   /// Starts a process that calls `serve_jobs`.
   using StartWorker = std::function<std::unique_ptr<Process>()>;
 
-  /// A case hangs if it takes longer than `timeout` plus an allowance for its size.
+  /// A kernel hangs if one launch takes longer than `timeout` plus an allowance for its size. Time
+  /// in which this process is suspended does not count.
   WorkerPool(StartWorker start, bool on_gpu, int workers, Seconds timeout);
   /// Forks its workers. A job's subject must exist before the first job is submitted.
   WorkerPool(const Target& target, int workers, Seconds timeout);
@@ -29,7 +30,9 @@ class WorkerPool : public Executor {
     std::unique_ptr<Process> process;
     std::optional<Job> job;
     Clock::time_point started;
-    Clock::time_point deadline;
+    bool is_starting = false;
+    Seconds allowed{0};
+    Seconds waited{0};  ///< Since its last message.
   };
 
   [[nodiscard]] Seconds limit_for(const Case& c) const;

@@ -1,12 +1,11 @@
-// Judging a result that fits no Arithmetic can take longer than any kernel may. So the judge says
-// that it is alive, and a watchdog does not take it for a kernel that hangs.
+// Judging a result that fits no Arithmetic can take long, so the judge lets its caller look up.
 #pragma once
 
 #include <functional>
 
 namespace fp8check::harness {
 
-/// Called often, on the thread that judges.
+/// Called often, on the thread that judges. Outside a parallel region it may throw, as on Ctrl-C.
 inline thread_local std::function<void()> heartbeat = [] {};
 
 }  // namespace fp8check::harness

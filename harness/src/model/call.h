@@ -40,6 +40,9 @@ struct Call {
   const Matrices& inputs;         ///< Their values, on the host.
   /// Lays out a further tensor, which is guarded like the others. Without values, it is poison.
   std::function<Argument(const TensorSpec&, const Placement&, const Matrix* values)> add_tensor;
+  /// For memory that a subject guards itself. The function runs after each launch has finished, and
+  /// gives a line for each guard that was overwritten.
+  std::function<void(std::function<std::string()>)> add_guards;
 
   /// Null if the case has no such tensor.
   [[nodiscard]] const Argument* find(std::string_view name) const;
@@ -83,6 +86,7 @@ struct Prepared {
   std::function<std::vector<Path>()> paths_after_launch = {};
   /// For a framework that must capture graphs itself: returns what replays one.
   std::function<Launch()> capture = {};
+  std::function<Jit()> jit_after_launch = {};
 
   static Prepared ending_with(const LaunchStatus& status) {
     return {{[status] { return status; }}};

@@ -105,6 +105,17 @@ int64_t beyond(const Term& term, const Case& c, Random& random) {
   return amount(key, c.number(key.name), line_lengths(c)) + random.pick({int64_t{1}, far});
 }
 
+/// `terms`, and those of `usual` on the keys for which it lists no values.
+Terms with_the_rest_of(const Terms& usual, Terms terms) {
+  for (const Term& term : usual) {
+    const auto replaces = [&](const Term& other) {
+      return other.key == term.key && other.kind == Term::Kind::one_of;
+    };
+    if (std::ranges::none_of(terms, replaces)) terms.push_back(term);
+  }
+  return terms;
+}
+
 std::optional<Case> find_example(const Case& defaults, const Terms& terms, Random& random) {
   GeneratorHints small{defaults.operation().interface.edges};
   for (auto& [name, edges] : small.edges) edges = {16};
@@ -130,7 +141,8 @@ bool Domain::Term::admits(int64_t number) const {
 Domain::Domain(const Case& defaults, std::string_view declared, const std::string& usual,
                const Keys& other_keys)
     : defaults_(defaults),
-      usual_(parse_terms(defaults, usual + " " + defaults.operation().interface.usual).front()),
+      usual_(with_the_rest_of(parse_terms(defaults, defaults.operation().interface.usual).front(),
+                              parse_terms(defaults, usual).front())),
       always_(parse_terms(defaults, defaults.operation().interface.always).front()),
       example_(defaults) {
   std::string text(declared);
@@ -148,12 +160,7 @@ Domain::Domain(const Case& defaults, std::string_view declared, const std::strin
 
   for (Terms& terms : alternatives_) {
     for (Term& term : terms) term.is_declared = true;
-    for (const Term& term : usual_) {
-      const auto replaces = [&](const Term& other) {
-        return other.key == term.key && other.kind == Term::Kind::one_of;
-      };
-      if (std::ranges::none_of(terms, replaces)) terms.push_back(term);
-    }
+    terms = with_the_rest_of(usual_, terms);
     terms.insert(terms.end(), always_.begin(), always_.end());
   }
   // Brackets may cross into alternatives that contradict themselves, and those are dropped.

@@ -15,8 +15,9 @@ class Domain {
   static constexpr size_t kMaxAlternatives = 256;
 
   /// `defaults` has the kernel's keys. A term may also name one of `other_keys`, which then has its
-  /// fallback. A term of `usual`, or of the operation's usual ones, holds unless `declared` lists
-  /// values for its key. Throws InputError if `declared` is malformed or admits no case.
+  /// fallback. A term of `usual` holds unless `declared` lists values for its key, and one of the
+  /// operation's usual ones unless either does. Throws InputError if `declared` is malformed or
+  /// admits no case.
   Domain(const Case& defaults, std::string_view declared, const std::string& usual = "",
          const Keys& other_keys = {});
 

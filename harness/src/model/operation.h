@@ -47,7 +47,7 @@ struct Questions {
 /// An argument of a Python function that is no tensor. The function gets it only if it names it.
 struct PythonOption {
   std::string name;
-  /// False is not passed. A function that does not name the option refuses a case where it is true.
+  /// A function that does not name the option refuses a case where it is true.
   std::function<std::variant<bool, std::string>(const Case&)> value;
 };
 
@@ -58,6 +58,9 @@ struct Interface {
   Edges edges;              ///< Their tiles are unknown, so these are the ones that kernels have.
   Questions questions;
   std::vector<PythonOption> python_options = {};
+  /// By keyword: for a function that names it, the terms that take the place of usual ones, so that
+  /// the argument is exercised.
+  std::map<std::string, std::string> terms_if_named = {};
   /// Keys of which another value means another kernel, whatever else agrees.
   std::vector<std::string> variant_keys = {};
   /// Where two settings mean the same call, picks the one that domains speak of.

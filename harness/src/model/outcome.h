@@ -24,12 +24,30 @@ struct Tile {
   int64_t cols = 0;
 };
 
+/// A kernel with several configurations, such as an autotuned one, which the key `config` chooses
+/// among.
+struct Tuned {
+  std::string name;
+  int64_t configs = 1;
+  /// Another than the case's, if the kernel rules that one out for this call.
+  int64_t used = 0;
+  std::string text = {};  ///< The one that was used, in the kernel's own words.
+};
+
+/// What a call showed of a kernel that is put together as it runs.
+struct Jit {
+  bool compiles = false;  ///< It may compile anew for other sizes or alignments.
+  double seconds = 0;     ///< Spent compiling.
+  std::vector<Tuned> tuned = {};
+};
+
 struct Outcome : Judgement {
   Failure failure = Failure::none;
   std::vector<Path> paths = {};
   uint64_t digest = 0;       ///< Of the outputs; 0 if there were none to read.
   bool device_lost = false;  ///< After a fault, a CUDA context is of no more use.
   Matrices outputs = {};     ///< Only where they were asked for.
+  Jit jit = {};
 
   static Outcome wrong(Failure failure, std::string detail) {
     return {{Verdict::wrong, "", std::move(detail)}, failure};

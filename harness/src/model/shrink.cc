@@ -56,13 +56,16 @@ std::vector<Case> simpler_cases(const Case& c) {
   return cases;
 }
 
-Case shrink(const Case& failing, const std::function<bool(const Case&)>& fails) {
+Case shrink(const Case& failing, const std::function<bool(const Case&)>& fails,
+            const std::function<void(const std::vector<Case>&)>& announce) {
   // Each key is taken as far as it goes before the next, since a try may cost a new CUDA context.
   Case best = failing;
   std::set<std::string> tried;
   const auto improve = [&](const Key& key) {
     std::vector<Case> candidates;
     add_simpler_cases(key, best, candidates);
+    std::erase_if(candidates, [&](const Case& c) { return tried.contains(to_text(c)); });
+    if (announce) announce(candidates);
     for (const Case& simpler : candidates) {
       if (!tried.insert(to_text(simpler)).second || !fails(simpler)) continue;
       best = simpler;

@@ -25,6 +25,8 @@ struct Subject {
 
   // For other people's kernels.
   bool is_peer = false;  ///< It is run only when named.
+  /// It is compiled for each kind of call as it comes, as Triton is, so a plan makes few kinds.
+  bool compiles = false;
   /// The cases that it takes, where those are known.
   std::shared_ptr<const Domain> domain = {};
   /// Set if it declared no domain: gives the same kernel with one that was found.
@@ -33,6 +35,8 @@ struct Subject {
   std::vector<Case> probes = {};
   /// Takes the place of the operation's own judge.
   ProbingJudge judge = {};
+  /// Compiles, in parallel, what these cases will need. It judges nothing.
+  std::function<Jit(const std::vector<Case>&)> compile = {};
   std::string plugin = {};  ///< The library that it came from.
 
   /// With the operation's keys and its own.

@@ -62,6 +62,7 @@ Tally::Tally(const std::vector<const Subject*>& subjects) {
 void Tally::add(const Subject& subject, const Case& c, const Outcome& outcome, double seconds) {
   Kernel& kernel = *std::ranges::find(kernels_, &subject, &Kernel::subject);
   kernel.seconds += seconds;
+  kernel.configs.add(c, outcome);
   ++kernel.verdicts.at(static_cast<size_t>(outcome.verdict));
   if (outcome.verdict == Verdict::refused) {
     // Reasons that differ only in their numbers are one reason.
@@ -107,7 +108,7 @@ std::string Tally::describe_verdicts() const {
       fmt::format("{:<24}{:>9}{:>9}{:>9}{:>9}\n", "kernel", "exact", "wrong", "bounded", "refused");
   for (const Kernel& kernel : kernels_) {
     text += fmt::format("{:<24}{:>9}\n", kernel.subject->name, fmt::join(kernel.verdicts, ""));
-    text += describe_refusals(kernel);
+    text += describe_refusals(kernel) + kernel.configs.describe();
     for (const Probe& probe : kernel.probes) {
       text += fmt::format("  probe of {}: {}\n", probe.description,
                           probe.arithmetic.empty() ? "no known arithmetic fits" : probe.arithmetic);

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "engine/configs.h"
 #include "model/classes.h"
 #include "record/record.h"
 
@@ -29,6 +30,7 @@ class Tally {
     std::vector<Probe> probes = {};
     std::vector<CaseClass> classes = {};
     double seconds = 0;
+    ConfigCoverage configs = {};
   };
 
   explicit Tally(const std::vector<const Subject*>& subjects);

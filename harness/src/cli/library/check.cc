@@ -7,9 +7,7 @@
 
 fp8check::Report fp8check::v2::check(const fp8check_kernel& kernel, const Options& options) {
   using namespace harness;
-  Foreign foreign = foreign_of(kernel);
-  // A stray read of an unmapped page would end the caller's process.
-  if (foreign.on_host) foreign.usual += " fence=none";
+  const Foreign foreign = foreign_of(kernel);
   const Subject subject = foreign_subject(foreign);
   const std::unique_ptr<Device> device = foreign.on_host ? open_host() : open_gpu();
   const auto in_process = [&](const auto& /*domain*/) {

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "engine/compile_ahead.h"
+#include "engine/configs.h"
 #include "engine/discovery.h"
 #include "ops/registry.h"
 #include "record/origin.h"
@@ -35,6 +38,27 @@ std::vector<Job> jobs_to_replay(const Subject& subject, const std::string& argum
     jobs.back().spec.kernel = subject.name;
   }
   return jobs;
+}
+
+/// The planned jobs and, after a default plan, those of the configurations that it missed.
+JobSource until_wrong(JobSource planned, const Survey& surveyed, const Options& options,
+                      const Tally& tally, Executor& executor) {
+  const Subject* const subject = &surveyed.subject;
+  if (!surveyed.ran.empty() && surveyed.ran.back().outcome.verdict == Verdict::wrong) {
+    return jobs_in({{0, subject, surveyed.ran.back().job.spec}});
+  }
+  return [&, subject, source = compiling_ahead(std::move(planned), executor),
+          may_add = options.cases == 0]() mutable -> std::optional<Job> {
+    if (tally.count(Verdict::wrong) > 0) return std::nullopt;
+    std::optional<Job> job = source();
+    if (job || !std::exchange(may_add, false)) return job;
+    std::vector<Job> jobs;
+    for (const Case& c : tally.kernels().front().configs.missing_cases()) {
+      jobs.push_back({tally.cases() + std::ssize(jobs), subject, c});
+    }
+    source = compiling_ahead(jobs_in(jobs), executor);
+    return source();
+  };
 }
 
 /// That of the first probe if there is one, since most other cases fit several.
@@ -74,7 +98,13 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
   const bool discovers = given.with_domain && !replays;
   const Discovery found =
       discovers ? discover_domain(given, *setting.executor(std::nullopt)) : Discovery{given};
-  const Subject& subject = found.subject;
+  const bool is_confined = discovers && !found.failure;
+  const std::unique_ptr<Executor> executor =
+      setting.executor(is_confined ? std::optional(found.domain) : std::nullopt);
+  const Survey surveyed = replays         ? Survey{found.subject}
+                          : found.failure ? Survey{found.subject, {*found.failure}}
+                                          : survey(found.subject, *executor);
+  const Subject& subject = surveyed.subject;
 
   const DeviceInfo& device = setting.device;
   const bool hurries = !replays && options.cases == 0;
@@ -106,14 +136,16 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
   };
   CampaignOptions campaign{.save_directory = options.save, .is_strict = options.strict};
   if (hurries) campaign.shrink_time = kDefaultShrinkTime;
-  if (found.failure) campaign.earlier = {*found.failure};
-  const bool is_confined = discovers && !found.failure;
+  campaign.earlier = surveyed.ran;
   const CampaignEnd end =
-      log.conduct(*setting.executor(is_confined ? std::optional(found.domain) : std::nullopt),
-                  replays ? jobs_in(replayed) : generated, campaign);
+      log.conduct(*executor,
+                  replays ? jobs_in(replayed)
+                          : until_wrong(generated, surveyed, options, log.tally(), *executor),
+                  campaign);
 
   text << log.tally().describe_verdicts() << "\n";
-  const Record record = log.record();
+  Record record = log.record();
+  if (setting.follow_up && log.tally().count(Verdict::wrong) == 0) setting.follow_up(record, text);
   recorder.conclude(record, text);
   Report report = report_of(record);
   report.arithmetic = arithmetic_of(log.tally().kernels().front(), replays);

@@ -3,6 +3,7 @@
 
 #include "engine/executor.h"
 #include "fp8check/check.h"
+#include "record/record.h"
 
 namespace fp8check::harness {
 
@@ -12,6 +13,8 @@ struct CheckSetting {
   std::function<std::unique_ptr<Executor>(const std::optional<std::string>& found_domain)> executor;
   /// What a person types to run a case again.
   std::function<std::string(const Case&)> replay_command;
+  /// Gets the record of a check in which nothing was wrong, and may add to it and to the text.
+  std::function<void(Record&, std::ostream&)> follow_up = {};
 };
 
 struct KernelCheck {

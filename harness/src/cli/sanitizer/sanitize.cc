@@ -18,6 +18,8 @@ namespace {
 
 /// The tool takes seconds to start, so cases share a process until something is found.
 constexpr size_t kLinesInABatch = 12;
+/// Each has a context of its own on the GPU.
+constexpr unsigned kMaxJobs = 8;
 
 struct Batch {
   std::string tool;
@@ -110,6 +112,14 @@ Record gather(Record record, const std::vector<Batch>& batches) {
 }
 
 }  // namespace
+
+SanitizerPlan with_defaults(SanitizerPlan plan) {
+  // The slowest first.
+  if (plan.tools.empty()) plan.tools = {"racecheck", "memcheck", "initcheck", "synccheck"};
+  if (plan.jobs == 0)
+    plan.jobs = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, kMaxJobs));
+  return plan;
+}
 
 Record sanitize(const std::vector<Case>& cases, const SanitizerPlan& plan, const Record& heading) {
   const StopSignals signals;

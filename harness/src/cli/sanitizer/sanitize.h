@@ -18,6 +18,9 @@ struct SanitizerPlan {
   std::function<void(const std::vector<Entry>&, const Record&)> progress = {};
 };
 
+/// With all the tools if it names none, and with a job for each core if it has none.
+SanitizerPlan with_defaults(SanitizerPlan plan);
+
 /// Fills `heading`, which has one part. A case with a finding is wrong. A stop signal ends it
 /// early.
 Record sanitize(const std::vector<Case>& cases, const SanitizerPlan& plan, const Record& heading);

@@ -89,6 +89,7 @@ std::optional<Sanitized> replay_under(const SanitizerCommand& command, const std
   add({"--error-exitcode", std::to_string(kExitFindings)});
   add({"--max-connections", "300"});  // Each process of each sanitizer on the machine takes a port.
   if (tool == "racecheck") add({"--print-limit", "0"});  // Or false races might hide a true one.
+  add(command.options);
   add(command.replay);
   if (tool == "initcheck") add({"--bare-workspace"});
   add({"--json", scratch.path("record"),

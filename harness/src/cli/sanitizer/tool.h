@@ -12,7 +12,8 @@ std::filesystem::path find_compute_sanitizer();
 
 struct SanitizerCommand {
   std::filesystem::path sanitizer;
-  std::vector<std::string> replay;  ///< The program, `replay`, and its options.
+  std::vector<std::string> replay;        ///< The program, `replay`, and its options.
+  std::vector<std::string> options = {};  ///< Further ones for the tool.
 };
 
 struct Sanitized {

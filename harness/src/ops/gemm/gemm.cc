@@ -98,13 +98,16 @@ Interface gemm_interface() {
       .questions = {.start = "m=128 n=256 k=384 values=exact scales=pow2",
                     // With one block of K, block scales have the shapes of others.
                     .variants = {{"scaling=tensor"}, {"scaling=row"}, {"scaling=block", "k>=129"}},
-                    .choices = {{"out.type", kWideTypeNames},
+                    .choices = {{"out.type", {"bf16", "f16", "f32", "e4m3", "e5m2"}},
                                 {"b.layout", kLayoutNames},
                                 {"a.layout", kLayoutNames},
                                 {"a.type", kFp8TypeNames},
                                 {"b.type", kFp8TypeNames},
-                                {"bias", {"none", "bf16", "f16", "f32"}}}},
+                                {"bias", {"none", "bf16", "f16", "f32"}},
+                                {"accumulation", {"promoted", "fast"}}}},
       .python_options = {{"scaling", scaling}, {"fast", fast}},
+      .terms_if_named = {{"out_scale", "out.type=bf16,f16,f32,e4m3,e5m2"},
+                         {"fast", "accumulation=promoted,fast"}},
       .variant_keys = {"scaling"},
       .probes =
           [](const Domain& domain) {
