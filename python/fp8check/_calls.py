@@ -2,55 +2,61 @@
 
 import contextlib
 import functools
+import importlib.util
 import inspect
-import traceback
+import sys
+import time
 import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from . import _core
 from . import _tensors as t
+from ._allocations import GuardedAllocations
+from ._compilers import compile_in_parallel
+from ._configs import Choice, Configs, Jit
+from ._refusals import Answer, BadResult, Unfit, answer_to, exits_as_exceptions
+
+if TYPE_CHECKING:
+    from ._triton import Compilations
 
 #: In the order of ElementType.
 _DTYPES = (t.E4M3, t.E5M2, torch.bfloat16, torch.float16, torch.float32, torch.uint8, torch.int32)
 
-#: None if all went well; otherwise whether it is a refusal, and the reason.
-Answer = tuple[bool, str] | None
 
-
-class Unfit(Exception):
-    """The function has no way to do what the case asks."""
-
-
-class BadResult(Exception):
-    """The function returned something other than its output."""
-
-
-def parameters_of(operation: str, fn: Callable[..., Any]) -> frozenset[str]:
-    """The keywords to call `fn` with."""
+def parameters_of(operation: str, fn: Callable[..., Any], configs: Configs) -> dict[str, bool]:
+    """The keywords to call `fn` with, beside those of `configs`, and whether it needs each."""
     standard, on_request = _core.keywords(operation)
     known = standard + on_request
     if not callable(fn):
         raise TypeError(f"fn must be callable, and is {type(fn).__name__}")
+    if clashes := sorted({name for config in configs for name in config} & set(known)):
+        raise ValueError(f"configs sets {clashes[0]}, which each case gives")
     try:
-        parameters = inspect.signature(fn).parameters.values()
+        signature = inspect.signature(fn)
     except ValueError:
-        return frozenset(standard)
-    names: set[str] = set()
-    for p in parameters:
+        return dict.fromkeys(standard, False)
+    for config in configs:
+        try:
+            signature.bind_partial(**config)
+        except TypeError as error:
+            raise TypeError(f"fn cannot take the configuration {config}: {error}") from None
+    names: dict[str, bool] = {}
+    for p in signature.parameters.values():
+        is_configured = bool(configs) and all(p.name in config for config in configs)
         if p.kind == p.VAR_KEYWORD:
-            names.update(standard)
+            names = dict.fromkeys(standard, False) | names
         elif p.name in known and p.kind != p.POSITIONAL_ONLY:
-            names.add(p.name)
-        elif p.kind != p.VAR_POSITIONAL and p.default is p.empty:
+            names[p.name] = p.default is p.empty
+        elif p.kind != p.VAR_POSITIONAL and p.default is p.empty and not is_configured:
             raise TypeError(
                 f"fn is called by keyword with {', '.join(known)}, and so cannot be given {p.name}"
             )
     bound = fn.keywords if isinstance(fn, functools.partial) else {}
-    return frozenset(names - bound.keys())
+    return {name: is_needed for name, is_needed in names.items() if name not in bound}
 
 
 def _copy(name: str, result: Any, target: Tensor) -> None:
@@ -69,48 +75,78 @@ class Lent(NamedTuple):
 
     name: str
     element_type: int
-    memory: Tensor | list[int]  #: Its shape, if it is empty.
+    memory: Tensor | None  #: None if it is empty, or if the call is only to be compiled.
+    shape: list[int]
+    strides: list[int]
+    offset: int
     is_input: bool
     is_optional: bool  #: A function that cannot take it must refuse the case.
 
     def tensor(self, device: torch.device) -> Tensor:
         dtype = _DTYPES[self.element_type]
-        if isinstance(self.memory, Tensor):
+        if self.memory is not None:
             return self.memory.view(dtype)
-        return torch.empty(self.memory, dtype=dtype, device=device)
+        if 0 in self.shape:
+            return torch.empty(self.shape, dtype=dtype, device=device)
+        last = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
+        zeros = torch.zeros(self.offset + last + 1, dtype=dtype, device=device)
+        return zeros.as_strided(self.shape, self.strides, self.offset)
+
+
+class Case(NamedTuple):
+    lent: list[tuple[Any, ...]]
+    options: dict[str, bool | str]
+    config: int
+    poison: str
+    guard_page: str
 
 
 class Function(NamedTuple):
     """What stays the same from one call of a user's function to the next."""
 
     fn: Callable[..., Any]
-    parameters: frozenset[str]
+    parameters: dict[str, bool]
     standard_keywords: list[str]
     device: torch.device
     has_domain: bool
+    configs: Configs
+    guards_allocations: bool
+
+
+@functools.cache
+def _has_triton() -> bool:
+    return importlib.util.find_spec("triton") is not None
 
 
 class Call:
     """For an operation whose one output is `out`. `stream` is 0 for PyTorch's current one."""
 
     def __init__(
-        self,
-        function: Function,
-        lent: list[tuple[Any, ...]],
-        options: dict[str, bool | str],
-        inside: bool,
-        stream: int,
+        self, function: Function, case: tuple[Any, ...], inside: bool, stream: int
     ) -> None:
+        lent, self._options, config, poison, guard_page = Case(*case)
+        self.jit = Jit()
         self._function = function
         self._parameters = function.parameters
         self._promised = function.has_domain and inside
         self._lent = [Lent(*each) for each in lent]
         self._tensors = {each.name: each.tensor(function.device) for each in self._lent}
-        self._options = options
+        self._choice = Choice(config, function.configs, self.jit)
+        self._allocations = GuardedAllocations(function.device, poison, guard_page)
+        self._postponed: Compilations | None = None
         self._stream = torch.cuda.ExternalStream(stream, function.device) if stream else None
 
     def launch(self) -> Answer:
         return self._attempt(self._on_stream())
+
+    def damage(self) -> str:
+        return self._allocations.damage()
+
+    def rehearse(self, postponed: "Compilations") -> None:
+        """Calls the function, but only notes what Triton would compile, and launches none of it."""
+        self._postponed = postponed
+        with contextlib.suppress(Exception, SystemExit), torch.no_grad():
+            self._call()
 
     def capture(self) -> Answer:
         if self._stream is None:
@@ -136,16 +172,22 @@ class Call:
         try:
             with context, torch.no_grad():
                 self._run()
-        except (Unfit, BadResult) as error:
-            return isinstance(error, Unfit), str(error)
-        except Exception as error:
-            refuses = isinstance(error, NotImplementedError) or not (self._promised or must_work)
-            summary = f"raised {type(error).__name__}: {str(error).strip()}".splitlines()[0][:200]
-            if refuses:
-                return True, summary
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            return False, f"{summary} ({frame.filename}:{frame.lineno})"
+        except (Exception, SystemExit) as error:
+            return answer_to(error, self._promised or must_work)
         return None
+
+    @contextlib.contextmanager
+    def _supervised(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(exits_as_exceptions())
+            # A function may import Triton only when it is first called.
+            if "triton" in sys.modules or (self._function.device.type == "cuda" and _has_triton()):
+                from ._triton import launching
+
+                stack.enter_context(launching(self._choice, self.jit, self._postponed))
+            if self._function.guards_allocations and self._postponed is None:
+                stack.enter_context(self._allocations)
+            yield
 
     def _run(self) -> None:
         self._take_output(self._call())
@@ -157,17 +199,38 @@ class Call:
             if name not in self._parameters:
                 raise Unfit(f"takes no {name}")
         given: dict[str, Any] = dict.fromkeys(self._function.standard_keywords)
+        given |= {name: None for name, is_needed in self._parameters.items() if is_needed}
         given |= {each.name: self._tensors[each.name] for each in self._lent if each.is_input}
-        given |= {name: value for name, value in self._options.items() if value is not False}
+        given |= self._options
         if "out" in self._tensors:
             given |= {"out": self._tensors["out"], "out_dtype": self._tensors["out"].dtype}
-        return self._function.fn(**{name: given[name] for name in self._parameters & given.keys()})
+        keywords = {name: given[name] for name in self._parameters.keys() & given}
+        with self._supervised():
+            return self._function.fn(**keywords, **self._choice.keywords)
 
     def _take_output(self, result: Any) -> None:
         out = self._tensors["out"]
         if result is None and "out" in self._parameters:
             return
-        chooses_dtype = self._parameters.isdisjoint(("out", "out_dtype"))
+        chooses_dtype = self._parameters.keys().isdisjoint(("out", "out_dtype"))
         if chooses_dtype and isinstance(result, Tensor) and result.dtype != out.dtype:
             raise Unfit(f"takes no out_dtype, and gives {result.dtype}")
         _copy("the output", result, out)
+
+
+def compile_ahead(function: Function, cases: list[tuple[Any, ...]]) -> Jit:
+    """Puts the kernels that these cases need into Triton's cache."""
+    began = time.monotonic()
+    seen = Jit(compiles=True)
+    postponed: Compilations = {}
+    for case in cases:
+        with contextlib.suppress(torch.cuda.OutOfMemoryError):
+            call = Call(function, case, False, 0)
+            _core.call_with_watch(True, functools.partial(call.rehearse, postponed))
+            seen.tuned |= call.jit.tuned
+            del call
+    if function.device.type == "cuda":
+        torch.cuda.empty_cache()
+    compile_in_parallel(list(postponed.values()))
+    seen.seconds = time.monotonic() - began
+    return seen

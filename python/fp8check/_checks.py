@@ -4,11 +4,14 @@ import contextlib
 import functools
 import os
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from . import _core
+from ._caller import Caller
+from ._configs import Configs
+from ._setting import Setting
 
 if TYPE_CHECKING:
     import torch
@@ -38,6 +41,10 @@ class Report:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def _exit_code(self) -> int:
+        return 0 if self.passed else 3 if self.verdict == "bounded" else 1
+
 
 def _resolve(device: "torch.device | str | None") -> "torch.device":
     import torch
@@ -53,6 +60,16 @@ def _resolve(device: "torch.device | str | None") -> "torch.device":
     return torch.device("cuda", torch.cuda.current_device() if chosen.index is None else index)
 
 
+def _validated(configs: Configs | None) -> Configs:
+    if configs is None:
+        return []
+    if not isinstance(configs, Sequence) or not all(isinstance(x, Mapping) for x in configs):
+        raise TypeError(f"configs is {configs!r} but must be a list of dicts of keywords")
+    if not 1 <= len(configs) <= _core.max_configs:
+        raise ValueError(f"configs has {len(configs)} but must have 1 to {_core.max_configs}")
+    return [dict(config) for config in configs]
+
+
 def _check(
     operation: str,
     fn: Function,
@@ -62,46 +79,75 @@ def _check(
     domain: str | None,
     held_to: str | None,
     *,
+    name: str | None = None,
+    configs: Configs | None = None,
     accept_bounded: bool = False,
     allow_refused: bool = False,
     strict: bool = False,
     replay: Path | None = None,
     isolate: bool = False,
     timeout: float = 60,
+    sanitize: bool | str | Sequence[str] = False,
+    suppressions: Path | None = None,
     json: Path | None = None,
     save: Path | None = None,
 ) -> Report:
     import torch
 
-    from ._kernel import Kernel
+    from . import _sanitizer
+    from ._kernel import Kernel, name_of
     from ._workers import Worker, pickled
 
     if cases is not None and not (isinstance(cases, int) and 1 <= cases <= 10**9):
         raise ValueError(f"cases is {cases!r} but must be a whole number from 1 to 10**9")
     if not (isinstance(seed, int) and 0 <= seed < 2**63):
         raise ValueError(f"seed is {seed!r} but must be a whole number from 0 to 2**63 - 1")
-    kernel = Kernel(operation, fn, _resolve(device), domain, held_to or "", isolate)
+    if not isinstance(name, str | None):
+        raise TypeError(f"name is {name!r} but must be a string")
+    name = name_of(fn) if name is None else name
+    tools = _sanitizer.tools_in(sanitize)
+    place = _resolve(device or ("cuda" if tools else None))
+    kernel = Kernel(operation, fn, name, place, domain, held_to or "", _validated(configs))
+    caller = Caller(operation, name)
+    if case_to_replay := caller.case_to_replay():
+        replay, json = case_to_replay, None
     replay, json, save = (os.fspath(path or "") for path in (replay, json, save))
     options = _core.Options(
         seed, cases or 0, accept_bounded, replay, json, save, allow_refused, strict
     )
 
-    start_worker = functools.partial(Worker, pickled(kernel)) if isolate else None
-    on_gpu = kernel.device.type == "cuda"
-    with torch.cuda.device(kernel.device) if on_gpu else contextlib.nullcontext():
-        done = kernel.open().check(options, start_worker, timeout)
+    setting = Setting(caller.replay_command, timeout=timeout, sanitizer_tools=tools)
+    setting.suppressions = os.fspath(suppressions or "")
+    with contextlib.ExitStack() as stack:
+        setting.error_file = stack.enter_context(caller.error_file())
+        if isolate:
+            setting.start_worker = functools.partial(Worker, pickled(kernel))
+        if tools:
+            _sanitizer.require_gpu(place)
+            setting.sanitized_replay = stack.enter_context(_sanitizer.replay_command(kernel))
+        if place.type == "cuda":
+            stack.enter_context(torch.cuda.device(place))
+        report = _report_of(kernel.open().check(options, setting), domain)
+    if case_to_replay:
+        caller.end(report.text, report._exit_code)
+    return report
 
+
+def _report_of(done: _core.KernelCheck, domain: str | None) -> Report:
     report = done.report
-    hint = "Pass isolate=True to have it shrunk in processes of its own.\n"
+    failing_case = report.failing_case.partition(" kernel=")[0]
+    hints = f'Pass replay="{failing_case}" to run that case alone.\n' * bool(failing_case)
+    hints += "Pass isolate=True to have it shrunk in processes of its own.\n" * done.device_lost
+    story, _, last_line = report.text.rstrip("\n").rpartition("\n")
     return Report(
         report.verdict,
         report.passed,
         report.arithmetic or None,
-        report.failing_case.partition(" kernel=")[0] or None,
+        failing_case or None,
         report.diagnosis or None,
         {name: getattr(report, name) for name in ("exact", "wrong", "bounded", "refused")},
         domain or done.found_domain,
-        report.text + hint * done.device_lost,
+        f"{story}\n{hints}{last_line}\n",
         report.warnings,
     )
 
@@ -126,11 +172,15 @@ def check_gemm(
     cases: by default 300, or as many as fit in 30 seconds. A check stops at its first wrong case.
     domain: what `fn` takes, such as "k%16 scaling=tensor,row". By default it is found.
     arithmetic: the one to hold it to, such as "wgmma/promote128". By default it is found.
+    name: the kernel's in case lines and records. By default it is the function's.
+    configs: dicts of further keywords, each of which is checked, as are an autotuner's.
     accept_bounded: pass a kernel that fits no known arithmetic but keeps to the proven bound.
     allow_refused: pass though over 5% of the cases inside its domain are refused.
     strict: take a case that has a warning as wrong.
     replay: a case line, or a file of them, to run in place of generated cases.
     isolate: run `fn` in other processes, to survive a crash or a hang of over `timeout` seconds.
+    sanitize: then run a sample under compute-sanitizer: True, or tools such as "memcheck".
+    suppressions: a file of its findings that are known to be false.
     json, save: where to write a run record, and a folder for the result file of a failure.
     """
     return _check("gemm", fn, device, cases, seed, domain, arithmetic, **options)

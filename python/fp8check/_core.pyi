@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 version: str
+max_configs: int
 
 class NoGpu(RuntimeError): ...
 
@@ -57,14 +58,14 @@ class Kernel:
         domain: str | None,
         held_to: str,
         gpu: int,
-        is_isolated: bool,
         parameters: set[str],
         make_call: Callable[..., Any],
+        compile: Callable[..., Any],
         /,
     ) -> None: ...
-    def check(
-        self, options: Options, start_worker: Callable[[str | None], Any] | None, timeout: float, /
-    ) -> KernelCheck: ...
+    def check(self, options: Options, setting: Any, /) -> KernelCheck: ...
     def serve(self, socket: int, found_domain: str | None, /) -> None: ...
 
+def allocate(gpu: int, size: int, /) -> Any: ...
+def call_with_watch(is_on: bool, function: Callable[[], Any], /) -> Any: ...
 def keywords(operation: str, /) -> tuple[list[str], list[str]]: ...

@@ -9,35 +9,50 @@ from typing import Any
 import torch
 
 from . import _core
-from ._calls import Call, Function, parameters_of
+from ._calls import Call, Function, compile_ahead, parameters_of
+from ._configs import Configs
 from ._quantize_call import AmaxCall, QuantizeCall
 
 #: The operations whose functions return something other than the tensor `out`.
 _CALLS: dict[str, type[Call]] = {"quantize": QuantizeCall, "amax": AmaxCall}
 
 
+def name_of(fn: Callable[..., Any]) -> str:
+    name = getattr(getattr(fn, "func", fn), "__name__", "kernel")
+    return re.sub("[^a-z0-9_]", "", name.lower())[:64] or "kernel"
+
+
 @dataclass(frozen=True)
 class Kernel:
     operation: str
     fn: Callable[..., Any]
+    name: str
     device: torch.device
     domain: str | None
     held_to: str
-    isolated: bool
+    configs: Configs
+    guards_allocations: bool = True
 
     def open(self) -> _core.Kernel:
         """Its device must be the current one."""
-        parameters = parameters_of(self.operation, self.fn)
+        parameters = parameters_of(self.operation, self.fn, self.configs)
         standard, _ = _core.keywords(self.operation)
-        function = Function(self.fn, parameters, standard, self.device, self.domain is not None)
-        name = getattr(getattr(self.fn, "func", self.fn), "__name__", "kernel")
+        function = Function(
+            self.fn,
+            parameters,
+            standard,
+            self.device,
+            self.domain is not None,
+            self.configs,
+            self.guards_allocations,
+        )
         return _core.Kernel(
             self.operation,
-            re.sub("[^a-z0-9_]", "", name.lower())[:64] or "kernel",
+            self.name,
             self.domain,
             self.held_to,
             self.device.index if self.device.type == "cuda" else -1,
-            self.isolated,
             set(parameters),
             functools.partial(_CALLS.get(self.operation, Call), function),
+            functools.partial(compile_ahead, function),
         )

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._calls import BadResult, Call, Unfit
+from ._calls import Call
+from ._refusals import BadResult, Unfit
 
 
 class AmaxCall(Call):

@@ -15,7 +15,7 @@ def pickled(kernel: Kernel) -> bytes:
         return pickle.dumps(kernel)
     except Exception as error:
         raise TypeError(
-            f"with isolate=True, fn must be defined at the top of a module: {error}"
+            f"with isolate or sanitize, fn must be defined at the top of a module: {error}"
         ) from error
 
 
@@ -37,7 +37,7 @@ class Worker:
     def __init__(self, pickled_kernel: bytes, found_domain: str | None) -> None:
         # The server imports torch once and never touches CUDA, so its forks start quickly.
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["torch", __name__])
+        context.set_forkserver_preload(["torch", "torch._dynamo", __name__])
         self._pipe, theirs = context.Pipe()
         arguments = (pickled_kernel, found_domain, theirs)
         self._process = context.Process(target=_serve, args=arguments, daemon=True)

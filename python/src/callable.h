@@ -15,4 +15,10 @@ harness::Device& device_for(int gpu);
 harness::Prepared prepare_callable(const nb::callable& make_call, int gpu,
                                    const harness::Call& call, bool inside);
 
+/// `compile` is `_calls.compile_ahead`, less the same.
+harness::Jit compile_callable(const nb::callable& compile, const std::vector<harness::Case>& cases);
+
+/// A torch tensor of at least so many bytes, with a guard page at each end.
+nb::object allocate_between_guard_pages(int gpu, size_t bytes);
+
 }  // namespace fp8check::python

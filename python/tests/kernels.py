@@ -5,6 +5,8 @@ import time
 
 import torch
 
+from fp8check import ops, reference
+
 
 def spread(scale, rows, k):
     """Any kind of scale, as one for each element."""
@@ -42,3 +44,29 @@ def kills_the_context(x):
     if x.shape[1] % 8 == 3:
         x.flatten()[torch.full((1,), 1 << 40, device=x.device)]
     return x.abs().max() if x.numel() else 0
+
+
+def right_gemm(a, b, scale_a, scale_b, bias, out_dtype, arithmetic="wgmma/promote128"):
+    return reference.gemm(a, b, scale_a, scale_b, bias, out_dtype, arithmetic=arithmetic)
+
+
+def beyond(tensor, first, count):
+    """Elements counted from a tensor's first, whether or not it has them, as a pointer gives."""
+    width = tensor.element_size()
+    storage = torch._C._construct_storage_from_data_pointer(
+        tensor.data_ptr() + first * width, tensor.device, count * width
+    )
+    return tensor.new_empty(0).set_(storage)
+
+
+def stores_a_row_too_many(**given):
+    result = right_gemm(**given)
+    out = torch.empty(result.shape, dtype=result.dtype).copy_(result)
+    if len(out) % 16 and out.numel():
+        beyond(out, out.numel(), out.shape[1]).zero_()
+    return out
+
+
+def reads_what_nothing_wrote(**given):
+    torch.empty(64, device="cuda").sum()
+    return ops.scaled_mm(**given)

@@ -9,16 +9,13 @@ from pathlib import Path
 import kernels
 import pytest
 import torch
+from kernels import right_gemm as right
 from support import EXAMPLES
 
 import fp8check
-from fp8check import ops, reference
+from fp8check import ops
 
 check = functools.partial(fp8check.check_gemm, device="cpu", cases=60)
-
-
-def right(a, b, scale_a, scale_b, bias, out_dtype, arithmetic="wgmma/promote128"):
-    return reference.gemm(a, b, scale_a, scale_b, bias, out_dtype, arithmetic=arithmetic)
 
 
 def test_our_operator_is_exact(device):
