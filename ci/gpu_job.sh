@@ -8,7 +8,7 @@ usage: gpu_job.sh [OPTION VALUE]... [STEP]...
 
 Steps, which are all but `large` by default:
   tests      The CTest tests labelled gpu, less the slowest
-  run        Generated cases
+  run        The default plan
   sanitizer  The CTest tests labelled sanitizer: racecheck and the other three tools
   bench      Speed against the peers; it wants the GPU to itself
   large      The CTest tests labelled large, and that slowest one
@@ -18,7 +18,7 @@ Options:
   --out FOLDER   For records, logs and reports (results)
   --shard I/N    Of `tests` and `run` (1/1)
   --seed N       Of `run` (1)
-  --cases N      Of `run`, over all shards (20000)
+  --cases N      For `run`: this many random cases over all shards, in place of the plan
   --device NAME  Of `run`; `cpu` tries a set-up on the emulator (cuda)
   --suite GLOB   Of `bench` (*)
   --base RECORD  For `report` to compare with
@@ -26,7 +26,7 @@ END
   exit "$1"
 }
 
-declare -A option=([out]=results [shard]=1/1 [seed]=1 [cases]=20000 [device]=cuda [suite]='*' [base]='')
+declare -A option=([out]=results [shard]=1/1 [seed]=1 [cases]='' [device]=cuda [suite]='*' [base]='')
 steps=()
 while (($# > 0)); do
   case $1 in
@@ -73,12 +73,12 @@ labelled_tests() {
 run_step() {
   local status=0 slow=ConvertAsTheReferenceDoes # It tries all 2^32 values.
   case $1 in
-    tests) # Gpu.Run is left to the next step, which keeps its record.
-      labelled_tests "tests-$shard" gpu --exclude-regex "^Gpu\.Run$|$slow" -I "${option[shard]/\//,,}"
+    tests) # Gpu.Plan is left to the next step, which keeps its record.
+      labelled_tests "tests-$shard" gpu --exclude-regex "^Gpu\.Plan$|$slow" -I "${option[shard]/\//,,}"
       ;;
     run)
       build/bin/fp8check run --device "${option[device]}" --seed "${option[seed]}" \
-        --cases "${option[cases]}" --shard "${option[shard]}" --save "$out/failures" \
+        ${option[cases]:+--cases "${option[cases]}"} --shard "${option[shard]}" --save "$out/failures" \
         --known-failures ci/known_failures.txt --json "$out/records/run-$shard.json"
       ;;
     sanitizer)

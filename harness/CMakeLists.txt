@@ -45,23 +45,24 @@ endfunction()
 fp8check_add_folder(fp8check_harness base child lines safetensors text)
 fp8check_add_folder(fp8check_harness model
   call case case_text classes common_keys domain domain_text generate generate_placement key
-  operation result_file shrink subject tensor_spec)
+  operation production result_file shrink subject tensor_spec)
 fp8check_add_folder(fp8check_harness device bare_workspace emulated_device guarded_buffer
   host_device probe)
 fp8check_add_folder(fp8check_harness judge
   conventions diagnose judge_product judge_tensor mismatches search)
 fp8check_add_folder(fp8check_harness engine
   benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
-  compile_ahead configs)
+  compile_ahead configs cover large_cases plan small_cases)
 fp8check_add_folder(fp8check_harness ops read_cases registry)
-fp8check_add_folder(fp8check_harness ops/shared keys our_kernels product values)
-fp8check_add_folder(fp8check_harness ops/gemm cublaslt_subject gemm module result_file subjects)
+fp8check_add_folder(fp8check_harness ops/shared keys our_kernels product production_sizes values)
+fp8check_add_folder(fp8check_harness ops/gemm
+  cublaslt_subject gemm module repeats result_file subjects)
 fp8check_add_folder(fp8check_harness ops/quantize
   convention_probes interface module quantize subjects)
 fp8check_add_folder(fp8check_harness ops/linear linear module subjects)
 fp8check_add_folder(fp8check_harness adapters foreign plugin plugin_call plugin_v1 python_keywords)
 fp8check_add_folder(fp8check_harness record
-  case_pattern known_failures merge record replay_line shortfalls standing)
+  case_pattern cases_to_replay known_failures merge record replay_line shortfalls standing)
 fp8check_add_folder(fp8check_harness report
   charts comparison comparison_text coverage_matrix escape html junit markdown output_file recorder
   run_log speed summary tally)

@@ -30,6 +30,7 @@ fp8check_add_unit(fp8check_tests reference
   reference/formats_test.cc
   reference/gemm_test.cc
   reference/oracle_test.cc)
+fp8check_add_unit(fp8check_tests plan harness/plan_test.cc)
 target_include_directories(fp8check_tests PRIVATE .)
 target_compile_options(fp8check_tests PRIVATE -O1)
 target_link_libraries(fp8check_tests PRIVATE
@@ -74,11 +75,12 @@ function(fp8check_add_command_test name label)
 endfunction()
 
 set(regressions property_tests/cases/regressions.txt)
-fp8check_add_command_test(Emulator.Run cpu run --device cpu --seed 1 --cases 2000)
+fp8check_add_command_test(Emulator.Plan cpu run --device cpu --seed 1)
 fp8check_add_command_test(Emulator.RunAsAda cpu run --device cpu --arch sm_89 --seed 2 --cases 300)
 fp8check_add_command_test(Emulator.Regressions cpu replay --device cpu ${regressions})
 fp8check_add_command_test(Gpu.Probe gpu probe --device cuda --outputs 1e8)
-fp8check_add_command_test(Gpu.Run gpu run --device cuda --seed 1 --cases 20000)
+fp8check_add_command_test(Gpu.Plan gpu run --device cuda --seed 1)
+fp8check_add_command_test(Gpu.Run gpu run --device cuda --seed 1 --cases 10000)
 fp8check_add_command_test(Gpu.Regressions gpu replay --device cuda ${regressions})
 fp8check_add_command_test(Gpu.Large large replay --device cuda property_tests/cases/large.txt)
 

@@ -84,6 +84,8 @@ def _check(
     accept_bounded: bool = False,
     allow_refused: bool = False,
     strict: bool = False,
+    shapes: Sequence[Sequence[int]] = (),
+    max_work: float | None = None,
     replay: Path | None = None,
     isolate: bool = False,
     timeout: float = 60,
@@ -115,6 +117,11 @@ def _check(
     options = _core.Options(
         seed, cases or 0, accept_bounded, replay, json, save, allow_refused, strict
     )
+    try:
+        options.shapes = [list(shape) for shape in shapes]
+    except TypeError:
+        raise ValueError(f"shapes is {shapes!r} but must list tuples of whole numbers") from None
+    options.max_work = max_work or 0
 
     setting = Setting(caller.replay_command, timeout=timeout, sanitizer_tools=tools)
     setting.suppressions = os.fspath(suppressions or "")
@@ -169,7 +176,9 @@ def check_gemm(
     parameter `out`, that is a guarded tensor to write into.
 
     device: by default a GPU, if there is one.
-    cases: by default 300, or as many as fit in 30 seconds. A check stops at its first wrong case.
+    cases: this many random ones, in place of the default plan. A check stops at its first failure.
+    shapes: further sizes to check, each (n, k) or (m, n, k).
+    max_work: of the largest case, in multiplications. Without it, production sizes run too.
     domain: what `fn` takes, such as "k%16 scaling=tensor,row". By default it is found.
     arithmetic: the one to hold it to, such as "wgmma/promote128". By default it is found.
     name: the kernel's in case lines and records. By default it is the function's.

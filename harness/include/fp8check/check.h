@@ -12,13 +12,16 @@ namespace fp8check {
 
 struct Options {
   int64_t seed = 0;
-  int64_t cases = 0;  ///< Zero means 300, or as many as fit in 30 seconds.
+  int64_t cases = 0;  ///< This many random cases. Zero means the default plan.
   bool accept_bounded = false;
   std::string replay = {};  ///< A case line, or a file of them, to run in place of generated cases.
   std::string json = {};    ///< Where to write a run record.
   std::string save = {};    ///< A folder for the result file of a failed GEMM.
   bool allow_refused = false;  ///< Pass though over 5% of the cases in its domain were refused.
   bool strict = false;         ///< A case with a warning is wrong.
+  /// Further sizes to check: {n, k} or {m, n, k}; for quantize and amax, {rows, cols}.
+  std::vector<std::vector<int64_t>> shapes = {};
+  double max_work = 0;  ///< Of the largest case, in multiplications. Zero means production sizes.
 };
 
 struct Report {

@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/selftest/planted.h"
 #include "engine/target.h"
+#include "ops/library_versions.h"
 #include "ops/registry.h"
 #include "record/origin.h"
 #include "report/recorder.h"
@@ -108,6 +109,7 @@ int bench_command(const BenchOptions& options) {
                            "IQR", "peer, us", "IQR", "ratio");
 
   Record record = begin_record(target.info);
+  if (target.info.is_gpu) record.cublaslt = cublaslt_version();
   record.interrupted = true;  // Until the last benchmark.
   std::map<std::string, std::vector<double>> ratios;
   bool wrong = false;

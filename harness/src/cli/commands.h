@@ -29,6 +29,7 @@ struct RunOptions : CheckOptions {
   std::optional<int64_t> cases;
   std::optional<double> time;
   std::optional<double> max_work;
+  std::vector<std::string> shapes;  ///< Each such as "4096x14336".
   std::string shard = "1/1";
   bool no_shrink = false;
 };

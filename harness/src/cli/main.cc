@@ -104,7 +104,8 @@ void add_run(CLI::App& app, RunOptions& options, int& code) {
   add_check_options(run, options);
   run.add_option("--seed", options.seed, "Random by default")->check(between(0, 9e18, "0 to 9e18"));
   auto* const cases =
-      run.add_option("--cases", options.cases, "Cases in all, over all shards; 2000 by default")
+      run.add_option("--cases", options.cases,
+                     "This many random cases over all shards, in place of the default plan")
           ->check(between(0, 1e9, "0 to 1e9"));
   run.add_option("--time", options.time, "Start no case after this many seconds")
       ->check(between(0, 1e8, "0 to 1e8"))
@@ -112,16 +113,20 @@ void add_run(CLI::App& app, RunOptions& options, int& code) {
   run.add_option("--shard", options.shard, "Run only shard I of N, counting from 1")
       ->type_name("I/N");
   run.add_option("--max-work", options.max_work,
-                 "The largest case, in multiplications; 3e8 on a GPU, else 3e7")
+                 "The largest case, in multiplications; without it, production sizes run too")
       ->check(between(1e6, 1e12, "1e6 to 1e12"));
+  run.add_option("--shapes", options.shapes, "Further sizes to check, each NxK, MxNxK or ROWSxCOLS")
+      ->delimiter(',');
   run.add_flag("--no-shrink", options.no_shrink, "Report and save failures as they are found");
   run.callback([&] { code = run_command(options); });
 }
 
 void add_replay(CLI::App& app, ReplayOptions& options, int& code) {
-  CLI::App& replay = *app.add_subcommand("replay", "Check one case, or a file of cases");
+  CLI::App& replay =
+      *app.add_subcommand("replay", "Check one case, a file of cases, or those of a record");
   add_check_options(replay, options);
-  replay.add_option("case", options.words, "A case line, or a file of them")->required();
+  replay.add_option("case", options.words, "A case line, a file of them, or RECORD.json")
+      ->required();
   replay.add_flag("--shrink", options.shrink, "Shrink what fails");
   // For `sanitize` alone, so the help leaves it out.
   replay.add_flag("--bare-workspace", options.bare_workspace)->group("");

@@ -14,8 +14,10 @@
 #include "cli/catalogue.h"
 #include "cli/commands.h"
 #include "engine/discovery.h"
+#include "engine/plan.h"
 #include "engine/workers.h"
-#include "ops/registry.h"
+#include "ops/library_versions.h"
+#include "record/cases_to_replay.h"
 #include "record/origin.h"
 #include "report/recorder.h"
 #include "report/run_log.h"
@@ -23,9 +25,6 @@
 namespace fp8check::harness {
 namespace {
 
-constexpr int64_t kDefaultCases = 2000;
-constexpr double kGpuWork = 3e8;
-constexpr double kEmulatorWork = 3e7;
 /// Each worker on a GPU has a context of its own, of about half a gigabyte.
 constexpr int kMaxGpuWorkers = 8;
 
@@ -73,6 +72,14 @@ std::vector<Finished> discover_domains(Catalogue& catalogue, const Subjects& sub
   return failures;
 }
 
+/// Reads "4096x14336".
+Shape parse_shape(const std::string& text) {
+  const KeyPtr size = number_key(KeyName<int64_t>{"a size in --shapes"}, 1, kMaxSize);
+  Shape shape;
+  for (const std::string& part : split_at('x', text)) shape.push_back(parse_number(*size, part));
+  return shape;
+}
+
 Recorder recorder_for(const CheckOptions& options) {
   return {options.json, options.junit, options.known_failures};
 }
@@ -90,6 +97,8 @@ struct Work {
 /// Runs a campaign, keeps its record, prints the verdict, and returns the exit code.
 int conduct(const CheckOptions& options, Recorder& recorder, const Target& target, Work work) {
   work.heading.parts.front().allows_refused = options.allow_refused;
+  if (std::ranges::count(work.subjects, "cublaslt", &Subject::name) > 0)
+    work.heading.cublaslt = cublaslt_version();
   work.log.accepts_bounded = options.accept_bounded;
   work.log.is_known = [&](const Entry& entry) { return recorder.known().covers(entry); };
   if (recorder.takes_checkpoints()) {
@@ -111,6 +120,8 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
 
 int check_generated(const RunOptions& options, Recorder& recorder) {
   const Shard shard = parse_shard(options.shard);
+  std::vector<Shape> shapes;
+  std::ranges::transform(options.shapes, back_inserter(shapes), parse_shape);
   Catalogue catalogue(options.kernels, options.plugins);
   const Subjects wanted = catalogue.chosen();
   if (shard.count > 1 && !options.seed)
@@ -130,19 +141,21 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
   const std::vector<Finished> earlier = discover_domains(catalogue, subjects, target, options);
   std::cout << std::endl;
 
-  const double max_work = options.max_work.value_or(target.info.is_gpu ? kGpuWork : kEmulatorWork);
+  const Schedule schedule(
+      subjects, target.info,
+      {seed, options.max_work, shapes, options.cases, options.time.has_value()});
   const Clock::time_point began = Clock::now();
   int64_t index = shard.number - 1;
   const auto next_job = [&]() -> std::optional<Job> {
-    const bool done = options.time ? Clock::now() - began >= Seconds(*options.time)
-                                   : index >= options.cases.value_or(kDefaultCases);
-    if (done) return std::nullopt;
-    return generate_job(subjects, target.info, seed, std::exchange(index, index + shard.count),
-                        max_work);
+    const bool is_late = options.time && Clock::now() - began >= Seconds(*options.time);
+    if (is_late && index >= std::ssize(schedule.fixed_jobs())) return std::nullopt;
+    return schedule.job(std::exchange(index, index + shard.count));
   };
   const int workers = std::min(omp_get_max_threads(), target.info.is_gpu ? kMaxGpuWorkers : 256);
-  heading.parts = {{.seed = seed, .shards = {shard}, .max_work = max_work}};
-  if (!options.time) heading.parts[0].planned = options.cases.value_or(kDefaultCases);
+  heading.parts = {{.seed = seed,
+                    .shards = {shard},
+                    .max_work = schedule.max_work(),
+                    .planned = schedule.size()}};
   return conduct(options, recorder, target,
                  {heading, subjects, next_job, workers, {.shrinks = !options.no_shrink}, earlier});
 }
@@ -151,7 +164,7 @@ int check_given(const ReplayOptions& options, Recorder& recorder) {
   std::string argument = options.words.front();
   for (const std::string& word : std::span(options.words).subspan(1)) argument += " " + word;
   const Catalogue catalogue(options.kernels, options.plugins);
-  const std::vector<Case> cases = read_cases(argument, catalogue.loaded());
+  const std::vector<Case> cases = cases_to_replay(argument, catalogue.loaded());
 
   // All lines are checked before any runs.
   std::vector<Subjects> wanted;

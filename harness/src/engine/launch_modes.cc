@@ -6,7 +6,7 @@
 namespace fp8check::harness {
 namespace {
 
-constexpr int kRepeats = 4;
+constexpr int kRepeatedRuns = 4;
 constexpr const char* kUnsteady = "It is different on each run, which suggests a race.";
 
 Outcome faulted(const Device& device, const DeviceFault& fault) {
@@ -29,7 +29,7 @@ std::optional<DeviceFault> run_and_wait(Device& device, const std::function<void
 /// Whether further launches, under other schedules, give the bits that were last collected.
 bool is_steady(Trial& trial, const Launch& launch, Outcome& outcome) {
   const uint64_t first = trial.digest();
-  for (int run = 1; run < kRepeats; ++run) {
+  for (int run = 1; run < kRepeatedRuns; ++run) {
     trial.device().seed_schedule(static_cast<uint64_t>(trial.spec()[kSeed]) + run);
     outcome = execute(trial, launch);
     if (outcome.verdict != Verdict::exact || trial.digest() != first) return false;

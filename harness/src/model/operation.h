@@ -86,6 +86,15 @@ struct Tail {
   std::string noun;  ///< Such as "the last K tile".
 };
 
+/// Sizes of one kind, such as those of a model's weights.
+struct SizeGroup {
+  std::string name;
+  /// Each has a number for each of the operation's sizes, in their order.
+  std::vector<Shape> sizes = {};
+  /// The first is tried in every variant and configuration of a kernel.
+  bool meets_each_choice = false;
+};
+
 struct Operation {
   std::string name;
   /// Its sizes and options. `with_derived_keys` adds the rest.
@@ -102,6 +111,8 @@ struct Operation {
   /// Roughly how long a case takes to check, in multiplications.
   std::function<double(const Case&)> work;
   Tail tail;
+  /// The sizes that it meets in use. Each size in turn is made long without being listed.
+  std::function<std::vector<SizeGroup>(bool is_gpu)> production_sizes = {};
   /// Beside those that its keys give.
   std::vector<CaseClass> classes = {};
   /// If `values=revealing` shows its Arithmetic: such a case in a few words.

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "model/operation.h"
+#include "model/production.h"
 
 namespace fp8check::harness {
 namespace {
@@ -41,6 +41,7 @@ std::vector<Value> simpler_values(const Key& key, const Value& value) {
 
 /// Appends the sound cases that are simpler than `c` in one key.
 void add_simpler_cases(const Key& key, const Case& c, std::vector<Case>& cases) {
+  if (key.name == kRepeats.name && work_of(c) > kMaxWorkWithoutRepeats) return;
   for (const Value& value : simpler_values(key, c.value(key.name))) {
     Case simpler = c;
     simpler.set(key.name, value);

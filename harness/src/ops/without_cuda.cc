@@ -3,11 +3,13 @@
 #include <stdexcept>
 
 #include "ops/gemm/subjects.h"
+#include "ops/library_versions.h"
 #include "ops/linear/subjects.h"
 
 namespace fp8check::harness {
 
 Prepared prepare_cublaslt(const Call& /*call*/) { throw std::logic_error("cuBLASLt without CUDA"); }
+std::string cublaslt_version() { throw std::logic_error("cuBLASLt without CUDA"); }
 Peer bf16_peer(Trial& /*ours*/) { throw std::logic_error("cuBLASLt without CUDA"); }
 
 }  // namespace fp8check::harness

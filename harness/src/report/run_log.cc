@@ -39,7 +39,7 @@ RunLog::RunLog(Record heading, DeviceInfo device, const std::vector<const Subjec
       options_(std::move(options)),
       out_(out),
       progress_(progress),
-      tally_(subjects),
+      tally_(subjects, device_),
       next_checkpoint_(kCheckpointEvery) {
   heading_.parts.resize(1);
 }
@@ -139,8 +139,12 @@ void RunLog::tick(bool is_shrinking) {
   if (now - start_ >= next_checkpoint_) checkpoint();
   if (now - last_progress_ < kProgressEvery) return;
   last_progress_ = now;
-  progress_ << fmt::format("... {}{} cases in {:.0f} s, {} wrong\n",
-                           is_shrinking ? "shrinking a failure, " : "", entries_.size(),
+  const Part& part = heading_.parts.front();
+  const std::string of_all =
+      part.planned ? fmt::format(" of {}", reference::ceil_div(*part.planned, part.shards[0].count))
+                   : "";
+  progress_ << fmt::format("... {}{}{} cases in {:.0f} s, {} wrong\n",
+                           is_shrinking ? "shrinking a failure, " : "", entries_.size(), of_all,
                            Seconds(now - start_).count(), tally_.count(Verdict::wrong))
             << std::flush;
 }

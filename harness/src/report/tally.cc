@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/production.h"
+
 namespace fp8check::harness {
 namespace {
 
@@ -11,10 +13,17 @@ constexpr size_t kLineWidth = 100;
 constexpr size_t kGroupWidth = 18;
 constexpr int kListedRefusals = 6;
 
+std::string unreached_by(const Tally::Kernel& kernel) {
+  std::vector<std::string> never;
+  for (const Tally::Count& count : kernel.coverage) {
+    if (count.cases == 0) never.push_back(count.group + " " + count.name);
+  }
+  return never.empty() ? "" : fmt::format("  NEVER HIT       {}\n", fmt::join(never, "; "));
+}
+
 /// A line for each group, wrapped, and a last line with all that was never hit.
 std::string describe(const Tally::Kernel& kernel) {
   std::string text = fmt::format("{}: cases in each class and path", kernel.subject->name);
-  std::vector<std::string> never;
   std::string group;
   for (const Tally::Count& count : kernel.coverage) {
     const std::string entry = fmt::format("  {}:{}", count.name, count.cases);
@@ -24,10 +33,8 @@ std::string describe(const Tally::Kernel& kernel) {
     }
     group = count.group;
     text += entry;
-    if (count.cases == 0) never.push_back(count.group + " " + count.name);
   }
-  if (!never.empty()) text += fmt::format("\n  NEVER HIT       {}", fmt::join(never, "; "));
-  return text + "\n\n";
+  return text + "\n" + unreached_by(kernel) + "\n";
 }
 
 /// The commonest reasons, and a count of the rest.
@@ -50,10 +57,11 @@ std::string describe_refusals(const Tally::Kernel& kernel) {
 
 }  // namespace
 
-Tally::Tally(const std::vector<const Subject*>& subjects) {
+Tally::Tally(const std::vector<const Subject*>& subjects, const DeviceInfo& device) {
   for (const Subject* subject : subjects) {
     Kernel& kernel = kernels_.emplace_back(Kernel{subject});
     kernel.classes = classes_for(*subject);
+    std::ranges::move(production_classes(*subject, device), back_inserter(kernel.classes));
     for (const CaseClass& each : kernel.classes) kernel.coverage.push_back({each.group, each.name});
     for (const Path& path : subject->paths) kernel.coverage.push_back({path.group, path.name});
   }
@@ -100,6 +108,12 @@ int64_t Tally::cases() const {
 std::string Tally::describe_coverage() const {
   std::string text;
   for (const Kernel& kernel : kernels_) text += describe(kernel);
+  return text;
+}
+
+std::string Tally::describe_unreached() const {
+  std::string text;
+  for (const Kernel& kernel : kernels_) text += unreached_by(kernel);
   return text;
 }
 

@@ -33,7 +33,7 @@ class Tally {
     ConfigCoverage configs = {};
   };
 
-  explicit Tally(const std::vector<const Subject*>& subjects);
+  explicit Tally(const std::vector<const Subject*>& subjects, const DeviceInfo& device = {});
 
   void add(const Subject& subject, const Case& c, const Outcome& outcome, double seconds = 0);
 
@@ -42,6 +42,8 @@ class Tally {
   [[nodiscard]] int64_t cases() const;
 
   [[nodiscard]] std::string describe_coverage() const;
+  /// The last lines of that: the classes and paths that no case reached. Empty if there are none.
+  [[nodiscard]] std::string describe_unreached() const;
   [[nodiscard]] std::string describe_verdicts() const;
 
  private:

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iostream>
 #include <sstream>
 #include <utility>
 
@@ -11,7 +12,8 @@
 #include "engine/compile_ahead.h"
 #include "engine/configs.h"
 #include "engine/discovery.h"
-#include "ops/registry.h"
+#include "engine/plan.h"
+#include "record/cases_to_replay.h"
 #include "record/origin.h"
 #include "record/standing.h"
 #include "report/recorder.h"
@@ -21,16 +23,24 @@
 namespace fp8check::harness {
 namespace {
 
-// With these defaults, a check answers within a minute, shrinking included.
-constexpr int64_t kDefaultCases = 300;
-constexpr Seconds kDefaultTime{30};
 constexpr Seconds kDefaultShrinkTime{15};
+// For a given number of random cases.
 constexpr double kGpuWork = 6e7;
 constexpr double kHostWork = 1e7;
 
+PlanOptions plan_options(const Options& options, const DeviceInfo& device) {
+  PlanOptions plan{.seed = options.seed, .shapes = options.shapes};
+  if (options.cases > 0) {
+    plan.cases = options.cases;
+    plan.max_work = device.is_gpu ? kGpuWork : kHostWork;
+  }
+  if (options.max_work > 0) plan.max_work = options.max_work;
+  return plan;
+}
+
 std::vector<Job> jobs_to_replay(const Subject& subject, const std::string& argument) {
   std::vector<Job> jobs;
-  for (const Case& c : read_cases(argument, std::span(&subject, 1))) {
+  for (const Case& c : cases_to_replay(argument, std::span(&subject, 1))) {
     if (&c.operation() != subject.operation) {
       throw InputError(fmt::format("{} cannot run {}", subject.name, in_quotes(to_text(c))));
     }
@@ -93,7 +103,6 @@ Report report_of(const Record& record) {
 
 KernelCheck check_and_record(const Subject& given, const Options& options,
                              const CheckSetting& setting, Recorder& recorder) {
-  const Clock::time_point began = Clock::now();
   const bool replays = !options.replay.empty();
   const bool discovers = given.with_domain && !replays;
   const Discovery found =
@@ -107,18 +116,18 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
   const Subject& subject = surveyed.subject;
 
   const DeviceInfo& device = setting.device;
-  const bool hurries = !replays && options.cases == 0;
-  const double max_work = device.is_gpu ? kGpuWork : kHostWork;
+  const Schedule schedule(replays ? std::vector<const Subject*>() : std::vector{&subject}, device,
+                          replays ? PlanOptions() : plan_options(options, device));
   const std::vector<Job> replayed =
       replays ? jobs_to_replay(subject, options.replay) : std::vector<Job>();
   Record heading = begin_record(device);
   heading.parts = {replays ? Part{.source = options.replay, .planned = std::ssize(replayed)}
-                           : Part{.seed = options.seed, .max_work = max_work}};
-  if (!replays && !hurries) heading.parts[0].planned = options.cases;
+                           : Part{.seed = options.seed,
+                                  .max_work = schedule.max_work(),
+                                  .planned = schedule.size()}};
   heading.parts[0].allows_refused = options.allow_refused;
 
   std::ostringstream text;
-  std::ostringstream progress;
   text << fmt::format("seed    {}\nkernel  {}, {}\n\n", options.seed, subject.name,
                       subject.summary);
   RunLog log(heading, device, {&subject},
@@ -126,16 +135,11 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
               .lists_every_case = replays,
               .accepts_bounded = options.accept_bounded,
               .replay_command = setting.replay_command},
-             text, progress);
+             text, std::cerr);
   int64_t next = 0;
-  const JobSource generated = [&]() -> std::optional<Job> {
-    const bool late = hurries && next > 0 && Clock::now() - began > kDefaultTime;
-    const bool done = next == (hurries ? kDefaultCases : options.cases);
-    if (late || done || log.tally().count(Verdict::wrong) > 0) return std::nullopt;
-    return generate_job({&subject}, device, options.seed, next++, max_work);
-  };
+  const JobSource generated = [&] { return schedule.job(next++); };
   CampaignOptions campaign{.save_directory = options.save, .is_strict = options.strict};
-  if (hurries) campaign.shrink_time = kDefaultShrinkTime;
+  if (!replays && options.cases == 0) campaign.shrink_time = kDefaultShrinkTime;
   campaign.earlier = surveyed.ran;
   const CampaignEnd end =
       log.conduct(*executor,
@@ -143,7 +147,10 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
                           : until_wrong(generated, surveyed, options, log.tally(), *executor),
                   campaign);
 
-  text << log.tally().describe_verdicts() << "\n";
+  text << log.tally().describe_verdicts();
+  // A check that stopped at a failure has left out most classes, and that is no news.
+  if (!replays && log.tally().count(Verdict::wrong) == 0) text << log.tally().describe_unreached();
+  text << "\n";
   Record record = log.record();
   if (setting.follow_up && log.tally().count(Verdict::wrong) == 0) setting.follow_up(record, text);
   recorder.conclude(record, text);
@@ -159,6 +166,8 @@ KernelCheck check_kernel(const Subject& subject, const Options& options,
                          const CheckSetting& setting) {
   if (options.cases < 0 || options.seed < 0)
     throw InputError("cases and seed must not be negative");
+  if (options.max_work != 0 && !(options.max_work >= 1e6 && options.max_work <= 1e12))
+    throw InputError(fmt::format("max_work is {} but must be from 1e6 to 1e12", options.max_work));
   Recorder recorder(options.json, {}, {});
   return recorder.undo_on_usage_error(
       [&] { return check_and_record(subject, options, setting, recorder); });

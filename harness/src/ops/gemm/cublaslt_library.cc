@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "device/cuda_error.h"
+#include "ops/library_versions.h"
 
 namespace fp8check::harness {
 namespace {
@@ -59,6 +60,11 @@ cublasLtMatrixLayoutOpaque_t describe_matrix(const LtMatrix& matrix, Type type) 
 }
 
 }  // namespace
+
+std::string cublaslt_version() {
+  const size_t version = FP8CHECK_LT(cublasLtGetVersion)();
+  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
 
 cudaDataType_t data_type(Type type) {
   constexpr std::array kTypes{CUDA_R_8F_E4M3, CUDA_R_8F_E5M2, CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F};

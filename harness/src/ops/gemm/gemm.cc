@@ -1,7 +1,10 @@
 #include "ops/gemm/gemm.h"
 
 #include "judge/judge_product.h"
+#include "model/production.h"
+#include "ops/gemm/repeats.h"
 #include "ops/gemm/result_file.h"
+#include "ops/shared/production_sizes.h"
 
 namespace fp8check::harness {
 namespace {
@@ -26,10 +29,19 @@ std::vector<TensorSpec> gemm_tensors(const Case& c) {
   return tensors;
 }
 
-Matrices gemm_inputs(const Case& c) {
+Matrices drawn_inputs(const Case& c) {
   Matrices inputs = gemm_operand_values(c, Pattern::of(c));
   add_epilogue_values(inputs, c);
   return inputs;
+}
+
+Matrices gemm_inputs(const Case& c) {
+  return c[kRepeats] ? repeat_inputs(c, drawn_inputs(corner_of(c))) : drawn_inputs(c);
+}
+
+Judgement judge_gemm(const CallResult& result, const Rules& rules) {
+  if (result.spec[kRepeats]) return judge_repeating(result, rules);
+  return judge_product("out", gemm_problem(result.spec, result.inputs), result, rules);
 }
 
 Operation make_gemm() {
@@ -37,17 +49,15 @@ Operation make_gemm() {
   interface.always += " bias_scale.offset=0";
   return {.name = "gemm",
           .keys = product_keys({fp8_key(kAType), fp8_key(kBType), product_out_type_key(),
-                                scaling_key(), bias_key(), accumulation_key(40)}),
+                                scaling_key(), bias_key(), accumulation_key(40),
+                                flag_key(kRepeats).in_role(Key::Role::harness).counting(0)}),
           .objection = fast_accumulation_of_blocks,
           .tensors = gemm_tensors,
           .inputs = gemm_inputs,
-          .judge =
-              [](const CallResult& result, const Rules& rules) {
-                return judge_product("out", gemm_problem(result.spec, result.inputs), result,
-                                     rules);
-              },
+          .judge = judge_gemm,
           .work = [](const Case& c) { return product_work(c[kM], c[kN], c[kK]); },
           .tail = kLastKTile,
+          .production_sizes = product_sizes,
           .describe_probe = describe_product_probe,
           .interface = interface,
           .read_result = read_stored_gemm};

@@ -3,6 +3,7 @@
 #include "fp8check/reference/quantize.h"
 #include "judge/judge_product.h"
 #include "judge/judge_tensor.h"
+#include "ops/shared/production_sizes.h"
 
 namespace fp8check::harness {
 namespace {
@@ -154,6 +155,7 @@ Operation wide_product(const WideOperands& operands) {
           .judge = std::bind_front(judge_wide, operands),
           .work = [](const Case& c) { return product_work(c[kM], c[kN], c[kK]); },
           .tail = kLastKTile,
+          .production_sizes = product_sizes,
           .interface = {.usual = "scales=random,pow2,one amax=none out.type=bf16,f16,f32 "
                                  "bias=none,bf16,f16,f32",
                         .edges = usual_product_edges(),

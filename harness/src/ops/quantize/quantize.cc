@@ -3,6 +3,7 @@
 #include "fp8check/reference/quantize.h"
 #include "judge/judge_tensor.h"
 #include "ops/quantize/interface.h"
+#include "ops/shared/production_sizes.h"
 #include "ops/shared/values.h"
 
 namespace fp8check::harness {
@@ -175,6 +176,7 @@ Operation make_amax() {
           .judge = judge_quantize,
           .work = elementwise_work,
           .tail = {"cols", "the tail of a row"},
+          .production_sizes = matrix_sizes,
           .interface = amax_interface()};
 }
 
