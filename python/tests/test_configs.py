@@ -18,7 +18,7 @@ import fp8check
 from fp8check._compilers import compile_in_parallel
 
 DOMAIN = "scaling=tensor bias=none out.type=bf16 [ab].type=e4m3 *.offset=0 unchecked"
-check = functools.partial(fp8check.check_gemm, device="cpu", domain=DOMAIN)
+check = functools.partial(fp8check.check_gemm, device="cpu", domain=DOMAIN, max_work=3e7)
 TILES = [{"tile": 16 * (i + 1), "stages": stages} for i in range(6) for stages in range(6)]
 
 
@@ -38,6 +38,18 @@ def test_each_given_configuration_is_checked(tmp_path):
     assert report.failing_case.endswith(" config=23") and "tile=64, stages=5" in report.text, report
     assert "config=23" in json.loads((tmp_path / "run.json").read_text())["cases"][-1]["case"]
     assert check(broken, configs=TILES, replay=report.failing_case).verdict == "wrong"
+
+
+def test_a_configuration_that_refuses_everything_is_no_pass():
+    def kernel(tile, stages, **given):
+        if (tile, stages) == (64, 5):
+            raise NotImplementedError
+        return right_gemm(**given)
+
+    report = check(kernel, configs=TILES)
+    assert "incomplete: 1 configuration refused every case" in report.text, report
+    assert "35 of 36 configurations of the function ran; only refused: 23" in report.text
+    assert check(kernel, configs=TILES, allow_refused=True).passed
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,14 @@ auto worth_for_a_config(const Case& c) {
       std::ranges::count_if(sizes, [](int64_t size) { return size % 32 != 0; }), -work_of(c));
 }
 
+std::string remark_on(std::string_view what, const std::set<int64_t>& configs) {
+  constexpr int64_t kListed = 12;
+  if (configs.empty()) return "";
+  const auto end = std::next(configs.begin(), std::min(std::ssize(configs), kListed));
+  return fmt::format("; {}: {}{}", what, fmt::join(configs.begin(), end, ", "),
+                     end == configs.end() ? "" : ", ...");
+}
+
 }  // namespace
 
 KeyPtr config_key() { return number_key(kConfig, 0, kMaxConfigs - 1); }
@@ -68,8 +76,13 @@ void ConfigCoverage::add(const Case& c, const Outcome& outcome) {
   for (const Tuned& tuned : outcome.jit.tuned) {
     Kernel& kernel = kernels_[tuned.name];
     kernel.configs = std::max(kernel.configs, tuned.configs);
-    if (outcome.verdict == Verdict::refused) continue;
-    kernel.asked.insert(c[kConfig] % tuned.configs);
+    const int64_t config = c[kConfig] % tuned.configs;
+    if (outcome.verdict == Verdict::refused) {
+      if (!kernel.asked.contains(config)) kernel.only_refused.insert(config);
+      continue;
+    }
+    kernel.only_refused.erase(config);
+    kernel.asked.insert(config);
     kernel.used.insert(tuned.used);
 
     std::vector<Case>& best = kernel.telling_cases;
@@ -91,21 +104,24 @@ std::vector<Case> ConfigCoverage::missing_cases() const {
   return cases;
 }
 
+int64_t ConfigCoverage::count_refusing() const {
+  int64_t count = 0;
+  for (const auto& [name, kernel] : kernels_) {
+    // A kernel that takes no case at all is on a path that lies outside the domain.
+    if (!kernel.asked.empty()) count += std::ssize(kernel.only_refused);
+  }
+  return count;
+}
+
 std::string ConfigCoverage::describe() const {
-  constexpr size_t kListed = 12;
   std::string text;
   for (const auto& [name, kernel] : kernels_) {
-    text += fmt::format("  {} of {} configurations of {} ran", kernel.used.size(), kernel.configs,
-                        name);
-    std::vector<std::string> ruled_out;
-    for (const int64_t config : kernel.asked) {
-      if (kernel.used.contains(config) || ruled_out.size() > kListed) continue;
-      ruled_out.push_back(ruled_out.size() < kListed ? std::to_string(config) : "...");
-    }
-    if (!ruled_out.empty()) {
-      text += fmt::format("; pruned, or too large for the device: {}", fmt::join(ruled_out, ", "));
-    }
-    text += "\n";
+    std::set<int64_t> ruled_out = kernel.asked;
+    for (const int64_t config : kernel.used) ruled_out.erase(config);
+    text +=
+        fmt::format("  {} of {} configurations of {} ran{}{}\n", kernel.used.size(), kernel.configs,
+                    name, remark_on("pruned, or too large for the device", ruled_out),
+                    remark_on("only refused", kernel.only_refused));
   }
   return text;
 }

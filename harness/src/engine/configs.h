@@ -29,13 +29,16 @@ class ConfigCoverage {
 
   /// Cases for those that a plan missed. It cannot know of a kernel that only some calls launch.
   [[nodiscard]] std::vector<Case> missing_cases() const;
+  /// How many were given cases, and refused them all.
+  [[nodiscard]] int64_t count_refusing() const;
   /// A line for each kernel that has several.
   [[nodiscard]] std::string describe() const;
 
  private:
   struct Kernel {
     int64_t configs = 0;
-    std::set<int64_t> asked;
+    std::set<int64_t> asked;  ///< By cases that were taken.
+    std::set<int64_t> only_refused;
     std::set<int64_t> used;
     std::vector<Case> telling_cases;  ///< The best first.
   };

@@ -66,6 +66,7 @@ int add_part(std::vector<Part>& parts, const Part& part) {
     return static_cast<int>(parts.size()) - 1;
   }
   held->planned = std::max(held->planned, part.planned);
+  held->refused_configs = std::max(held->refused_configs, part.refused_configs);
   held->allows_refused &= part.allows_refused;
   held->shards.insert(held->shards.end(), part.shards.begin(), part.shards.end());
   std::ranges::sort(held->shards, {}, &Shard::number);

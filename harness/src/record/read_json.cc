@@ -183,7 +183,8 @@ Part part_from(const Json& json) {
             .max_work = number_at(json, "max_work"),
             .source = text_at(json, "source"),
             .planned = count_at(json, "planned"),
-            .allows_refused = flag_at(json, "allows_refused")};
+            .allows_refused = flag_at(json, "allows_refused"),
+            .refused_configs = count_at(json, "refused_configs").value_or(0)};
   if (const Json& device = object_at(json, "other_device"); !device.is_null())
     part.machine = machine_from(device);
   std::istringstream shards(text_at(json, "shard"));

@@ -48,6 +48,7 @@ struct Part {
   std::optional<int64_t> planned = {};  ///< Cases over all shards. Nothing for a timed run.
   bool allows_refused = false;          ///< Any share of its cases may be refused, short of all.
   std::optional<Machine> machine = {};  ///< Only if it is of another kind than the record's.
+  int64_t refused_configs = 0;  ///< Configurations that took none of a default plan's cases.
 };
 
 /// What compute-sanitizer objected to.

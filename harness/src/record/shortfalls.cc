@@ -82,6 +82,10 @@ void add_refusals(std::vector<Shortfall>& found, const Part& part, const PartCou
                                  counted(kernel.cases, "case")),
                      kernel.refused});
   }
+  if (part.refused_configs > 0) {
+    found.push_back({Shortfall::Kind::refusals,
+                     counted(part.refused_configs, "configuration") + " refused every case"});
+  }
 }
 
 }  // namespace

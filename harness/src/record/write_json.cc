@@ -42,6 +42,7 @@ Json json_of(const Part& part) {
   add_unless_empty(json, "source", part.source);
   if (part.planned) json["planned"] = *part.planned;
   add_unless_empty(json, "allows_refused", part.allows_refused);
+  add_unless_empty(json, "refused_configs", part.refused_configs);
   if (part.machine) json["other_device"] = json_of(*part.machine);
   return json;
 }

@@ -152,6 +152,9 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
   if (!replays && log.tally().count(Verdict::wrong) == 0) text << log.tally().describe_unreached();
   text << "\n";
   Record record = log.record();
+  if (!replays && options.cases == 0) {
+    record.parts[0].refused_configs = log.tally().kernels().front().configs.count_refusing();
+  }
   if (setting.follow_up && log.tally().count(Verdict::wrong) == 0) setting.follow_up(record, text);
   recorder.conclude(record, text);
   Report report = report_of(record);
