@@ -85,6 +85,7 @@ TEST(Plan, OnAGpuHasModelsShapesAndFarOffsetsInsideTheDomain) {
     EXPECT_TRUE(plans(cases, settings)) << settings;
   }
   EXPECT_TRUE(std::ranges::any_of(cases, [](const Case& c) { return c[kM] * c[kK] > kFarOffset; }));
+  EXPECT_TRUE(std::ranges::any_of(cases, [](const Case& c) { return c[kM] * c[kN] > kFarOffset; }));
   for (const Case& c : cases) ASSERT_EQ(dense.terms_broken_by(c), "") << to_text(c);
 }
 

@@ -15,6 +15,9 @@ constexpr int kAttempts = 24;
 /// inputs would not spare the reference its work.
 constexpr double kMaxWorkOfRoundedSums = 4e9;
 
+/// Enough for 2^31 elements of 16 bits.
+constexpr double kMaxDenseBytes = 4.5e9;
+
 /// Values that a case must have, by key.
 using Choices = std::map<std::string, int64_t>;
 
@@ -131,7 +134,10 @@ class ProductionCases {
       for (const Shape& sizes : group.sizes) add_in_some_variant(sizes);
       if (group.meets_each_choice) add_each_choice(group, first);
     }
-    if (is_gpu_) add_far_offsets(groups.front().sizes.front());
+    if (!is_gpu_) return;
+    add_far_offsets(groups.front().sizes.front());
+    // Other GPUs have as little as 8 GB, and a kernel may need copies of its operands.
+    if (device.architecture >= 90 && device.architecture < 110) add_dense_far_offsets();
   }
 
   [[nodiscard]] const std::vector<Case>& cases() const { return cases_; }
@@ -193,19 +199,38 @@ class ProductionCases {
       }
     }
     for (const auto& [name, found] : narrowest) cases_.push_back(found.second);
-    if (narrowest.empty()) add_dense_far_offsets();
   }
 
-  /// For a kernel that takes only dense tensors. Without repeats, judging it would take minutes.
+  /// For a kernel that takes only dense inputs, or allocates its own output. Without repeats,
+  /// judging these would take minutes.
   void add_dense_far_offsets() {
     if (subject_.default_case().find(kRepeats.name) == nullptr) return;
+    const auto sizes_with = [&](int64_t tail, int64_t others) {
+      Shape sizes;
+      for (const std::string& name : size_keys(*subject_.operation))
+        sizes.push_back(name == subject_.operation->tail.key ? tail : others);
+      return sizes;
+    };
     constexpr int64_t kLine = 8192;
-    const std::vector<std::string> names = size_keys(*subject_.operation);
-    Shape sizes;
-    for (const std::string& name : names)
-      sizes.push_back(name == subject_.operation->tail.key ? kLine : 16);
-    sizes.front() = kFarOffset / kLine + 128;
-    add_in_some_variant(sizes);
+    constexpr int64_t kRootOfFarOffset = 363 * int64_t{128};
+    Shape of_input = sizes_with(kLine, 16);
+    of_input.front() = kFarOffset / kLine + 128;
+    add_if_lacking(Access::input, of_input);
+    add_if_lacking(Access::output, sizes_with(256, kRootOfFarOffset));
+  }
+
+  /// With the options that take the least memory.
+  void add_if_lacking(Access access, const Shape& sizes) {
+    const auto is_far = [&](const Case& c) { return has_far_offsets(c, access); };
+    if (std::ranges::any_of(cases_, is_far)) return;
+    const auto is_option = [](const KeyPtr& key) { return key->role == Key::Role::option; };
+    std::optional<Case> smallest;
+    for (const Choices& choices : each_choice(subject_, is_option)) {
+      const std::optional<Case> c = maker_.make(sizes, choices);
+      if (c && is_far(*c) && bytes_of(*c) < (smallest ? bytes_of(*smallest) : kMaxDenseBytes))
+        smallest = c;
+    }
+    if (smallest) cases_.push_back(*smallest);
   }
 
   const Subject& subject_;

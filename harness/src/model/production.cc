@@ -26,16 +26,6 @@ Shape several_tiles(const Subject& subject, int64_t rest) {
   return sizes;
 }
 
-bool has_far_offsets(const Case& c) {
-  return std::ranges::any_of(c.operation().tensors(c), [&](const TensorSpec& tensor) {
-    const Placement place = placement_of(tensor, c);
-    const int64_t lines = tensor.items() * tensor.lines_in_an_item(place.layout);
-    const int64_t pitch = std::max(place.ld, tensor.line_length(place.layout));
-    return tensor.is_present && tensor.line_length(place.layout) > 0 &&
-           (lines - 1) * pitch >= kFarOffset;
-  });
-}
-
 }  // namespace
 
 std::vector<std::string> size_keys(const Operation& operation) {
@@ -86,6 +76,16 @@ bool reaches(const Case& c, const Shape& sizes) {
   return true;
 }
 
+bool has_far_offsets(const Case& c, Access access) {
+  return std::ranges::any_of(c.operation().tensors(c), [&](const TensorSpec& tensor) {
+    const Placement place = placement_of(tensor, c);
+    const int64_t lines = tensor.items() * tensor.lines_in_an_item(place.layout);
+    const int64_t pitch = std::max(place.ld, tensor.line_length(place.layout));
+    return tensor.is_present && tensor.access == access && tensor.line_length(place.layout) > 0 &&
+           (lines - 1) * pitch >= kFarOffset;
+  });
+}
+
 std::vector<CaseClass> production_classes(const Subject& subject, const DeviceInfo& device) {
   constexpr const char* kGroup = "production";
   std::vector<CaseClass> classes;
@@ -94,7 +94,18 @@ std::vector<CaseClass> production_classes(const Subject& subject, const DeviceIn
                          return std::ranges::any_of(all, std::bind_front(reaches, std::cref(c)));
                        }});
   }
-  if (device.is_gpu) classes.push_back({kGroup, "offsets past 2^31", has_far_offsets});
+  const auto add_far = [&](const char* name, Access access) {
+    classes.push_back(
+        {kGroup, name, [access](const Case& c) { return has_far_offsets(c, access); }});
+  };
+  const std::vector<TensorSpec> tensors = subject.operation->tensors(subject.default_case());
+  const auto is_output_matrix = [](const TensorSpec& tensor) {
+    return tensor.access == Access::output && tensor.shape.size() >= 2;
+  };
+  if (!device.is_gpu) return classes;
+  add_far("an input past 2^31", Access::input);
+  if (std::ranges::any_of(tensors, is_output_matrix))
+    add_far("an output past 2^31", Access::output);
   return classes;
 }
 

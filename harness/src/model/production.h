@@ -27,7 +27,10 @@ inline bool is_near(int64_t size, int64_t wanted) { return size >= wanted && siz
 /// Whether the case has the large ones among `sizes`. A domain may have ruled out the others.
 bool reaches(const Case& c, const Shape& sizes);
 
-/// One for each group, and on a GPU one for far offsets.
+/// Whether a line of some tensor with this access starts at kFarOffset or later.
+bool has_far_offsets(const Case& c, Access access);
+
+/// One for each group, and on a GPU those for far offsets.
 std::vector<CaseClass> production_classes(const Subject& subject, const DeviceInfo& device);
 
 }  // namespace fp8check::harness
