@@ -101,7 +101,7 @@ TEST(HostKernel, ThatRefusesMostOfItsDomainDoesNotPass) {
   kernel.gemm = [](const fp8check_gemm* g) {
     return ++calls > 1 ? "out of workspace" : host_kernels::gemm<1>(g);
   };
-  const Report report = fp8check::check(kernel, {.cases = 114});
+  const fp8check::Report report = fp8check::check(kernel, {.cases = 114});
   EXPECT_THAT(report.text, testing::HasSubstr("incomplete: plain refused 113 of 114 cases"));
   EXPECT_FALSE(report.passed);
   calls = 0;
