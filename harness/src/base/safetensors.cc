@@ -26,6 +26,13 @@ constexpr size_t kMaxRank = 8;
 constexpr std::array<std::string_view, 7> kDtypes{"F8_E4M3", "F8_E5M2", "BF16", "F16",
                                                   "F32",     "F8_E8M0", "I32"};
 
+/// Nothing for a dtype that no operation has.
+std::optional<int> element_bytes(const std::string& dtype) {
+  const auto* const found = std::ranges::find(kDtypes, dtype);
+  if (found == kDtypes.end()) return std::nullopt;
+  return bytes_of(carrier_of(static_cast<ElementType>(found - kDtypes.begin())));
+}
+
 std::shared_ptr<const std::byte> map_file(const std::filesystem::path& path, uint64_t& size) {
   std::error_code error;
   size = std::filesystem::file_size(path, error);
@@ -92,8 +99,8 @@ ByteRange read_entry(const Json& entry, int64_t data_bytes, StoredTensor& tensor
     throw InputError(fmt::format("it ends at byte {} of the data, and the file is truncated at {}",
                                  offsets[1], data_bytes));
   }
-  if (const auto type = tensor.type()) {
-    const int64_t needed = tensor.elements() * bytes_of(*type);
+  if (const auto bytes = element_bytes(tensor.dtype)) {
+    const int64_t needed = tensor.elements() * *bytes;
     if (needed != offsets[1] - offsets[0]) {
       throw InputError(fmt::format("shape {} of {} needs {} bytes, but its offsets hold {}",
                                    tensor.shape_text(), tensor.dtype, needed,
@@ -184,7 +191,7 @@ void write_safetensors(const std::filesystem::path& path,
   // The widest elements go first, which keeps every tensor aligned for readers that map the file.
   for (const int width : {4, 2, 1}) {
     for (const auto& [name, tensor] : tensors) {
-      if (bytes_of(tensor.type().value()) != width) continue;
+      if (element_bytes(tensor.dtype).value() != width) continue;
       const size_t begin = data.size();
       data.append(reinterpret_cast<const char*>(tensor.data), tensor.elements() * width);
       header[name] = {
