@@ -33,24 +33,28 @@ __global__ void tiled_gemm(const __nv_fp8_e4m3* a, const __nv_fp8_e4m3* b, const
 
 // The wiring starts here.
 
-static bool is(const fp8check_tensor& t, int type) {
-  return t.type == type && t.col_stride == 1 && t.row_stride == t.cols;
+static bool is_dense(const fp8check_argument* t, int type) {
+  return t->type == type && t->strides[0] == t->shape[1] && t->strides[1] == 1;
 }
 
-static const char* launch(const fp8check_gemm* g) {
-  if (!is(g->a, FP8CHECK_E4M3) || !is(g->b, FP8CHECK_E4M3)) return "operands must be dense E4M3";
-  if (!is(g->out, FP8CHECK_F32)) return "the output must be dense F32";
-  if (g->scaling != FP8CHECK_TENSOR || g->bias.data) return "one scale each, and no bias";
-  if (g->m == 0 || g->n == 0) return nullptr;
-  const dim3 grid((g->n + kTile - 1) / kTile, (g->m + kTile - 1) / kTile);
-  tiled_gemm<<<grid, dim3(kTile, kTile), 0, cudaStream_t(g->stream)>>>(
-      (const __nv_fp8_e4m3*)g->a.data, (const __nv_fp8_e4m3*)g->b.data,
-      (const float*)g->scale_a.data, (const float*)g->scale_b.data, (float*)g->out.data, g->m, g->n,
-      g->k);
+static const char* launch(const fp8check_call* call) {
+  const auto tensor = [&](const char* name) { return fp8check_find_tensor(call, name); };
+  const fp8check_argument *a = tensor("a"), *b = tensor("b"), *out = tensor("out");
+  if (!is_dense(a, FP8CHECK_E4M3) || !is_dense(b, FP8CHECK_E4M3)) return "dense E4M3 operands only";
+  if (!is_dense(out, FP8CHECK_F32)) return "the output must be dense F32";
+  if (tensor("scale_a")->rank != 0 || tensor("bias")) return "one scale each, and no bias";
+  const int m = a->shape[0], n = b->shape[0], k = a->shape[1];
+  if (m == 0 || n == 0) return nullptr;
+  const dim3 grid((n + kTile - 1) / kTile, (m + kTile - 1) / kTile);
+  tiled_gemm<<<grid, dim3(kTile, kTile), 0, cudaStream_t(call->stream)>>>(
+      (const __nv_fp8_e4m3*)a->data, (const __nv_fp8_e4m3*)b->data,
+      (const float*)tensor("scale_a")->data, (const float*)tensor("scale_b")->data,
+      (float*)out->data, m, n, k);
   return nullptr;
 }
 
 FP8CHECK_PLUGIN(
     {.name = "tiled_gemm",
      .domain = "[ab].type=e4m3 [ab].layout=row *.ld=0 out.type=f32 scaling=tensor bias=none",
-     .gemm = launch})
+     .operation = "gemm",
+     .run = launch})
