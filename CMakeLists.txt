@@ -9,6 +9,11 @@ option(FP8CHECK_BUILD_PYTHON "Build the Python extension; needs nanobind" OFF)
 option(FP8CHECK_INSTALL "Add install rules and a CPack archive" ${PROJECT_IS_TOP_LEVEL})
 option(FP8CHECK_WERROR "Treat warnings as errors" OFF)
 
+if(FP8CHECK_BUILD_TESTS AND NOT EXISTS "${PROJECT_SOURCE_DIR}/property_tests")
+  message(STATUS "There is no property_tests folder, so no tests are built")
+  set(FP8CHECK_BUILD_TESTS OFF)
+endif()
+
 include(cmake/Compilers.cmake)
 include(cmake/Units.cmake)
 include(cmake/Instrumentation.cmake)

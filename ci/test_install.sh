@@ -8,13 +8,18 @@ source "$(dirname "$0")/setup.sh"
 install_python_tests
 install_python scikit_build_core:scikit-build-core
 checkout=$PWD
-commit=$(git rev-parse HEAD)
+head=$(git rev-parse HEAD)
 outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
 cp -r property_tests/install "$outside/user"
 git clone --quiet --bare . "$outside/fp8check.git"
-git -C "$outside/fp8check.git" branch --force under-test "$commit"
 url=file://$outside/fp8check.git
+
+# What is built from the URL has no tests, which shows that the product needs nothing of theirs.
+cd "$outside/fp8check.git"
+tree=$(git ls-tree "$head" | grep -Ev '\s(property_tests|fuzz)$' | git mktree)
+git branch --force under-test \
+  "$(git -c user.name=ci -c user.email=ci@localhost commit-tree -m "Without tests" "$tree")"
 cd "$outside"
 
 main_job() { "$1" run --seed 1 --cases 100 | tail -n 1; }
