@@ -1,7 +1,7 @@
 """The FP8 kernels as PyTorch operators, also reachable as torch.ops.fp8check.NAME.
 
 They run on the current stream of their tensors' device, and take any strides. CPU tensors are
-computed by the reference, with the bits that an H100 gives. A scale is a step: a real value is an
+computed by the reference, with the bits that an H100 gives. Scales dequantize: a real value is an
 FP8 value times its scale.
 """
 
