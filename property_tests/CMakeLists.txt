@@ -31,6 +31,11 @@ fp8check_add_unit(fp8check_tests reference
   reference/gemm_test.cc
   reference/oracle_test.cc)
 fp8check_add_unit(fp8check_tests plan harness/plan_test.cc)
+fp8check_add_unit(fp8check_tests core
+  compatibility/v1/stored_test.cc
+  foreign/plugin_v2_test.cc
+  harness/core_test.cc
+  kernels/relations_test.cc)
 target_include_directories(fp8check_tests PRIVATE .)
 target_compile_options(fp8check_tests PRIVATE -O1)
 target_link_libraries(fp8check_tests PRIVATE
@@ -47,6 +52,8 @@ function(fp8check_add_test_plugin name source)
 endfunction()
 fp8check_add_test_plugin(host_plugin foreign/host_plugin.cc)
 target_include_directories(host_plugin PRIVATE . ${PROJECT_SOURCE_DIR}/reference/include)
+fp8check_add_test_plugin(v2_plugin foreign/v2_plugin.cc)
+target_include_directories(v2_plugin PRIVATE . ${PROJECT_SOURCE_DIR}/reference/include)
 add_test(NAME Plugin.HeaderIsC COMMAND ${CMAKE_CXX_COMPILER} -x c -std=c99 -pedantic-errors
   -fsyntax-only ${PROJECT_SOURCE_DIR}/harness/include/fp8check/plugin.h)
 set_tests_properties(Plugin.HeaderIsC PROPERTIES LABELS cpu)
@@ -93,6 +100,7 @@ if(FP8CHECK_HAS_CUDA)
     LABELS cpu PASS_REGULAR_EXPRESSION "has no FP8 instructions")
 endif()
 
+include(compatibility.cmake)
 include(records.cmake)
 include(faults.cmake)
 include(scripts.cmake)

@@ -6,5 +6,6 @@ function(fp8check_add_script_test name file)
   set_tests_properties(${name} PROPERTIES LABELS cpu)
 endfunction()
 
+fp8check_add_script_test(Architecture.Layers architecture/layers_test.py)
 fp8check_add_script_test(Selftest.Patches planted/patch_test.py)
 fp8check_add_script_test(Runners.Bundle ci/bundle_test.py)

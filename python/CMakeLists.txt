@@ -38,7 +38,9 @@ if(FP8CHECK_BUILD_TESTS)
   set(pytest ${Python_EXECUTABLE} -m pytest -p no:cacheprovider)
   add_test(NAME Python COMMAND ${pytest} -m "not gpu" WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   add_test(NAME Gpu.Python COMMAND ${pytest} -m gpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(Python Gpu.Python PROPERTIES
+  add_test(NAME OldProgram.Python COMMAND ${Python_EXECUTABLE} -B
+    ${PROJECT_SOURCE_DIR}/property_tests/compatibility/v1/program.py)
+  set_tests_properties(Python Gpu.Python OldProgram.Python PROPERTIES
     ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} LABELS cpu)
   set_tests_properties(Gpu.Python PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON)
 endif()

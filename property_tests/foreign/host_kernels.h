@@ -1,4 +1,5 @@
-// Kernels in plain CPU code behind the C interface, some of them faulty.
+// Kernels in plain CPU code behind version 1 of the plug-in interface, some of them faulty. They
+// are also built with the header of release 0.1.
 #pragma once
 
 #include <algorithm>

@@ -12,6 +12,11 @@ inline std::filesystem::path program_path() {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename("fp8check");
 }
 
+/// Such as a plug-in, which lies beside the program.
+inline std::string built_file(const std::string& name) {
+  return program_path().replace_filename(name);
+}
+
 struct ProgramRun {
   int code;
   std::string output;  ///< Both streams.
