@@ -144,6 +144,8 @@ int64_t StoredTensor::elements() const {
   return count;
 }
 
+int64_t StoredTensor::bytes() const { return elements() * element_bytes(dtype).value_or(0); }
+
 std::string StoredTensor::shape_text() const { return fmt::format("[{}]", fmt::join(shape, ",")); }
 
 Safetensors read_safetensors(const std::filesystem::path& path) {

@@ -21,6 +21,8 @@ struct StoredTensor {
   /// Nothing for the integer and 64-bit types.
   [[nodiscard]] std::optional<reference::Type> type() const;
   [[nodiscard]] int64_t elements() const;
+  /// Zero for a dtype that no operation has.
+  [[nodiscard]] int64_t bytes() const;
   [[nodiscard]] std::string shape_text() const;
 };
 

@@ -1,6 +1,9 @@
 // What some matrix product was given and what it produced.
 #pragma once
 
+#include <array>
+#include <vector>
+
 #include "fp8check/reference/gemm.h"
 
 namespace fp8check::harness {
@@ -14,6 +17,8 @@ struct ProductResult {
   MatrixView out;
   /// The rows of each further item follow those of the one before, in `a`, `b`, `c` and `out`.
   int64_t batch = 1;
+  /// If items have scales of their own: `scale_a` and `scale_b` of each.
+  std::vector<std::array<std::optional<MatrixView>, 2>> item_scales = {};
 
   [[nodiscard]] int64_t elements() const { return batch * out.rows * out.cols; }
 
@@ -26,6 +31,10 @@ struct ProductResult {
     move(one.problem.b);
     if (one.problem.c) move(*one.problem.c);
     move(one.out);
+    if (!item_scales.empty()) {
+      one.problem.scale_a = item_scales[index][0];
+      one.problem.scale_b = item_scales[index][1];
+    }
     return one;
   }
 

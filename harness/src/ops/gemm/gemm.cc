@@ -10,20 +10,7 @@ namespace fp8check::harness {
 namespace {
 
 std::vector<TensorSpec> gemm_tensors(const Case& c) {
-  const auto operand = [&](const char* name, KeyName<Type> type, int64_t rows) {
-    return TensorSpec{.name = name,
-                      .type = element_type(c[type]),
-                      .shape = {rows, c[kK]},
-                      .freedom = kAnyLayout,
-                      .follows = type.name};
-  };
-  std::vector<TensorSpec> tensors{operand("a", kAType, c[kM]), operand("b", kBType, c[kN])};
-  const auto [of_a, of_b] = scale_specs(c[kScaling]);
-  TensorSpec scale_a = tensors[0].scaled_by("scale_a", of_a);
-  TensorSpec scale_b = tensors[1].scaled_by("scale_b", of_b);
-  scale_a.freedom = scale_b.freedom = kDenseInAnyLayout;
-  scale_a.follows = kScaling.name;
-  tensors.insert(tensors.end(), {scale_a, scale_b});
+  std::vector<TensorSpec> tensors = gemm_operands(c);
   add_bias(tensors, c);
   add_product_output(tensors, c);
   return tensors;
@@ -68,6 +55,24 @@ Operation make_gemm() {
 const Operation& gemm_operation() {
   static const Operation operation = with_derived_keys(make_gemm());
   return operation;
+}
+
+std::vector<TensorSpec> gemm_operands(const Case& c) {
+  const auto operand = [&](const char* name, KeyName<Type> type, int64_t rows) {
+    return TensorSpec{.name = name,
+                      .type = element_type(c[type]),
+                      .shape = {rows, c[kK]},
+                      .freedom = kAnyLayout,
+                      .follows = type.name};
+  };
+  std::vector<TensorSpec> tensors{operand("a", kAType, c[kM]), operand("b", kBType, c[kN])};
+  const auto [of_a, of_b] = scale_specs(c[kScaling]);
+  TensorSpec scale_a = tensors[0].scaled_by("scale_a", of_a);
+  TensorSpec scale_b = tensors[1].scaled_by("scale_b", of_b);
+  scale_a.freedom = scale_b.freedom = kDenseInAnyLayout;
+  scale_a.follows = kScaling.name;
+  tensors.insert(tensors.end(), {scale_a, scale_b});
+  return tensors;
 }
 
 Matrices gemm_operand_values(const Case& c, const Pattern& pattern) {

@@ -12,7 +12,9 @@ Module gemm_module();
 /// Views of a case's inputs, for the reference.
 reference::GemmProblem gemm_problem(const Case& c, const Matrices& inputs);
 
-/// The values of `a`, `b` and their scales.
+/// `a`, `b` and their scales.
+std::vector<TensorSpec> gemm_operands(const Case& c);
+/// The values of those.
 Matrices gemm_operand_values(const Case& c, const Pattern& pattern);
 
 /// How other people's GEMMs are met, less the terms on tensors that only `gemm` has.
