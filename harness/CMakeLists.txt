@@ -57,6 +57,7 @@ fp8check_add_folder(fp8check_harness ops read_cases registry)
 fp8check_add_folder(fp8check_harness ops/shared keys our_kernels product production_sizes values)
 fp8check_add_folder(fp8check_harness ops/gemm
   cublaslt_subject gemm module repeats result_file subjects)
+fp8check_add_folder(fp8check_harness ops/batched_gemm batched_gemm judge result_file)
 fp8check_add_folder(fp8check_harness ops/quantize
   convention_probes interface module quantize subjects)
 fp8check_add_folder(fp8check_harness ops/linear linear module subjects)

@@ -33,6 +33,7 @@ fp8check_add_unit(fp8check_tests reference
 fp8check_add_unit(fp8check_tests plan harness/plan_test.cc)
 fp8check_add_unit(fp8check_tests core
   compatibility/v1/stored_test.cc
+  foreign/batched_gemm_test.cc
   foreign/plugin_v2_test.cc
   harness/core_test.cc
   kernels/relations_test.cc)
@@ -54,6 +55,8 @@ fp8check_add_test_plugin(host_plugin foreign/host_plugin.cc)
 target_include_directories(host_plugin PRIVATE . ${PROJECT_SOURCE_DIR}/reference/include)
 fp8check_add_test_plugin(v2_plugin foreign/v2_plugin.cc)
 target_include_directories(v2_plugin PRIVATE . ${PROJECT_SOURCE_DIR}/reference/include)
+fp8check_add_test_plugin(batched_plugin foreign/batched_plugin.cc)
+target_include_directories(batched_plugin PRIVATE . ${PROJECT_SOURCE_DIR}/reference/include)
 add_test(NAME Plugin.HeaderIsC COMMAND ${CMAKE_CXX_COMPILER} -x c -std=c99 -pedantic-errors
   -fsyntax-only ${PROJECT_SOURCE_DIR}/harness/include/fp8check/plugin.h)
 set_tests_properties(Plugin.HeaderIsC PROPERTIES LABELS cpu)

@@ -11,9 +11,11 @@ from . import _core
 from ._checks import (
     Report,
     assert_amax,
+    assert_batched_gemm,
     assert_gemm,
     assert_quantize,
     check_amax,
+    check_batched_gemm,
     check_gemm,
     check_quantize,
 )
@@ -24,9 +26,11 @@ __all__ = [
     "NoGpu",
     "Report",
     "assert_amax",
+    "assert_batched_gemm",
     "assert_gemm",
     "assert_quantize",
     "check_amax",
+    "check_batched_gemm",
     "check_gemm",
     "check_quantize",
 ]

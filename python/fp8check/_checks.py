@@ -195,6 +195,20 @@ def check_gemm(
     return _check("gemm", fn, device, cases, seed, domain, arithmetic, **options)
 
 
+def check_batched_gemm(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    arithmetic: str | None = None,
+    **options: Any,
+) -> Report:
+    """As check_gemm with no bias, for `a` [B,M,K], `b` [B,N,K] and scales [B,...] of rank 3."""
+    return _check("batched_gemm", fn, device, cases, seed, domain, arithmetic, **options)
+
+
 def check_quantize(
     fn: Function,
     device: "torch.device | str | None" = None,
@@ -245,6 +259,12 @@ def assert_gemm(fn: Function, *arguments: Any, **options: Any) -> Report:
     """check_gemm as an assertion. Without the GPU that it asks for, the test is skipped."""
     __tracebackhide__ = True
     return _assert(check_gemm, fn, *arguments, **options)
+
+
+def assert_batched_gemm(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_batched_gemm as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_batched_gemm, fn, *arguments, **options)
 
 
 def assert_quantize(fn: Function, *arguments: Any, **options: Any) -> Report:

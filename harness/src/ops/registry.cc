@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "ops/batched_gemm/batched_gemm.h"
 #include "ops/gemm/gemm.h"
 #include "ops/linear/linear.h"
 #include "ops/quantize/quantize.h"
@@ -20,6 +21,7 @@ const std::vector<Module>& all_modules() {
       fused_gemm_module(),      //
       linear_forward_module(),  //
       linear_backward_module(),
+      batched_gemm_module(),
   };
   return modules;
 }
