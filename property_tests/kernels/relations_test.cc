@@ -1,7 +1,5 @@
 // How a kernel's output must change when its input does. No reference takes part, so these would
 // catch a mistake that the kernels and the reference share.
-#include <rapidcheck/gtest.h>
-
 #include <cmath>
 
 #include "fp8check/rapidcheck.h"

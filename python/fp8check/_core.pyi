@@ -19,6 +19,8 @@ def reference_quantize(
 def reference_amax(x: Any, convention: str, /) -> float: ...
 
 class Options:
+    shapes: list[list[int]]
+    max_work: float
     def __init__(
         self,
         seed: int,
