@@ -45,18 +45,19 @@ endfunction()
 fp8check_add_folder(fp8check_harness base child lines safetensors text)
 fp8check_add_folder(fp8check_harness model
   call case case_text classes common_keys domain domain_text generate generate_placement key
-  operation production result_file shrink subject tensor_spec)
+  operation production reading result_file shrink subject tensor_spec)
 fp8check_add_folder(fp8check_harness device bare_workspace emulated_device guarded_buffer
   host_device probe)
 fp8check_add_folder(fp8check_harness judge
-  conventions diagnose judge_product judge_tensor mismatches search)
+  candidates closeness conventions diagnose diagnose_product diagnose_rounding guess judge_product
+  judge_tensor mismatches product_habits search)
 fp8check_add_folder(fp8check_harness engine
   benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
-  compile_ahead configs cover large_cases plan small_cases)
+  compile_ahead configs cover large_cases misreadings plan second_opinion small_cases)
 fp8check_add_folder(fp8check_harness ops read_cases registry)
 fp8check_add_folder(fp8check_harness ops/shared keys our_kernels product production_sizes values)
 fp8check_add_folder(fp8check_harness ops/gemm
-  cublaslt_subject gemm module repeats result_file subjects)
+  cublaslt_subject gemm module readings repeats result_file stored_scales subjects)
 fp8check_add_folder(fp8check_harness ops/batched_gemm batched_gemm judge result_file)
 fp8check_add_folder(fp8check_harness ops/quantize
   convention_probes interface module quantize subjects)

@@ -18,6 +18,11 @@ fp8check_add_unit(fp8check_tests harness
   harness/program_test.cc
   harness/rapidcheck_test.cc
   harness/verify_test.cc)
+fp8check_add_unit(fp8check_tests judge
+  judge/closeness_test.cc
+  judge/diagnoses_test.cc
+  judge/habits_test.cc
+  judge/saved_files_test.cc)
 fp8check_add_unit(fp8check_tests kernels
   kernels/arguments_test.cc
   kernels/delayed_scaling_test.cc
@@ -25,6 +30,7 @@ fp8check_add_unit(fp8check_tests kernels
   kernels/linear_test.cc
   kernels/properties_test.cc)
 fp8check_add_unit(fp8check_tests reference
+  reference/arithmetics_test.cc
   reference/bound_test.cc
   reference/conventions_test.cc
   reference/formats_test.cc
@@ -87,6 +93,8 @@ endfunction()
 set(regressions property_tests/cases/regressions.txt)
 fp8check_add_command_test(Emulator.Plan cpu run --device cpu --seed 1)
 fp8check_add_command_test(Emulator.RunAsAda cpu run --device cpu --arch sm_89 --seed 2 --cases 300)
+fp8check_add_command_test(Emulator.RunAsBlackwell cpu
+  run --device cpu --arch sm_120 --seed 3 --cases 150)
 fp8check_add_command_test(Emulator.Regressions cpu replay --device cpu ${regressions})
 fp8check_add_command_test(Gpu.Probe gpu probe --device cuda --outputs 1e8)
 fp8check_add_command_test(Gpu.Plan gpu run --device cuda --seed 1)

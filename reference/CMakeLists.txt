@@ -8,6 +8,7 @@ add_library(fp8check_reference STATIC
   src/bound.cc
   src/convention.cc
   src/epilogue.cc
+  src/estimate.cc
   src/floats.cc
   src/gemm.cc
   src/gemm_problem.cc
@@ -16,9 +17,11 @@ add_library(fp8check_reference STATIC
   src/instruction.cc
   src/linear.cc
   src/matrix.cc
+  src/ordered_sums.cc
   src/panel_kernel.cc
   src/panels.cc
-  src/quantize.cc)
+  src/quantize.cc
+  src/unordered_sums.cc)
 add_library(fp8check::reference ALIAS fp8check_reference)
 target_include_directories(fp8check_reference
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)

@@ -25,8 +25,10 @@ Machine& Machine::current() {
 
 reference::InstructionRule Machine::mma_rule() const {
   using reference::Instruction;
-  return config_.mma_rule.value_or(
-      rule_of(config_.architecture == 89 ? Instruction::mma_ada : Instruction::mma_hopper));
+  return config_.mma_rule.value_or(rule_of(config_.architecture == 89 ? Instruction::mma_ada
+                                           : config_.architecture == 120
+                                               ? Instruction::blackwell
+                                               : Instruction::mma_hopper));
 }
 
 void Machine::map(std::string name, const void* begin, size_t bytes, bool writable) {

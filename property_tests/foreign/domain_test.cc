@@ -68,8 +68,7 @@ TEST(Probes, TellEachWayOfSummingEvenThroughBf16) {
     for (const char* rest : {"/fast", "/promote64", "/promote128", "/promote64/split3"}) {
       const Arithmetic used = reference::parse_arithmetic(instruction + rest);
       const Matrix out = gemm(inputs.problem(c), used);
-      EXPECT_EQ(name_of(find_arithmetic({inputs.problem(c), out}).value().arithmetic),
-                name_of(used));
+      EXPECT_EQ(name_of(find_exact_arithmetic({inputs.problem(c), out}).value()), name_of(used));
     }
   }
 }

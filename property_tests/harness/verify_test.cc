@@ -17,8 +17,8 @@ using testing::HasSubstr;
 RC_GTEST_PROP(Search, ExplainsAnyArithmeticThroughAFile, (uint64_t seed)) {
   const Case c = *small_gemms();
   RC_PRE(c[kM] > 0 && c[kN] > 0);
-  // With one block of K and one column, a file's shapes cannot say that its scales are blocks.
-  RC_PRE(c[kScaling] != Scaling::block || c[kK] > 128 || c[kN] > 1);
+  // With one block of K and one scale_b, a file's shapes may not say that its scales are blocks.
+  RC_PRE(c[kScaling] != Scaling::block || c[kK] > 128 || c[kN] > 128 || (c[kN] > 1 && c[kM] > 1));
   const GemmInputs inputs(c);
   const Matrix out = gemm(inputs.problem(c), any_arithmetic(c, seed));
   const Scratch scratch;
@@ -37,6 +37,15 @@ TEST(Search, ExplainsTheSignOfAZeroUnderBlockScales) {
   const Judgement found = judge_undeclared({inputs.problem(c), out});
   EXPECT_EQ(found.detail, "");
   EXPECT_THAT(found.arithmetic, testing::EndsWith("/minus-zero"));
+}
+
+RC_GTEST_PROP(Search, ExplainsUnusualArithmetics, (uint64_t seed)) {
+  const Case c = *small_gemms();
+  const GemmInputs inputs(c);
+  const Arithmetic used = unusual_arithmetic(c, seed);
+  RC_LOG() << name_of(used);
+  const Matrix out = gemm(inputs.problem(c), used);
+  RC_ASSERT(judge_undeclared({inputs.problem(c), out}).detail == "");
 }
 
 class Judging : public testing::Test {

@@ -1,5 +1,6 @@
 #include "fp8check/reference/bound.h"
 
+#include "fp8check/reference/estimate.h"
 #include "ops/registry.h"
 #include "support/gemm_inputs.h"
 #include "support/generators.h"
@@ -44,6 +45,18 @@ RC_GTEST_PROP(Bound, IsOneValueForExactSums, ()) {
   for (int64_t i = 0; i < c[kM] * c[kN]; i += 7) {
     const Bound bound = error_bound(inputs.problem(c), i / c[kN], i % c[kN]);
     RC_ASSERT(bound.low == bound.high);
+  }
+}
+
+RC_GTEST_PROP(Bound, HoldsWhatAnEstimateIsSureOf, ()) {
+  const Case c = *small_gemms();
+  const GemmInputs inputs(c);
+  const std::vector<Estimate> estimates = estimate(inputs.problem(c));
+  for (int64_t i = 0; i < c[kM] * c[kN]; i += 3) {
+    const Bound& surely = estimates[i].surely;
+    const Bound bound = error_bound(inputs.problem(c), i / c[kN], i % c[kN]);
+    if (surely.low <= surely.high)
+      RC_ASSERT(bound.contains(surely.low) && bound.contains(surely.high));
   }
 }
 

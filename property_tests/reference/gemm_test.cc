@@ -114,6 +114,38 @@ RC_GTEST_PROP(FastGemm, EqualsTheScalarOne, (uint64_t seed, bool with_c)) {
   expect_equal_to_scalar(problem, any_arithmetic(c, seed), Random(seed).pick(supported_simd()));
 }
 
+RC_GTEST_PROP(FastGemm, EqualsTheScalarOneInUnusualArithmetics, (uint64_t seed, bool with_c)) {
+  const Case c = *small_gemms();
+  const GemmInputs inputs(c);
+  const Matrix start = scale_values(Pattern::of(c), Role::x, c[kM], c[kN]);
+  GemmProblem problem = inputs.problem(c);
+  if (with_c) problem.c = start;
+  Arithmetic arithmetic = unusual_arithmetic(c, seed);
+  arithmetic.adds_c_last = seed % 2 == 1 && !is_unordered(arithmetic.reduction);
+  expect_equal_to_scalar(problem, arithmetic, Random(seed).pick(supported_simd()));
+  RC_ASSERT(parse_arithmetic(name_of(arithmetic)) == arithmetic);
+}
+
+TEST(FastGemm, EqualsTheScalarOneOnBlocksOfAnyShape) {
+  const Case c = parse_case("gemm m=3 n=300 k=200 out.type=f32");
+  const GemmInputs inputs(c);
+  for (const int64_t width : {1, 32}) {
+    const Matrix scale_a = scale_values(Pattern::of(c), Role::scale_a, 3, 7);
+    const Matrix scale_b = scale_values(Pattern::of(c), Role::scale_b, ceil_div(300, width), 7);
+    const GemmProblem problem{.a = inputs.tensors.at("a"),
+                              .b = inputs.tensors.at("b"),
+                              .scale_a = scale_a,
+                              .scale_b = scale_b,
+                              .block_scales = true,
+                              .block_width = width,
+                              .block_depth = 32};
+    for (const char* name : {"wgmma/promote32/scale-a-b", "blackwell/fast/rescale"}) {
+      EXPECT_NO_THROW(expect_equal_to_scalar(problem, parse_arithmetic(name), best_simd()));
+    }
+    EXPECT_THROW(gemm(problem, {Instruction::wgmma, 128}), std::invalid_argument);
+  }
+}
+
 TEST(FastGemm, EqualsTheScalarOneAcrossItsTiles) {
   const Case c = parse_case("gemm m=259 n=515 k=130 scaling=block bias=bf16 out.type=f32");
   const GemmInputs inputs(c);
@@ -153,7 +185,9 @@ RC_GTEST_PROP(ArithmeticName, RoundTrips, (uint64_t seed)) {
 
 TEST(ArithmeticName, RefusesWhatItCannotRead) {
   for (const char* name : {"", "wgmma", "tf32/fast", "wgmma/promote100", "wgmma/fast/split0",
-                           "wgmma/fast/unfused/split2", "wgmma/fast/", "wgmma/fast/unit100"}) {
+                           "wgmma/fast/unfused/split2", "wgmma/fast/", "wgmma/fast/unit100",
+                           "wgmma/fast/split2/interleave48", "wgmma/fast/split64/atomic",
+                           "wgmma/fast/split2/rescale"}) {
     EXPECT_THROW(parse_arithmetic(name), std::invalid_argument) << name;
   }
 }

@@ -45,4 +45,30 @@ inline reference::Arithmetic any_arithmetic(const Case& c, uint64_t seed) {
           random.percent(20)};
 }
 
+/// One with the parts that `any_arithmetic` lacks, as far as a search tries them together.
+inline reference::Arithmetic unusual_arithmetic(const Case& c, uint64_t seed) {
+  using enum reference::Reduction;
+  using reference::Rescaling;
+  Random random(seed);
+  const bool in_blocks = c[kScaling] == Scaling::block;
+  reference::Arithmetic arithmetic = any_arithmetic(c, random.next());
+  arithmetic.instruction = random.pick(reference::kInstructions);
+  arithmetic.keeps_minus_zero = false;
+  arithmetic.slice_unit = reference::kBlock;
+  arithmetic.saturates = random.percent(50);
+  if (random.percent(30)) arithmetic.late_bias = Type::f32;
+  if (in_blocks && random.percent(40)) {
+    arithmetic.rescaling = random.pick({Rescaling::divide, Rescaling::approximate});
+    arithmetic.promotion = random.pick({0, 128});
+    arithmetic.slices = 1;
+    return arithmetic;
+  }
+  const int tile = random.pick({32, 64, 128});
+  (random.percent(50) ? arithmetic.interleave : arithmetic.slice_unit) = tile;
+  arithmetic.slices = random.pick({2, 3, 4, 8});
+  arithmetic.promotion = in_blocks ? tile : random.pick({0, tile, 128});
+  arithmetic.reduction = random.pick({in_order, pairwise, any_order, atomic, atomic_narrow});
+  return arithmetic;
+}
+
 }  // namespace fp8check::harness

@@ -81,6 +81,7 @@ class Kernel {
                                 .on_host = gpu < 0,
                                 .usual = usual + terms_for_parameters(operation, parameters),
                                 .keys = {config_key()},
+                                .parameters = {parameters.begin(), parameters.end()},
                                 .prepare = std::bind_front(prepare_callable, make_call, gpu),
                                 .compile = std::bind_front(compile_callable, compile)});
   }

@@ -273,9 +273,10 @@ Bound error_bound(const GemmProblem& problem, int64_t row, int64_t col) {
   ScaledSum sum(problem.block_scales);
   if (problem.block_scales) {
     sum.add({a, b, 0, 0, c}, 1, 1);
-    for (int64_t k = 0; k < problem.k(); k += kBlock) {
-      sum.add({a, b, k, std::min(k + kBlock, problem.k()), 0}, problem.scale_a_at(row, k / kBlock),
-              problem.scale_b_at(col, k / kBlock));
+    for (int64_t k = 0; k < problem.k(); k += problem.block_depth) {
+      const int64_t block = k / problem.block_depth;
+      sum.add({a, b, k, std::min(k + problem.block_depth, problem.k()), 0},
+              problem.scale_a_at(row, block), problem.scale_b_at(col, block));
     }
   } else {
     sum.add({a, b, 0, problem.k(), c}, problem.scale_a_at(row), problem.scale_b_at(col));

@@ -68,22 +68,39 @@ FloatRow final_biases(const GemmProblem& problem, const Arithmetic& arithmetic, 
 }  // namespace
 
 void Epilogue::add_scaled(const Floats& part, int64_t k_block, Floats& total) const {
+  const int64_t width = problem.block_width;
   const Floats of_blocks =
-      widen(problem.scale_b->block(col / kBlock, k_block, ceil_div(part.cols(), kBlock), 1));
+      widen(problem.scale_b->block(col / width, k_block, ceil_div(part.cols(), width), 1));
   const FloatRow scale_b = FloatRow::NullaryExpr(
-      part.cols(), [&](Eigen::Index column) { return of_blocks(column / kBlock, 0); });
+      part.cols(), [&](Eigen::Index column) { return of_blocks(column / width, 0); });
   const FloatColumn scale_a =
       segment_of(problem.scale_a->block(0, k_block, problem.m(), 1), row, part.rows());
   scale_and_add(arithmetic, part, scale_a, scale_b, total, total);
+}
+
+void Epilogue::rescale(int64_t k_block, Floats& sum) const {
+  for (int64_t first = 0; first < sum.cols(); first += problem.block_width) {
+    const FloatColumn factors = FloatColumn::NullaryExpr(sum.rows(), [&](Eigen::Index i) {
+      return rescaling_factor(problem, arithmetic, row + i, col + first, k_block);
+    });
+    sum.middleCols(first, std::min(problem.block_width, sum.cols() - first)).colwise() *= factors;
+  }
 }
 
 void Epilogue::finish(Floats sum, Matrix& out) const {
   const FloatColumn scale_a = final_scales(problem, problem.scale_a, row, sum.rows());
   const FloatRow scale_b = final_scales(problem, problem.scale_b, col, sum.cols());
   const FloatRow bias = final_biases(problem, arithmetic, col, sum.cols());
-  scale_and_add(arithmetic, sum, scale_a, scale_b, bias.colwise().replicate(sum.rows()), sum);
+  const std::optional<Type> late = late_bias_type(problem, arithmetic);
+  const FloatRow early = late ? FloatRow::Constant(sum.cols(), missing_bias(arithmetic)) : bias;
+  scale_and_add(arithmetic, sum, scale_a, scale_b, early.colwise().replicate(sum.rows()), sum);
+  if (late) {
+    sum = sum.binaryExpr(bias.colwise().replicate(sum.rows()), [&](float result, float addend) {
+      return add_late_bias(held_type(problem), *late, result, addend);
+    });
+  }
   if (is_fp8(problem.out_type)) sum *= problem.out_scale;
-  narrow(sum, overflow_of(problem.out_type), out, row, col);
+  narrow(sum, arithmetic.saturates ? overflow_of(problem.out_type) : Overflow::ieee, out, row, col);
 }
 
 }  // namespace fp8check::reference::internal

@@ -21,6 +21,9 @@ struct Epilogue {
   /// Promotes `part`, a sum within block `k_block` of K, under that block's scales.
   void add_scaled(const Floats& part, int64_t k_block, Floats& total) const;
 
+  /// Takes a rescaled sum from the end of block `k_block` of K to the start of the next.
+  void rescale(int64_t k_block, Floats& sum) const;
+
   /// Applies tensor or row scales and the bias, and casts the tile into `out`.
   void finish(Floats sum, Matrix& out) const;
 };

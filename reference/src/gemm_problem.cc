@@ -31,7 +31,7 @@ float GemmProblem::scale_a_at(int64_t row, int64_t k_block) const {
 }
 
 float GemmProblem::scale_b_at(int64_t col, int64_t k_block) const {
-  if (block_scales) return (*scale_b)(col / kBlock, k_block);
+  if (block_scales) return (*scale_b)(col / block_width, k_block);
   return scale_b ? (*scale_b)(scale_b->rows == 1 ? 0 : col, 0) : 1.0F;
 }
 
@@ -48,6 +48,17 @@ GemmProblem GemmProblem::select_rows(int64_t first, int64_t count, int64_t step)
   return selected;
 }
 
+GemmProblem GemmProblem::first_columns(int64_t count) const {
+  GemmProblem selected = *this;
+  selected.b = b.select_rows(0, count);
+  if (scale_b && scale_b->rows > 1) {
+    selected.scale_b = scale_b->select_rows(0, block_scales ? ceil_div(count, block_width) : count);
+  }
+  if (bias) selected.bias = bias->select_rows(0, count);
+  if (c) selected.c = c->block(0, 0, c->rows, count);
+  return selected;
+}
+
 void validate(const GemmProblem& problem) {
   require(is_fp8(problem.a.type), "a must be E4M3 or E5M2");
   require(is_fp8(problem.b.type), "b must be E4M3 or E5M2");
@@ -56,9 +67,14 @@ void validate(const GemmProblem& problem) {
                                              " but b has K = " + std::to_string(problem.b.cols));
   if (problem.block_scales) {
     require(problem.scale_a && problem.scale_b, "block scaling needs both scale_a and scale_b");
-    const int64_t k_blocks = ceil_div(problem.k(), kBlock);
+    const auto divides = [](int64_t side) { return side > 0 && kBlock % side == 0; };
+    require(divides(problem.block_width) && divides(problem.block_depth) &&
+                problem.block_depth % kInstructionK == 0,
+            "a block's width must divide 128, and its depth must be 32, 64 or 128");
+    const int64_t k_blocks = ceil_div(problem.k(), problem.block_depth);
     require_shape("scale_a", *problem.scale_a, problem.m(), k_blocks);
-    require_shape("scale_b", *problem.scale_b, ceil_div(problem.n(), kBlock), k_blocks);
+    require_shape("scale_b", *problem.scale_b, ceil_div(problem.n(), problem.block_width),
+                  k_blocks);
   } else {
     require_row_scales("scale_a", problem.scale_a, problem.m());
     require_row_scales("scale_b", problem.scale_b, problem.n());
@@ -69,14 +85,12 @@ void validate(const GemmProblem& problem) {
 
 void validate(const GemmProblem& problem, const Arithmetic& arithmetic) {
   validate(problem);
-  require(arithmetic.promotion >= 0 && arithmetic.promotion % kInstructionK == 0,
-          "the promotion interval must be a multiple of 32");
-  require(arithmetic.slice_unit > 0 && arithmetic.slice_unit % kBlock == 0,
-          "the unit of a slice must be a multiple of 128");
-  require(arithmetic.slices >= 1, "there must be at least one slice of K");
-  require(!problem.block_scales || (arithmetic.promotion > 0 && kBlock % arithmetic.promotion == 0),
-          "block scales need promotion every 32, 64 or 128, which " + name_of(arithmetic) +
-              " does not have");
+  validate(arithmetic);
+  if (problem.block_scales && !takes_block_scales(arithmetic, problem.block_depth)) {
+    throw std::invalid_argument(
+        "block scales need a promotion or a rescaling at the end of each block, which " +
+        name_of(arithmetic) + " does not have");
+  }
 }
 
 }  // namespace fp8check::reference

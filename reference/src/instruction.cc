@@ -86,6 +86,7 @@ std::string_view name_of(Instruction instruction) {
     case Instruction::bf16_k16: return "bf16-k16";
     case Instruction::f32: return "f32";
     case Instruction::f64: return "f64";
+    case Instruction::blackwell: return "blackwell";
   }
   return "unknown";
 }

@@ -51,6 +51,23 @@ HWY_INLINE Floats to_float_toward_zero(Ints units) {
   return hn::CopySignToAbs(rounded, hn::BitCast(kFloats, units));
 }
 
+/// The same for `first + second`, which can need 33 bits.
+HWY_INLINE Floats sum_to_float_toward_zero(Ints first, Ints second) {
+  const hn::RebindToUnsigned<IntTag> words;
+  const Ints half = hn::Add(hn::And(first, second), hn::ShiftRight<1>(hn::Xor(first, second)));
+  const Ints sign = hn::ShiftRight<31>(half);
+  const auto wrapped = hn::Add(hn::BitCast(words, first), hn::BitCast(words, second));
+  const auto magnitude =
+      hn::Sub(hn::Xor(wrapped, hn::BitCast(words, sign)), hn::BitCast(words, sign));
+  // A magnitude that fills all 32 bits loses its last one to truncation anyway.
+  const auto is_large = hn::Lt(hn::BitCast(kInts, magnitude), hn::Zero(kInts));
+  const Floats reduced = to_float_toward_zero(hn::IfThenElse(
+      is_large, hn::BitCast(kInts, hn::ShiftRight<1>(magnitude)), hn::BitCast(kInts, magnitude)));
+  const Floats whole =
+      hn::IfThenElse(hn::RebindMask(kFloats, is_large), hn::Add(reduced, reduced), reduced);
+  return hn::CopySignToAbs(whole, hn::BitCast(kFloats, sign));
+}
+
 /// The largest product exponent in each column of the panel, over kLength places from `begin`.
 template <int kLength>
 HWY_INLINE void largest_exponents(const Panels& panels, int row, int begin, int8_t* largest) {
@@ -76,7 +93,8 @@ HWY_INLINE void largest_exponents(const Panels& panels, int row, int begin, int8
 }
 
 /// One group for kVectors vectors of columns from `col`; several hide each other's latency.
-template <int kLength, int kVectors>
+/// A group that `kIsWide` would overflow one 32-bit sum, so each half has its own.
+template <int kLength, bool kIsWide, int kVectors>
 HWY_INLINE void add_group(const InstructionRule& rule, const Panels& panels, int row, int col,
                           int begin, const int8_t* largest, float* sums) {
   const Ints least = hn::Set(kInts, kLeastProductExponent);
@@ -101,21 +119,31 @@ HWY_INLINE void add_group(const InstructionRule& rule, const Panels& panels, int
 
   const float* const of_a = &panels.a_values[row][begin];
   const float* const of_b = &panels.b_values[begin][col];
-#pragma GCC unroll 4
-  for (int k = 0; k < kLength; ++k) {
-    const Floats a = hn::Set(kFloats, of_a[k]);
-#pragma GCC unroll 4
+  constexpr int kRun = kIsWide ? kLength / 2 : kLength;
+  Ints first_half[kVectors];
+#pragma GCC unroll 2
+  for (int run = 0; run < kLength; run += kRun) {
     for (int v = 0; v < kVectors; ++v) {
-      const Floats product = hn::Mul(a, hn::Load(kFloats, of_b + k * kPanelCols + v * kLanes));
-      units[v] = hn::Add(units[v], truncate(hn::Mul(product, units_per_one[v])));
+      first_half[v] = units[v];
+      if (run > 0) units[v] = hn::Zero(kInts);
+    }
+#pragma GCC unroll 4
+    for (int k = run; k < run + kRun; ++k) {
+      const Floats a = hn::Set(kFloats, of_a[k]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        const Floats product = hn::Mul(a, hn::Load(kFloats, of_b + k * kPanelCols + v * kLanes));
+        units[v] = hn::Add(units[v], truncate(hn::Mul(product, units_per_one[v])));
+      }
     }
   }
 
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
     const Floats c = hn::LoadU(kFloats, sums + col + v * kLanes);
-    const Floats whole =
-        fits_f32 ? hn::ConvertTo(kFloats, units[v]) : to_float_toward_zero(units[v]);
+    const Floats whole = kIsWide    ? sum_to_float_toward_zero(first_half[v], units[v])
+                         : fits_f32 ? hn::ConvertTo(kFloats, units[v])
+                                    : to_float_toward_zero(units[v]);
     const Floats sum =
         hn::Mul(hn::And(whole, keep_mask), power_of_two(hn::Sub(exponent[v], align)));
     // A `c` with no product beside it may be too small to scale. Adding zero turns -0 into +0.
@@ -126,7 +154,7 @@ HWY_INLINE void add_group(const InstructionRule& rule, const Panels& panels, int
   }
 }
 
-template <int kLength>
+template <int kLength, bool kIsWide = false>
 HWY_INLINE void advance_rows(const InstructionRule rule, const Panels& panels, float* c,
                              int64_t c_stride) {
   const int cols = panels.cols;
@@ -144,10 +172,10 @@ HWY_INLINE void advance_rows(const InstructionRule rule, const Panels& panels, f
       largest_exponents<kLength>(panels, row, begin, largest);
       int col = 0;
       for (; col + 4 * kLanes <= cols; col += 4 * kLanes) {
-        add_group<kLength, 4>(rule, panels, row, col, begin, largest, sums);
+        add_group<kLength, kIsWide, 4>(rule, panels, row, col, begin, largest, sums);
       }
       for (; col < cols; col += kLanes)
-        add_group<kLength, 1>(rule, panels, row, col, begin, largest, sums);
+        add_group<kLength, kIsWide, 1>(rule, panels, row, col, begin, largest, sums);
     }
     for (int col = 0; col < cols && !in_place; ++col) {
       c_row[col] = rule.adds_c_last ? sums[col] + c_row[col] : sums[col];
@@ -156,8 +184,9 @@ HWY_INLINE void advance_rows(const InstructionRule rule, const Panels& panels, f
 }
 
 void advance_panel(const InstructionRule& rule, const Panels& panels, float* c, int64_t c_stride) {
-  if (rule.second_group == 0) return advance_rows<kInstructionK>(rule, panels, c, c_stride);
-  advance_rows<kInstructionK / 2>(rule, panels, c, c_stride);
+  if (rule.second_group != 0) return advance_rows<kInstructionK / 2>(rule, panels, c, c_stride);
+  if (rule.align_bits > 23) return advance_rows<kInstructionK, true>(rule, panels, c, c_stride);
+  advance_rows<kInstructionK>(rule, panels, c, c_stride);
 }
 
 }  // namespace fp8check::reference::internal::HWY_NAMESPACE

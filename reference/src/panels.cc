@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "factors.h"
+#include "ordered_sums.h"
 
 namespace fp8check::reference {
 namespace {
@@ -87,11 +88,12 @@ float ieee_dot(const FactorRow& a, const FactorRow& b, int64_t length) {
   return sum;
 }
 
-/// The vector code sums a group in 32-bit integers, and truncates a lone `c` with one mask.
+/// The vector code sums 16 products at a time in 32-bit integers, and truncates a lone `c` with one
+/// mask.
 void validate_rule(const InstructionRule& rule) {
   const bool halves = std::popcount(rule.second_group) == kInstructionK / 2;
-  const bool fits = (halves || rule.second_group == 0) && rule.align_bits <= (halves ? 25 : 24) &&
-                    rule.keep_bits >= 0;
+  const bool fits =
+      (halves || rule.second_group == 0) && rule.align_bits <= 25 && rule.keep_bits >= 0;
   const bool one_mask = rule.keep_bits == std::min(rule.align_bits, 23);
   if (!fits || !one_mask) throw std::invalid_argument("the fast model cannot run this rule");
 }
@@ -102,13 +104,7 @@ void multiply_accumulate(const InstructionRule& rule, const MatrixView& a, const
                          float* c, int64_t c_stride, Simd simd) {
   internal::validate_operands(rule, a, b);
   if (rule.adder != InstructionRule::Adder::groups) {
-    for (int64_t i = 0; i < a.rows; ++i) {
-      for (int64_t j = 0; j < b.rows; ++j) {
-        float& sum = c[i * c_stride + j];
-        sum = dot_accumulate(rule, a.select_rows(i, 1), b.select_rows(j, 1), sum);
-      }
-    }
-    return;
+    return internal::add_products_in_order(rule.adder, a, b, c, c_stride);
   }
   validate_rule(rule);
   const internal::PanelKernel kernel = internal::panel_kernel(simd);

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "fp8check/reference/approximate.h"
 #include "fp8check/reference/gemm.h"
 
 namespace fp8check::reference::internal {
@@ -30,8 +31,49 @@ inline float first_sum(const Arithmetic& arithmetic) {
 inline float missing_bias(const Arithmetic& arithmetic) { return arithmetic.fused ? 0.0F : -0.0F; }
 
 /// The cast of an F32 result to the output type.
-inline uint32_t store(const GemmProblem& problem, float result) {
-  return encode(problem.out_type, is_fp8(problem.out_type) ? result * problem.out_scale : result);
+inline uint32_t store(const GemmProblem& problem, float result, bool saturates = true) {
+  if (!is_fp8(problem.out_type)) return encode(problem.out_type, result);
+  return encode(problem.out_type, result * problem.out_scale,
+                saturates ? Overflow::saturate : Overflow::ieee);
+}
+
+inline float rounded_to(Type type, float value) { return decode(type, encode(type, value)); }
+
+/// The type that a kernel holds its output in when it adds to it. Nothing is added in FP8.
+inline Type held_type(const GemmProblem& problem) {
+  return is_fp8(problem.out_type) ? Type::f32 : problem.out_type;
+}
+
+/// The type to add the bias in, if there is a bias and it comes after the cast.
+inline std::optional<Type> late_bias_type(const GemmProblem& problem,
+                                          const Arithmetic& arithmetic) {
+  return problem.bias ? arithmetic.late_bias : std::nullopt;
+}
+
+inline float add_late_bias(Type held_in, Type added_in, float result, float bias) {
+  return rounded_to(added_in,
+                    rounded_to(added_in, rounded_to(held_in, result)) + rounded_to(added_in, bias));
+}
+
+inline bool is_rescaled(const GemmProblem& problem, const Arithmetic& arithmetic) {
+  return problem.block_scales && arithmetic.rescaling != Rescaling::none;
+}
+
+/// A rescaled sum is not in the units of `c` until its end.
+inline bool starts_from_c(const GemmProblem& problem, const Arithmetic& arithmetic) {
+  return problem.c && !arithmetic.adds_c_last && !is_rescaled(problem, arithmetic);
+}
+
+/// What a rescaled sum is multiplied by at the end of a block of K.
+inline float rescaling_factor(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t row,
+                              int64_t col, int64_t k_block) {
+  const auto scale = [&](int64_t block) {
+    return problem.scale_a_at(row, block) * problem.scale_b_at(col, block);
+  };
+  if ((k_block + 1) * problem.block_depth >= problem.k()) return scale(k_block);
+  return arithmetic.rescaling == Rescaling::divide
+             ? scale(k_block) / scale(k_block + 1)
+             : approximate_quotient(scale(k_block), scale(k_block + 1));
 }
 
 }  // namespace fp8check::reference::internal

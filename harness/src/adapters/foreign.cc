@@ -89,7 +89,12 @@ Subject foreign_subject(const Foreign& kernel) {
     return Prepared::ending_with(LaunchStatus::refused("the interface has only " + terms));
   };
   subject.probes = operation.interface.probes(*domain);
-  subject.judge = operation.interface.make_judge(domain, kernel.held_to);
+  if (const ProbingJudge judge = operation.interface.make_judge(domain, kernel.held_to)) {
+    subject.judge = [judge, parameters = kernel.parameters](CallResult result, const Rerun& rerun) {
+      result.parameters = parameters;
+      return judge(result, rerun);
+    };
+  }
   if (!kernel.domain) {
     subject.with_domain = [kernel](const std::string& found) {
       Foreign confined = kernel;

@@ -15,6 +15,7 @@ struct Foreign {
   /// Terms that hold unless the domain says otherwise, beside the operation's usual ones.
   std::string usual = {};
   Keys keys = {};
+  std::vector<std::string> parameters = {};  ///< Those of a Python function.
   /// `inside` says whether the case is in its domain.
   std::function<Prepared(const Call&, bool inside)> prepare = {};
   std::function<Jit(const std::vector<Case>&)> compile = {};

@@ -28,6 +28,7 @@ constexpr std::array<std::string_view, 7> kDtypes{"F8_E4M3", "F8_E5M2", "BF16", 
 
 /// Nothing for a dtype that no operation has.
 std::optional<int> element_bytes(const std::string& dtype) {
+  if (dtype == "U8" || dtype == "I8") return 1;
   const auto* const found = std::ranges::find(kDtypes, dtype);
   if (found == kDtypes.end()) return std::nullopt;
   return bytes_of(carrier_of(static_cast<ElementType>(found - kDtypes.begin())));
@@ -76,6 +77,24 @@ std::vector<int64_t> read_counts(const Json& entry, const char* key) {
     throw InputError(fmt::format("its {} is not a short list of non-negative integers", key));
   }
   return entry[key];
+}
+
+/// Says what a file is that has no safetensors header, where its first bytes tell.
+std::string other_format(std::string_view start) {
+  constexpr const char* kFromTorch =
+      "safetensors.torch.save_file(torch.load(FILE), 'result.safetensors')";
+  if (start.starts_with("PK\x03\x04") || start.starts_with("\x93NUMPY")) {
+    return fmt::format(
+        "it was written by torch.save (.pt) or NumPy (.npz, .npy). Save the tensors again, each "
+        "under its name, "
+        "as with {}. NumPy has no FP8: for its arrays use safetensors.numpy.save_file, with FP8 "
+        "viewed as uint8, and pass --dtype a=e4m3 --dtype b=e4m3",
+        kFromTorch);
+  }
+  if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
+    return fmt::format("it is a pickle, as from torch.save. Convert it with {}", kFromTorch);
+  }
+  return "no JSON header follows its first eight bytes";
 }
 
 using ByteRange = std::pair<int64_t, int64_t>;
@@ -156,7 +175,9 @@ Safetensors read_safetensors(const std::filesystem::path& path) {
   const std::byte* const header = file.mapping.get() + sizeof header_bytes;
   size -= sizeof header_bytes;
   if (size > 0 && *header != std::byte{'{'}) {
-    throw InputError("it is not a safetensors file: no JSON header follows its first eight bytes");
+    throw InputError(
+        "it is not a safetensors file: " +
+        other_format({reinterpret_cast<const char*>(file.mapping.get()), sizeof header_bytes}));
   }
   if (header_bytes > kMaxHeaderBytes) {
     throw InputError(

@@ -31,6 +31,8 @@ std::string dtype_of(ElementType type);
 struct Safetensors {
   std::map<std::string, StoredTensor> tensors;
   std::shared_ptr<const std::byte> mapping;  ///< Keeps the tensors' bytes alive.
+  /// The same for tensors that have been converted since.
+  std::vector<std::shared_ptr<const Matrix>> converted = {};
 };
 
 /// Maps the file and checks its header against its size. Throws InputError with the cause.

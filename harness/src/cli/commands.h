@@ -74,6 +74,11 @@ struct ReportOptions {
 struct VerifyOptions {
   std::string file;
   std::optional<std::string> arithmetic;
+  // How to read it.
+  std::vector<std::string> renames;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> transposed;
+  std::vector<std::string> reciprocals;
   bool accept_bounded = false;
   bool strict = false;
 };

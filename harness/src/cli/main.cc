@@ -38,7 +38,7 @@ void add_device(CLI::App& command, DeviceChoice& choice) {
             choice.emulator.architecture = std::stoi(name.substr(3));
           },
           "The GPU that the emulator stands for; sm_90 by default")
-      ->check(CLI::IsMember({"sm_89", "sm_90", "sm_100"}));
+      ->check(CLI::IsMember({"sm_89", "sm_90", "sm_100", "sm_120"}));
 }
 
 void add_accept(CLI::App& command, bool& accept_bounded) {
@@ -186,6 +186,15 @@ void add_verify(CLI::App& app, VerifyOptions& options, int& code) {
       .add_option("--arithmetic,--convention", options.arithmetic,
                   "Hold it to this one, and do not search")
       ->type_name("NAME");
+  const auto add_reading = [&](const char* flag, std::vector<std::string>& words, const char* form,
+                               const char* help) {
+    verify.add_option(flag, words, help)->type_name(form)->allow_extra_args(false);
+  };
+  add_reading("--rename", options.renames, "OLD=NEW", "Read a tensor under another name");
+  add_reading("--dtype", options.dtypes, "TENSOR=TYPE",
+              "It holds this type, though it was saved as bytes or in a wider one");
+  add_reading("--transpose", options.transposed, "TENSOR", "It was saved transposed");
+  add_reading("--reciprocal", options.reciprocals, "TENSOR", "It holds the reciprocals of scales");
   add_accept(verify, options.accept_bounded);
   add_strict(verify, options.strict);
   verify.callback([&] { code = verify_command(options); });

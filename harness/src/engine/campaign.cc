@@ -7,7 +7,7 @@
 
 #include "base/stop_signals.h"
 #include "engine/compile_ahead.h"
-#include "engine/tail_diagnosis.h"
+#include "engine/second_opinion.h"
 #include "model/shrink.h"
 
 namespace fp8check::harness {
@@ -68,9 +68,13 @@ class Campaign {
       if (!terms.empty()) {
         finished.outcome.diagnosis =
             fmt::format("It lies outside the declared domain ({}), and was not refused.", terms);
+        finished.outcome.conjecture.clear();
       }
     }
-    if (observer_.finished(finished)) to_shrink_.push_back(std::move(finished));
+    Finished shown = finished;
+    if (!shown.outcome.conjecture.empty())
+      shown.outcome.diagnosis.insert(0, "Not confirmed on other data: ");
+    if (observer_.finished(shown)) to_shrink_.push_back(std::move(finished));
   }
 
   /// Nothing once a stop signal has come, which does not wait for the job.
@@ -117,14 +121,8 @@ class Campaign {
       deadline += Seconds(compile_the_first(next, subject, executor_).seconds);
     };
 
-    Shrunk shrunk{.job = failure.job, .diagnosis = failure.outcome.diagnosis};
-    if (verdict == Verdict::wrong && shrunk.diagnosis.empty()) {
-      shrunk.diagnosis = diagnose_tail(failure.job.spec, [&](const Case& rounded) {
-        const std::optional<Outcome> outcome = outcome_of(rounded);
-        return outcome &&
-               (outcome->verdict == Verdict::exact || outcome->verdict == Verdict::bounded);
-      });
-    }
+    Shrunk shrunk{.job = failure.job,
+                  .diagnosis = diagnose_failure(failure.job.spec, failure.outcome, outcome_of)};
     Outcome last = failure.outcome;
     const auto fails = [&](const Case& simpler) {
       const std::optional<Outcome> outcome = outcome_of(simpler);
@@ -138,7 +136,6 @@ class Campaign {
     cut_short |= StopSignals::came();
 
     if (last.verdict == verdict) shrunk.detail = last.detail;
-    if (shrunk.diagnosis.empty()) shrunk.diagnosis = last.diagnosis;
     shrunk.extent = device_lost_ ? Shrunk::Extent::device_lost
                     : cut_short  ? Shrunk::Extent::out_of_time
                                  : Shrunk::Extent::minimal;

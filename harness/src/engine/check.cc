@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "engine/launch_modes.h"
+#include "engine/misreadings.h"
 #include "model/result_file.h"
 
 namespace fp8check::harness {
@@ -20,21 +21,16 @@ std::string save(const CallResult& result, const std::filesystem::path& path) {
   }
 }
 
-Matrices copy_outputs(const Trial& trial) {
-  Matrices copies;
-  for (const auto& [name, view] : trial.result().outputs) copies[name] = Matrix::copy_of(view);
-  return copies;
-}
-
-Outcome judge(const Subject& subject, const Trial& trial, const Rules& rules) {
+Outcome judge(const Subject& subject, const Trial& trial, const CallResult& result,
+              const Rules& rules) {
   const Rerun rerun = [&](const Case& c, Matrices inputs) {
     Trial other(c, trial.device(), std::move(inputs));
     Outcome ran = execute(other, other.prepare(subject).launches.front());
     if (ran.verdict == Verdict::exact) ran.outputs = copy_outputs(other);
     return ran;
   };
-  Outcome outcome =
-      subject.judge ? subject.judge(trial.result(), rerun) : Outcome{trial.judge(rules)};
+  Outcome outcome = subject.judge ? subject.judge(result, rerun)
+                                  : Outcome{subject.operation->judge(result, rules)};
   if (outcome.verdict == Verdict::wrong && outcome.failure == Failure::none) {
     outcome.failure = Failure::wrong_bits;
   }
@@ -42,13 +38,41 @@ Outcome judge(const Subject& subject, const Trial& trial, const Rules& rules) {
   return outcome;
 }
 
+/// Two runs may differ if each is exact under an Arithmetic whose order is open.
+std::optional<Outcome> excuse_unsteadiness(const Subject& subject, const Trial& trial,
+                                           const Matrices& first_run, const Rules& rules) {
+  CallResult result = trial.result();
+  result.purpose = Purpose::one_of_many;
+  const auto is_excused = [](const Outcome& run) {
+    return run.verdict == Verdict::exact && run.order_is_open;
+  };
+  const Outcome later = judge(subject, trial, result, rules);
+  if (!is_excused(later)) return std::nullopt;
+  for (const auto& [name, values] : first_run) result.outputs[name] = values;
+  return is_excused(judge(subject, trial, result, rules)) ? std::optional(later) : std::nullopt;
+}
+
+/// The same case on sums that leave nothing to round, as far as the subject's domain has one.
+std::optional<Case> exact_twin(const Subject& subject, const Case& c) {
+  const std::string broken = subject.terms_broken_by(c);
+  Case twin = c;
+  make_exact(twin);
+  if (subject.terms_broken_by(twin) != broken && twin.find(kScales.name) != nullptr)
+    twin.set(kScales, ScaleValues::one);
+  return subject.terms_broken_by(twin) == broken ? std::optional(twin) : std::nullopt;
+}
+
 }  // namespace
 
 Outcome check(const Subject& subject, Trial& trial, const Keep& keep) {
   const Prepared prepared = trial.prepare(subject);
-  Outcome outcome = execute_in_its_mode(trial, prepared);
+  Matrices first_run;
+  Outcome outcome = execute_in_its_mode(trial, prepared, first_run);
   const bool has_outputs = outcome.verdict == Verdict::exact;
-  if (has_outputs) outcome = judge(subject, trial, prepared.rules);
+  if (has_outputs) outcome = judge(subject, trial, trial.result(), prepared.rules);
+  if (outcome.failure == Failure::unsteady && !has_outputs && subject.is_peer) {
+    outcome = excuse_unsteadiness(subject, trial, first_run, prepared.rules).value_or(outcome);
+  }
   if (has_outputs && keep.outputs) outcome.outputs = copy_outputs(trial);
   outcome.paths = prepared.paths_taken();
   if (prepared.jit_after_launch) outcome.jit = prepared.jit_after_launch();
@@ -66,6 +90,11 @@ Outcome check(const Subject& subject, Trial& trial, const Keep& keep) {
   if (!keep.failure_as.empty() && subject.operation->read_result) {
     outcome.detail += save(trial.result(), keep.failure_as);
   }
+  if (outcome.failure == Failure::wrong_bits &&
+      (outcome.diagnosis.empty() || !outcome.conjecture.empty())) {
+    if (const Diagnosis found = diagnose_misreading(trial.result(), prepared.rules))
+      found.attach_to(outcome);
+  }
   if (outcome.verdict == Verdict::wrong && subject.is_peer) {
     diagnose_by_rerunning(trial, prepared.launches.front(), outcome);
   }
@@ -79,14 +108,21 @@ Outcome check(const Subject& subject, const Case& c, Device& device, const Keep&
     return check(subject, trial, keep);
   };
   Outcome outcome = check_once(c);
-  if (outcome.verdict != Verdict::bounded || c[kValues] == Values::exact) return outcome;
+  const bool has_leeway = outcome.verdict == Verdict::bounded ||
+                          (outcome.verdict == Verdict::exact && outcome.order_is_open);
+  if (!has_leeway || c[kValues] == Values::exact) return outcome;
 
-  // The bound may hide a dropped term or a wrong scale. The same call on exact sums cannot.
-  Case twin = c;
-  make_exact(twin);
-  Outcome of_twin = check_once(twin);
+  // The bound, or an open order, may hide a dropped term or a wrong scale. The same call on exact
+  // sums cannot.
+  const std::optional<Case> twin = exact_twin(subject, c);
+  if (!twin) return outcome;
+  Outcome of_twin = check_once(*twin);
   if (of_twin.verdict != Verdict::wrong) return outcome;
-  of_twin.detail.insert(0, "With values=exact scales=pow2, which leave nothing to round:\n");
+  const bool is_unscaled =
+      twin->find(kScales.name) != nullptr && (*twin)[kScales] == ScaleValues::one;
+  of_twin.detail.insert(0,
+                        fmt::format("With values=exact scales={}, which leave nothing to round:\n",
+                                    is_unscaled ? "one" : "pow2"));
   return of_twin;
 }
 

@@ -16,7 +16,7 @@ struct Keep {
 
 Outcome check(const Subject& subject, Trial& trial, const Keep& keep = {});
 
-/// A case that comes out bounded is tried on exact sums too.
+/// A case that comes out bounded, or is exact only in some order, is tried on exact sums too.
 Outcome check(const Subject& subject, const Case& c, Device& device, const Keep& keep = {});
 
 }  // namespace fp8check::harness

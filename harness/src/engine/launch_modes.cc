@@ -74,7 +74,13 @@ Outcome execute(Trial& trial, const Launch& launch) {
   return status.ok() ? Outcome() : Outcome::refused(status.reason);
 }
 
-Outcome execute_in_its_mode(Trial& trial, const Prepared& prepared) {
+Matrices copy_outputs(const Trial& trial) {
+  Matrices copies;
+  for (const auto& [name, view] : trial.result().outputs) copies[name] = Matrix::copy_of(view);
+  return copies;
+}
+
+Outcome execute_in_its_mode(Trial& trial, const Prepared& prepared, Matrices& first_run) {
   const LaunchMode mode = trial.spec()[kLaunchMode];
   if (mode == LaunchMode::graph) return execute_from_a_graph(trial, prepared);
 
@@ -87,6 +93,7 @@ Outcome execute_in_its_mode(Trial& trial, const Prepared& prepared) {
       return trial.device().launch_behind(launch, input.data(), input.span_bytes());
     });
   }
+  first_run = copy_outputs(trial);
   if (is_steady(trial, launch, outcome) || outcome.verdict != Verdict::exact) return outcome;
   outcome = Outcome::wrong(Failure::unsteady, "two runs on the same inputs gave different bits\n");
   outcome.diagnosis = kUnsteady;
@@ -101,7 +108,10 @@ void diagnose_by_rerunning(Trial& trial, const Launch& launch, Outcome& outcome)
   const bool unsteady = ran && !is_steady(trial, launch, again);
   outcome.device_lost = again.device_lost;
   if (same && !unsteady) return;
+  // Atomics vary from run to run too, and do not excuse what the numbers have proven.
+  if (unsteady && !outcome.diagnosis.empty() && outcome.conjecture.empty()) return;
 
+  outcome.conjecture.clear();
   const LaunchMode mode = unsteady ? LaunchMode::plain : trial.spec()[kLaunchMode];
   if (mode == LaunchMode::stream) {
     outcome.diagnosis = "It does not wait for its stream, so some of its work is on another.";

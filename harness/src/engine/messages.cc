@@ -43,7 +43,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Path, group, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tuned, name, configs, used, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Jit, compiles, seconds, tuned)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, maps, diagnosis, warnings,
-                                   fault, failure, paths, digest, device_lost, outputs, jit)
+                                   fault, conjecture, failure, paths, digest, device_lost, outputs,
+                                   jit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, subject, line, keep, to_compile)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, is_gpu, name, architecture, multiprocessors, driver,

@@ -1,12 +1,29 @@
-// What the pattern of a failure suggests, in a line. Empty if it suggests nothing.
+// What the pattern of a failure suggests, in a line. These need no knowledge of the operation.
 #pragma once
 
 #include "judge/mismatches.h"
-#include "judge/product.h"
 
 namespace fp8check::harness {
 
-std::string diagnose_product(const ProductResult& result, const Mismatches& wrong);
-std::string diagnose_tensor(const MatrixView& actual, const Mismatches& wrong);
+/// Empty if the pattern suggests nothing.
+struct Diagnosis {
+  std::string text = {};
+  std::string conjecture = {};  ///< As in a Judgement.
+
+  explicit operator bool() const { return !text.empty(); }
+
+  void attach_to(Judgement& judgement) const {
+    judgement.diagnosis = text;
+    judgement.conjecture = conjecture;
+  }
+};
+
+Diagnosis diagnose_tensor(const reference::MatrixView& actual, const Mismatches& wrong);
+
+/// That the wrong elements still hold their poison.
+Diagnosis diagnose_unwritten(reference::Type type, const Mismatches& wrong);
+/// Adds that they lie in the last rows or columns, if they do.
+Diagnosis with_its_place(Diagnosis cause, const reference::MatrixView& out,
+                         const Mismatches& wrong);
 
 }  // namespace fp8check::harness

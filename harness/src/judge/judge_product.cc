@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "fp8check/reference/bound.h"
-#include "judge/diagnose.h"
+#include "judge/closeness.h"
+#include "judge/diagnose_product.h"
 #include "judge/heartbeat.h"
+#include "judge/product_habits.h"
 #include "judge/search.h"
 
 namespace fp8check::harness {
@@ -14,38 +16,50 @@ using reference::Bound;
 
 /// The bound is slow, so once this many elements have broken it the rest are left unchecked.
 constexpr int64_t kEnoughOutside = 4096;
-constexpr int64_t kBoundBand = 1 << 12;
+/// Nor are more terms than this bounded, of a result that is wrong already.
+constexpr int64_t kTermsOfAWrongResult = 1 << 25;
+constexpr size_t kBoundBand = 1 << 12;
 
 struct Outside {
   Mismatches elements;
   bool stopped_early = false;
 };
 
-Outside outside_the_bound(const ProductResult& result, const std::optional<Fit>& near) {
+/// Indices, row-major. What an Arithmetic explains is honest, so only its rest is in doubt.
+std::vector<int64_t> elements_in_doubt(const ProductResult& result, const std::optional<Fit>& near,
+                                       const Closeness& closeness) {
+  const bool only_the_rest = near && near->rest.count() == std::ssize(near->rest.kept());
+  std::vector<int64_t> indices;
+  for (int64_t i = 0; i < (only_the_rest ? near->rest.count() : result.elements()); ++i) {
+    const int64_t index =
+        only_the_rest ? near->rest.kept()[i].row * result.out.cols + near->rest.kept()[i].col : i;
+    if (!closeness.is_inside[index]) indices.push_back(index);
+  }
+  return indices;
+}
+
+Outside outside_the_bound(const ProductResult& result, std::span<const int64_t> in_doubt,
+                          bool is_wrong_already) {
   const reference::Type type = result.out.type;
   const int64_t rows = result.out.rows;
   const int64_t cols = result.out.cols;
-  // What an Arithmetic explains is inside the bound by its proof, so only the rest is in doubt.
-  const bool only_the_rest = near && near->rest.count() == std::ssize(near->rest.kept());
-  const int64_t in_doubt = only_the_rest ? near->rest.count() : result.elements();
-  const auto place = [&](int64_t i) {
-    if (!only_the_rest) return std::pair(i / cols, i % cols);
-    return std::pair(near->rest.kept()[i].row, near->rest.kept()[i].col);
-  };
-
   Outside outside{{type, rows, cols, result.batch}};
   std::vector<Bound> bounds(kBoundBand);
-  for (int64_t first = 0; first < in_doubt; first += kBoundBand) {
-    if (outside.elements.count() >= kEnoughOutside) return {outside.elements, true};
-    heartbeat();
-    const int64_t count = std::min(kBoundBand, in_doubt - first);
-#pragma omp parallel for schedule(static, 16)
-    for (int64_t i = 0; i < count; ++i) {
-      const auto [row, col] = place(first + i);
-      bounds[i] = error_bound(result.item(row / rows).problem, row % rows, col);
+  for (int64_t first = 0; first < std::ssize(in_doubt); first += kBoundBand) {
+    if (outside.elements.count() >= kEnoughOutside ||
+        (is_wrong_already && first * result.problem.k() > kTermsOfAWrongResult)) {
+      return {outside.elements, true};
     }
-    for (int64_t i = 0; i < count; ++i) {
-      const auto [row, col] = place(first + i);
+    report_progress("checking the proven bound", first, std::ssize(in_doubt));
+    const auto band = in_doubt.subspan(first, std::min(kBoundBand, in_doubt.size() - first));
+#pragma omp parallel for schedule(static, 16)
+    for (size_t i = 0; i < band.size(); ++i) {
+      const int64_t row = band[i] / cols;
+      bounds[i] = error_bound(result.item(row / rows).problem, row % rows, band[i] % cols);
+    }
+    for (size_t i = 0; i < band.size(); ++i) {
+      const int64_t row = band[i] / cols;
+      const int64_t col = band[i] % cols;
       const uint32_t bits = result.out.bits(row, col);
       if (bounds[i].contains(decode(type, bits))) continue;
       outside.elements.add(
@@ -55,44 +69,122 @@ Outside outside_the_bound(const ProductResult& result, const std::optional<Fit>&
   return outside;
 }
 
-}  // namespace
-
-Judgement judge_declared(const ProductResult& result, const Arithmetic& declared) {
-  const Mismatches rest = mismatches_under(result, declared);
-  if (rest.count() == 0) return {Verdict::exact, name_of(declared)};
-  return {Verdict::wrong,
-          name_of(declared),
-          fmt::format("{} of {} elements differ from {}:\n{}", rest.count(), result.elements(),
-                      name_of(declared), rest.describe("out")),
-          {rest.map("out")},
-          diagnose_product(result, rest)};
-}
-
-Judgement judge_undeclared(const ProductResult& result) {
-  const std::optional<Fit> fit = find_arithmetic(result);
-  if (fit && fit->rest.count() == 0) return {Verdict::exact, name_of(fit->arithmetic)};
-
+/// For a result that no Arithmetic explains.
+Judgement judge_by_error(const ProductResult& result) {
   Judgement judgement{Verdict::bounded, "", "No known arithmetic fits.\n"};
-  if (fit) {
-    judgement.arithmetic = name_of(fit->arithmetic);
+  const std::optional<Fit> near = find_nearest_arithmetic(result);
+  if (near) {
+    judgement.arithmetic = name_of(near->arithmetic);
     judgement.detail =
         fmt::format("{} explains all but {} of {} elements:\n{}", judgement.arithmetic,
-                    fit->rest.count(), result.elements(), fit->rest.describe("out"));
-    judgement.maps = {fit->rest.map("out")};
+                    near->rest.count(), result.elements(), near->rest.describe("out"));
+    judgement.maps = {near->rest.map("out")};
   }
-  const Outside outside = outside_the_bound(result, fit);
-  if (outside.elements.count() == 0) {
+  const Closeness closeness = measure_closeness(result);
+  judgement.detail += closeness.text;
+  const Outside outside =
+      outside_the_bound(result, elements_in_doubt(result, near, closeness), !closeness.is_close);
+  if (closeness.is_close && outside.elements.count() == 0) {
     judgement.detail += "Every element is inside the proven bound.\n";
+    if (near && 20 * near->rest.count() < result.elements()) return judgement;
+    const Diagnosis rounding = diagnose_rounding(result, closeness.far);
+    if (rounding.conjecture.empty()) rounding.attach_to(judgement);
     return judgement;
   }
+
   judgement.verdict = Verdict::wrong;
-  judgement.diagnosis = diagnose_product(result, outside.elements);
-  if (!fit) judgement.maps = {outside.elements.map("out")};
-  judgement.detail +=
-      fmt::format("{}{} of {} elements are outside the proven bound:\n{}",
-                  outside.stopped_early ? "At least " : "", outside.elements.count(),
-                  result.elements(), outside.elements.describe("out"));
+  const bool by_distance = !closeness.is_close && closeness.far.count() > outside.elements.count();
+  const Mismatches& wrong = by_distance ? closeness.far : outside.elements;
+  if (by_distance) {
+    judgement.detail += fmt::format("{} of {} elements are far from the exact product:\n{}",
+                                    wrong.count(), result.elements(), wrong.describe("out"));
+  }
+  if (outside.elements.count() > 0) {
+    judgement.detail +=
+        fmt::format("{}{} of {} elements are outside the proven bound{}",
+                    outside.stopped_early ? "At least " : "", outside.elements.count(),
+                    result.elements(), by_distance ? ".\n" : ":\n" + wrong.describe("out"));
+  }
+  if (!near) judgement.maps = {wrong.map("out")};
+  diagnose_product(result, wrong).attach_to(judgement);
   return judgement;
+}
+
+/// Whether its errors are those of rounding alone, as far as a corner tells.
+bool has_a_close_corner(const ProductResult& result) {
+  const Closeness closeness = measure_closeness(result.corner(16, 32));
+  return closeness.is_close && closeness.far.count() == 0;
+}
+
+/// An Arithmetic that explains what `declared` does not. One that differs in a single part is the
+/// likeliest, and an open order explains too much.
+std::optional<Arithmetic> used_in_place_of(const Arithmetic& declared,
+                                           const ProductResult& result) {
+  std::array others{declared, declared};
+  others[0].promotion = declared.promotion == 0 ? reference::kBlock : 0;
+  others[1].fused = !declared.fused;
+  for (const Arithmetic& other : others) {
+    const bool applies =
+        !result.problem.block_scales || takes_block_scales(other, result.problem.block_depth);
+    if (applies && mismatches_under(result, other, 1).count() == 0) return other;
+  }
+  if (!has_a_close_corner(result)) return std::nullopt;
+  return find_exact_arithmetic(
+      result, [](const Arithmetic& other) { return !is_unordered(other.reduction); });
+}
+
+/// The verdict alone, and quickly if it is wrong.
+Verdict judge_hypothesis(const ProductResult& result, const Arithmetic* declared) {
+  if (declared != nullptr) {
+    return mismatches_under(result, *declared, 1).count() == 0 ? Verdict::exact : Verdict::wrong;
+  }
+  if (!has_a_close_corner(result)) return Verdict::wrong;
+  return find_exact_arithmetic(result) ? Verdict::exact : judge_by_error(result).verdict;
+}
+
+/// For a kernel whose runs differ, which only atomics excuse.
+Judgement judge_one_of_many(const ProductResult& result, const Arithmetic* declared) {
+  const auto is_open = [](const Arithmetic& arithmetic) {
+    return is_unordered(arithmetic.reduction);
+  };
+  const auto found = declared != nullptr ? *declared : find_exact_arithmetic(result, is_open);
+  if (!found || !is_open(*found)) return {Verdict::wrong};
+  return judge_declared(result, *found, Promotion::waived);
+}
+
+}  // namespace
+
+Judgement judge_declared(const ProductResult& result, const Arithmetic& declared,
+                         Promotion promotion) {
+  const Mismatches rest = mismatches_under(result, declared);
+  if (rest.count() == 0) return judge_habits(result, declared, promotion);
+  Judgement judgement{Verdict::wrong,
+                      name_of(declared),
+                      fmt::format("{} of {} elements differ from {}:\n{}", rest.count(),
+                                  result.elements(), name_of(declared), rest.describe("out")),
+                      {rest.map("out")}};
+  const auto other = used_in_place_of(declared, result);
+  (other ? diagnose_other_arithmetic(declared, *other, rest)
+         : diagnose_product(result, rest, declared))
+      .attach_to(judgement);
+  return judgement;
+}
+
+Judgement judge_undeclared(const ProductResult& result, Promotion promotion) {
+  const std::optional<Arithmetic> found = find_exact_arithmetic(result);
+  // Many narrow slices can reach nearly any coarse result, so a fault that gives its very bits
+  // wins.
+  if (found && found->reduction == reference::Reduction::atomic_narrow) {
+    const Diagnosis fault =
+        diagnose_rounding(result, {result.out.type, result.out.rows, result.out.cols});
+    if (fault && fault.conjecture.empty() && found->slices > 4) return judge_by_error(result);
+  }
+  return found ? judge_habits(result, *found, promotion) : judge_by_error(result);
+}
+
+Verdict glance_at(const ProductResult& result) {
+  if (!has_a_close_corner(result)) return Verdict::wrong;
+  return find_exact_arithmetic(result.corner(16, 32)) ? Verdict::exact : Verdict::bounded;
 }
 
 Judgement judge_product(const std::string& name, const GemmProblem& problem,
@@ -101,10 +193,13 @@ Judgement judge_product(const std::string& name, const GemmProblem& problem,
   const int64_t step = whole.out.rows > 128 ? result.row_step : 1;
   const ProductResult sample =
       whole.select_rows(0, reference::ceil_div(whole.out.rows, step), step);
-  const auto declared = rules.arithmetics.find(name);
-  Judgement judgement = declared != rules.arithmetics.end()
-                            ? judge_declared(sample, declared->second)
-                            : judge_undeclared(sample);
+  const auto entry = rules.arithmetics.find(name);
+  const Arithmetic* const declared = entry != rules.arithmetics.end() ? &entry->second : nullptr;
+  if (result.purpose == Purpose::hypothesis) return {judge_hypothesis(sample, declared)};
+  if (result.purpose == Purpose::one_of_many) return judge_one_of_many(sample, declared);
+
+  Judgement judgement = declared != nullptr ? judge_declared(sample, *declared, rules.promotion)
+                                            : judge_undeclared(sample, rules.promotion);
   if (!judgement.detail.empty() && name != "out") judgement.detail.insert(0, "In " + name + ", ");
   for (ErrorMap& map : judgement.maps) map.tensor = name;
   return judgement;

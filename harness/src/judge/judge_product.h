@@ -7,10 +7,15 @@
 namespace fp8check::harness {
 
 /// Exact under `declared`, or wrong.
-Judgement judge_declared(const ProductResult& result, const Arithmetic& declared);
+Judgement judge_declared(const ProductResult& result, const Arithmetic& declared,
+                         Promotion promotion = Promotion::advised);
 
-/// Exact under the simplest Arithmetic that fits; if none does, bounded or wrong by the bound.
-Judgement judge_undeclared(const ProductResult& result);
+/// Exact under the simplest Arithmetic that fits. If none does, it is bounded if it is close to the
+/// exact product and inside the proven bound, and otherwise wrong.
+Judgement judge_undeclared(const ProductResult& result, Promotion promotion = Promotion::advised);
+
+/// The verdict on a corner alone, which is quick.
+Verdict glance_at(const ProductResult& result);
 
 /// For an operation's judge: the output `name`, under its Arithmetic in `rules` or else by search.
 Judgement judge_product(const std::string& name, const GemmProblem& problem,

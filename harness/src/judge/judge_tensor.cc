@@ -11,18 +11,21 @@ Judgement judge_tensor(std::string_view name, const reference::MatrixView& expec
   Mismatches wrong(expected.type, expected.rows, expected.cols);
   wrong.compare(expected, actual);
   if (wrong.count() == 0) return {};
-  return {Verdict::wrong,
-          "",
-          fmt::format("{} of {} elements of {} differ from the reference:\n{}", wrong.count(),
-                      expected.rows * expected.cols, name, wrong.describe(name)),
-          {wrong.map(name)},
-          diagnose_tensor(actual, wrong)};
+  Judgement judgement{
+      Verdict::wrong,
+      "",
+      fmt::format("{} of {} elements of {} differ from the reference:\n{}", wrong.count(),
+                  expected.rows * expected.cols, name, wrong.describe(name)),
+      {wrong.map(name)}};
+  diagnose_tensor(actual, wrong).attach_to(judgement);
+  return judgement;
 }
 
 void combine(Judgement& all, const Judgement& one) {
   if (all.verdict != Verdict::wrong && one.verdict != Verdict::exact) {
     all.verdict = one.verdict;
     all.diagnosis = one.diagnosis;
+    all.conjecture = one.conjecture;
     all.fault = one.fault;
     if (!one.arithmetic.empty()) all.arithmetic = one.arithmetic;
   }

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "base/random.h"
+
 namespace fp8check::harness {
 namespace {
 
@@ -42,6 +44,18 @@ void Mismatches::add(const Element& element) {
 
 std::span<const Mismatches::Element> Mismatches::first() const {
   return std::span(kept_).first(std::min(kept_.size(), kListed));
+}
+
+std::vector<Mismatches::Element> Mismatches::spread(int64_t most) const {
+  const int64_t size = std::ssize(kept_);
+  const int64_t count = std::min(most, size);
+  std::vector<Element> sample;
+  // Even steps would often keep to one column.
+  Random random(0);
+  for (int64_t i = 0; i < count; ++i) {
+    sample.push_back(kept_[random.between(i * size / count, (i + 1) * size / count - 1)]);
+  }
+  return sample;
 }
 
 void Mismatches::compare(const reference::MatrixView& expected, const reference::MatrixView& actual,

@@ -33,6 +33,9 @@ class Mismatches {
   /// Those that `describe` lists.
   [[nodiscard]] std::span<const Element> first() const;
 
+  /// At most `most`, from all over.
+  [[nodiscard]] std::vector<Element> spread(int64_t most) const;
+
   /// The first elements, as values and bits, and the map.
   [[nodiscard]] std::string describe(std::string_view tensor) const;
   /// For `Judgement::maps`, from which reports draw.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "fp8check/reference/gemm.h"
@@ -19,6 +20,8 @@ struct ProductResult {
   int64_t batch = 1;
   /// If items have scales of their own: `scale_a` and `scale_b` of each.
   std::vector<std::array<std::optional<MatrixView>, 2>> item_scales = {};
+  /// What the problem views, where a file had it in another form.
+  std::vector<std::shared_ptr<const reference::Matrix>> converted = {};
 
   [[nodiscard]] int64_t elements() const { return batch * out.rows * out.cols; }
 
@@ -40,6 +43,13 @@ struct ProductResult {
 
   [[nodiscard]] ProductResult select_rows(int64_t first, int64_t count, int64_t step = 1) const {
     return {problem.select_rows(first, count, step), out.select_rows(first, count, step)};
+  }
+
+  /// The top left of the first item, for a quick look.
+  [[nodiscard]] ProductResult corner(int64_t rows, int64_t cols) const {
+    rows = std::min(rows, out.rows);
+    cols = std::min(cols, out.cols);
+    return {problem.select_rows(0, rows).first_columns(cols), out.block(0, 0, rows, cols)};
   }
 };
 

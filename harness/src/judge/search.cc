@@ -3,10 +3,13 @@
 #include "judge/search.h"
 
 #include <algorithm>
-#include <deque>
+#include <cmath>
+#include <list>
 #include <set>
+#include <utility>
 
 #include "base/random.h"
+#include "judge/candidates.h"
 #include "judge/heartbeat.h"
 
 namespace fp8check::harness {
@@ -14,55 +17,138 @@ namespace {
 
 using reference::ceil_div;
 using reference::kBlock;
-using reference::ScaleOrder;
+using reference::Match;
 
 constexpr int64_t kSampleSize = 48;
-constexpr int64_t kMaxSlices = 256;
 /// Rows are compared about this many elements at a time, which bounds memory and allows early
 /// stops.
 constexpr int64_t kBandElements = 1 << 21;
+/// Up to this many multiplications, it does not pay to stop early.
+constexpr int64_t kSmallWork = 1 << 24;
+/// The nearest Arithmetic is chosen on as many rows as make this many multiplications.
+constexpr int64_t kNearestWork = 1 << 27;
+/// To look in vain for an order of many slices takes milliseconds, so a search does so this often.
+constexpr int kLongSearches = 16;
+/// Up to here, a witness that was found to be hard does not count against a candidate.
+constexpr size_t kMostInDoubt = 6;
 
-/// Each way to cut K that gives its own slices, the fewest first.
-std::vector<Arithmetic> splits_for(int64_t k) {
-  std::vector<Arithmetic> found;
-  std::set<int64_t> lengths;
-  for (int64_t slices = 1; slices <= kMaxSlices; ++slices) {
-    // cuBLASLt cuts block-scaled products at multiples of 512.
-    for (const int64_t unit : {kBlock, 4 * kBlock}) {
-      const Arithmetic split{.slices = slices, .slice_unit = unit};
-      if (lengths.insert(std::min(split.slice_length(k), k)).second) found.push_back(split);
-    }
-  }
-  return found;
+int64_t multiplications_in(const ProductResult& result) {
+  return result.elements() * result.problem.k();
 }
 
-/// Each way to walk K that gives its own bits on this problem, the simplest first.
-std::vector<Arithmetic> accumulations_for(const GemmProblem& problem) {
-  std::vector<Arithmetic> found;
-  for (Arithmetic candidate : splits_for(problem.k())) {
-    const int64_t length = std::min(candidate.slice_length(problem.k()), problem.k());
-    for (const reference::Instruction instruction : reference::kAllInstructions) {
-      // An F64 sum rounds once, wherever it was cut.
-      const bool is_f64 = instruction == reference::Instruction::f64;
-      for (const int64_t promotion :
-           {0, 128, 32, 64, 256, 512, 1024, 2048, 4096, 96, 160, 192, 384}) {
-        const bool usual = promotion == 0 || 256 % promotion == 0;
-        const bool same_as_fast = promotion >= length && promotion > 0 && !problem.c;
-        const bool possible =
-            problem.block_scales ? promotion > 0 && kBlock % promotion == 0 : !same_as_fast;
-        candidate.instruction = instruction;
-        candidate.promotion = promotion;
-        if (is_f64 && (candidate.slices > 1 || promotion != (problem.block_scales ? kBlock : 0)))
-          continue;
-        if (possible && (usual || candidate.slices == 1)) found.push_back(candidate);
-      }
+class Witnesses {
+ public:
+  explicit Witnesses(const ProductResult& result) : result_(result) {
+    const int64_t count = std::min(kSampleSize, result.elements());
+    Random random(0);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t index =
+          random.between(i * result.elements() / count, (i + 1) * result.elements() / count - 1);
+      add(index / result.out.cols, index % result.out.cols);
     }
   }
-  for (const auto plain : {reference::Instruction::f32, reference::Instruction::f64}) {
-    if (!problem.block_scales) found.push_back({.instruction = plain, .keeps_minus_zero = true});
+
+  [[nodiscard]] int64_t size() const { return std::ssize(all_); }
+
+  /// Until the next call, every candidate must walk K as `walk` does.
+  void start(const Arithmetic& walk) {
+    walk_ = walk;
+    for (Witness& witness : all_) witness.totals.clear();
   }
-  return found;
-}
+
+  void learn_from(const Mismatches& rest) {
+    for (const Mismatches::Element& element : rest.first()) {
+      if (std::ranges::count(learnt_, std::pair(element.row, element.col)) > 0) continue;
+      learnt_.emplace_back(element.row, element.col);
+      add(element.row, element.col);
+    }
+  }
+
+  /// Those that `candidate` gets wrong, counted as far as `enough`.
+  int64_t count_misses(const Arithmetic& candidate, int64_t enough) {
+    int64_t misses = 0;
+    for (Witness& witness : all_) {
+      if (match(witness, candidate, false) != Match::yes && ++misses >= enough) break;
+    }
+    return misses;
+  }
+
+  /// Undecided if it does so badly that candidates much like it will fail too.
+  Match match_all(const Arithmetic& candidate) {
+    std::vector<std::list<Witness>::iterator> in_doubt;
+    int64_t seen = 0;
+    int64_t doubts = 0;
+    const auto turned_away_by = [&](auto witness) {
+      witness->is_hard = true;
+      all_.splice(all_.begin(), all_, witness);
+      return Match::no;
+    };
+    for (auto witness = all_.begin(); witness != all_.end(); ++witness) {
+      const Match found = match(*witness, candidate, false);
+      if (found == Match::no) return turned_away_by(witness);
+      if (found == Match::undecided) in_doubt.push_back(witness);
+      if (witness->is_hard && in_doubt.size() < kMostInDoubt) continue;
+      // What atomics really gave is seldom the sum of a rare order.
+      doubts += found == Match::undecided ? 1 : 0;
+      if (doubts > 4 + ++seen / 3) return Match::undecided;
+    }
+    std::optional<std::list<Witness>::iterator> missed;
+    const bool is_long = candidate.slices > 8;
+    for (const auto witness : in_doubt) {
+      // One with few doubts is likely to be right, and gets its search for longer.
+      if (is_long && long_searches_ >= kLongSearches * (6 * doubts > seen ? 1 : 4))
+        return Match::undecided;
+      if (match(*witness, candidate, true) == Match::yes) continue;
+      long_searches_ += is_long ? 1 : 0;
+      if (missed) return Match::undecided;
+      missed = witness;
+      if (candidate.reduction != reference::Reduction::atomic_narrow) break;
+    }
+    return missed ? turned_away_by(*missed) : Match::yes;
+  }
+
+  /// Whether some output is clearly not the value of its type that is nearest to the exact result.
+  [[nodiscard]] bool show_coarse_rounding() const {
+    return std::ranges::any_of(all_, [](const Witness& w) {
+      GemmProblem in_f32 = w.item.problem;
+      const reference::Type type = std::exchange(in_f32.out_type, reference::Type::f32);
+      const Arithmetic in_f64{reference::Instruction::f64,
+                              in_f32.block_scales ? in_f32.block_depth : 0};
+      const auto exact = std::bit_cast<float>(gemm_element(in_f32, in_f64, w.row, w.col));
+      const float least = std::abs(decode(type, encode(type, exact)) - exact);
+      const float error = std::abs(w.item.out(w.row, w.col) - exact);
+      // Just beside a tie, F32's last bits decide.
+      return !same_value(type, encode(type, exact), w.item.out.bits(w.row, w.col)) &&
+             !(least < error && error <= 1.05F * least);
+    });
+  }
+
+ private:
+  struct Witness {
+    ProductResult item;
+    int64_t row;
+    int64_t col;
+    bool is_hard = false;            ///< It has turned a candidate away.
+    std::vector<float> totals = {};  ///< Of the present walk, once they have been needed.
+  };
+
+  void add(int64_t batch_row, int64_t col) {
+    const int64_t rows = result_.out.rows;
+    all_.push_front({result_.item(batch_row / rows), batch_row % rows, col});
+  }
+
+  Match match(Witness& w, const Arithmetic& candidate, bool thorough) const {
+    if (w.totals.empty()) w.totals = slice_totals(w.item.problem, walk_, w.row, w.col);
+    return match_totals(w.item.problem, candidate, w.totals, w.row, w.col,
+                        w.item.out.bits(w.row, w.col), thorough);
+  }
+
+  const ProductResult& result_;
+  Arithmetic walk_;
+  std::list<Witness> all_;
+  std::vector<std::pair<int64_t, int64_t>> learnt_;
+  int long_searches_ = 0;
+};
 
 bool has_a_zero(const ProductResult& result) {
   for (int64_t row = 0; row < result.batch * result.out.rows; ++row) {
@@ -73,132 +159,133 @@ bool has_a_zero(const ProductResult& result) {
   return false;
 }
 
-class Search {
+class ExactSearch {
  public:
-  /// Unless it `settles_for_less`, one witness is enough to turn a candidate away.
-  Search(const ProductResult& result, bool settles_for_less)
-      : result_(result), settles_for_less_(settles_for_less) {
-    const int64_t count = std::min(kSampleSize, result.elements());
-    Random random(0);
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t index =
-          random.between(i * result.elements() / count, (i + 1) * result.elements() / count - 1);
-      add_witness(index / result.out.cols, index % result.out.cols);
-    }
-    if (settles_for_less) misses_to_beat_ = count / 4 + 1;
-  }
+  ExactSearch(const ProductResult& result, const ArithmeticFilter& allows)
+      : result_(result), allows_(allows), witnesses_(result) {}
 
-  /// Tries each order of scales on one accumulation. Returns whether one of them is exact.
-  bool try_accumulation(Arithmetic candidate) {
-    heartbeat();
-    for (Witness& witness : witnesses_) witness.sum.reset();
-    const bool scaled = result_.problem.scale_a || result_.problem.scale_b;
-    for (const bool fused : {true, false}) {
-      for (const auto order : {ScaleOrder::product, ScaleOrder::b_then_a, ScaleOrder::a_then_b}) {
-        if (!scaled && order != ScaleOrder::product) continue;
-        candidate.fused = fused;
-        candidate.scale_order = order;
-        if (try_candidate(candidate)) return true;
-      }
+  std::optional<Arithmetic> run() {
+    using enum Family;
+    for (const Family family : {whole, whole_habits, split, interleaved, atomic}) {
+      if (auto found = among(family)) return found;
     }
-    return false;
+    // Many orders of coarse additions reach what one rounding gives, so that would take long.
+    if (bytes_of(result_.out.type) == 2 && witnesses_.show_coarse_rounding()) {
+      if (auto found = among(atomic_narrow)) return found;
+    }
+    // Starting from -0 changes only the signs of zeros.
+    if (!has_a_zero(result_)) return std::nullopt;
+    const auto unsplit = among(whole, true);
+    return unsplit ? unsplit : among(split, true);
   }
-
-  [[nodiscard]] const std::optional<Fit>& best() const { return best_; }
 
  private:
-  struct Witness {
-    ProductResult item;
-    int64_t row;
-    int64_t col;
-    std::optional<float> sum;  ///< Under the accumulation being tried.
-  };
-
-  void add_witness(int64_t batch_row, int64_t col) {
-    const int64_t rows = result_.out.rows;
-    witnesses_.push_front({result_.item(batch_row / rows), batch_row % rows, col, {}});
+  std::optional<Arithmetic> among(Family family, bool from_minus_zero = false) {
+    std::vector<Arithmetic> walks = walks_for(result_.problem, family);
+    for (int64_t i = 0; i < std::ssize(walks); ++i) {
+      report_progress("trying arithmetics", i, std::ssize(walks));
+      walks[i].keeps_minus_zero |= from_minus_zero;
+      witnesses_.start(walks[i]);
+      for (const Arithmetic& candidate : endings_for(result_.problem, family, walks[i])) {
+        if ((allows_ && !allows_(candidate)) || !passes_witnesses(candidate)) continue;
+        const Mismatches rest = mismatches_under(result_, candidate, 1);
+        if (rest.count() == 0) return candidate;
+        witnesses_.learn_from(rest);
+      }
+    }
+    return std::nullopt;
   }
 
-  /// The witnesses that `candidate` gets wrong, counted as far as `enough`.
-  int64_t count_misses(const Arithmetic& candidate, int64_t enough) {
-    int64_t misses = 0;
-    for (Witness& w : witnesses_) {
-      const GemmProblem& problem = w.item.problem;
-      if (!w.sum || problem.block_scales) w.sum = accumulate(problem, candidate, w.row, w.col);
-      const uint32_t bits = finish(problem, candidate, *w.sum, w.row, w.col);
-      if (!same_value(problem.out_type, bits, w.item.out.bits(w.row, w.col)) && ++misses >= enough)
-        break;
+  bool passes_witnesses(const Arithmetic& candidate) {
+    if (candidate.reduction != reference::Reduction::atomic_narrow)
+      return witnesses_.match_all(candidate) == Match::yes;
+    // Narrow terms hide F32's last bits, so candidates that differ only in those fail together.
+    Arithmetic alike = candidate;
+    alike.scale_order = {};
+    alike.fused = true;
+    if (rule_of(alike.instruction).keep_bits != 13) {
+      alike.instruction = reference::Instruction::f32;
+      alike.promotion = 0;
     }
-    return misses;
-  }
-
-  bool try_candidate(const Arithmetic& candidate) {
-    // An exact candidate misses no witness, so this never turns one away.
-    if (count_misses(candidate, misses_to_beat_) >= misses_to_beat_) return false;
-    const int64_t to_beat = best_ ? best_->rest.count() : result_.elements() + 1;
-    const Mismatches rest = mismatches_under(result_, candidate, to_beat);
-    if (rest.count() < to_beat) best_ = Fit{candidate, rest};
-    if (rest.count() == 0) return true;
-
-    for (const Mismatches::Element& element : rest.first()) {
-      if (std::ranges::find(known_, std::pair(element.row, element.col)) != known_.end()) continue;
-      known_.emplace_back(element.row, element.col);
-      add_witness(element.row, element.col);
-    }
-    for (Witness& witness : witnesses_) witness.sum.reset();
-    if (!settles_for_less_) return false;
-    misses_to_beat_ = count_misses(best_->arithmetic, std::ssize(witnesses_));
-    for (Witness& witness : witnesses_) witness.sum.reset();
-    return false;
+    if (hopeless_.contains(name_of(alike))) return false;
+    const Match found = witnesses_.match_all(candidate);
+    if (found == Match::undecided) hopeless_.insert(name_of(alike));
+    return found == Match::yes;
   }
 
   const ProductResult& result_;
-  bool settles_for_less_;
-  std::deque<Witness> witnesses_;
-  std::vector<std::pair<int64_t, int64_t>> known_;
-  std::optional<Fit> best_;
-  int64_t misses_to_beat_ = 1;
+  const ArithmeticFilter& allows_;
+  std::set<std::string> hopeless_;
+  Witnesses witnesses_;
 };
+
+std::optional<Fit> nearest_on_every_row(const ProductResult& result) {
+  Witnesses witnesses(result);
+  int64_t misses_to_beat = witnesses.size() / 4 + 1;
+  std::optional<Fit> best;
+  const auto try_one = [&](const Arithmetic& candidate, const Arithmetic& walk) {
+    if (witnesses.count_misses(candidate, misses_to_beat) >= misses_to_beat) return;
+    const int64_t to_beat = best ? best->rest.count() : result.elements() + 1;
+    const Mismatches rest = mismatches_under(result, candidate, to_beat);
+    if (rest.count() < to_beat) best = Fit{candidate, rest};
+    witnesses.learn_from(rest);
+    witnesses.start(best->arithmetic);
+    misses_to_beat = witnesses.count_misses(best->arithmetic, witnesses.size());
+    witnesses.start(walk);
+  };
+  for (const Family family : {Family::whole, Family::whole_habits, Family::split}) {
+    const std::vector<Arithmetic> walks = walks_for(result.problem, family);
+    for (int64_t i = 0; i < std::ssize(walks) && misses_to_beat > 0; ++i) {
+      // Each try costs a dozen times as much as an exact one, so only FP8 instructions are split.
+      if (family == Family::split &&
+          std::ranges::count(reference::kInstructions, walks[i].instruction) == 0)
+        continue;
+      report_progress("looking for the nearest arithmetic", i, std::ssize(walks));
+      witnesses.start(walks[i]);
+      for (const Arithmetic& candidate : endings_for(result.problem, family, walks[i])) {
+        if (candidate.reduction == reference::Reduction::in_order) try_one(candidate, walks[i]);
+      }
+    }
+  }
+  return best;
+}
 
 }  // namespace
 
 Mismatches mismatches_under(const ProductResult& result, const Arithmetic& arithmetic,
                             int64_t enough) {
   const int64_t rows = result.out.rows;
-  const int64_t band =
+  const int64_t most_rows =
       ceil_div(kBandElements, std::max<int64_t>(result.out.cols, 1) * kBlock) * kBlock;
+  const bool may_stop = enough <= result.elements() && multiplications_in(result) > kSmallWork;
   Mismatches found(result.out.type, rows, result.out.cols, result.batch);
+  int64_t band = may_stop ? 16 : most_rows;
   for (int64_t index = 0; index < result.batch; ++index) {
-    for (int64_t first = 0; first < rows; first += band) {
+    for (int64_t first = 0; first < rows; band = std::min(4 * band, most_rows)) {
       if (found.count() >= enough) return found;
+      report_progress("comparing every element", index * rows + first, result.batch * rows);
       const ProductResult part =
           result.item(index).select_rows(first, std::min(band, rows - first));
-      found.compare(gemm(part.problem, arithmetic), part.out, index * rows + first);
+      found.compare(gemm_nearest(part.problem, arithmetic, part.out), part.out,
+                    index * rows + first);
+      first += part.out.rows;
     }
   }
   return found;
 }
 
-std::optional<Fit> find_arithmetic(const ProductResult& result) {
-  const std::vector<Arithmetic> accumulations = accumulations_for(result.problem);
-  Search exact(result, false);
-  for (const Arithmetic& accumulation : accumulations) {
-    if (exact.try_accumulation(accumulation)) return exact.best();
-  }
-  // Starting from -0 changes only the signs of zeros.
-  if (has_a_zero(result)) {
-    for (Arithmetic accumulation : accumulations) {
-      accumulation.keeps_minus_zero = true;
-      if (exact.try_accumulation(accumulation)) return exact.best();
-    }
-  }
-  // Each try now costs a dozen times as much, so only FP8 instructions are tried with a split.
-  Search near(result, true);
-  for (const Arithmetic& accumulation : accumulations) {
-    const bool is_fp8 = std::ranges::count(reference::kInstructions, accumulation.instruction) > 0;
-    if (is_fp8 || accumulation.slices == 1) near.try_accumulation(accumulation);
-  }
-  return near.best();
+std::optional<Arithmetic> find_exact_arithmetic(const ProductResult& result,
+                                                const ArithmeticFilter& allows) {
+  return ExactSearch(result, allows).run();
+}
+
+std::optional<Fit> find_nearest_arithmetic(const ProductResult& result) {
+  const int64_t step = ceil_div(multiplications_in(result), kNearestWork);
+  if (step <= 1 || result.batch > 1) return nearest_on_every_row(result);
+  const auto fit =
+      nearest_on_every_row(result.select_rows(0, ceil_div(result.out.rows, step), step));
+  if (!fit) return std::nullopt;
+  return Fit{fit->arithmetic, mismatches_under(result, fit->arithmetic)};
 }
 
 }  // namespace fp8check::harness

@@ -1,6 +1,7 @@
 // Finds the Arithmetic that explains a result, from its numbers alone.
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <optional>
 
@@ -18,8 +19,14 @@ struct Fit {
   Mismatches rest;  ///< What it does not explain.
 };
 
-/// The simplest Arithmetic that explains every element or, failing that, the one that explains the
-/// most. Nothing if none explains three quarters of a sample.
-std::optional<Fit> find_arithmetic(const ProductResult& result);
+using ArithmeticFilter = std::function<bool(const Arithmetic&)>;
+
+/// The simplest Arithmetic that explains every element, of those that `allows`, if it is set.
+std::optional<Arithmetic> find_exact_arithmetic(const ProductResult& result,
+                                                const ArithmeticFilter& allows = {});
+
+/// Of the common ones, that which explains the most. Nothing if none explains three quarters of a
+/// sample.
+std::optional<Fit> find_nearest_arithmetic(const ProductResult& result);
 
 }  // namespace fp8check::harness

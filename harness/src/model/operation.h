@@ -7,6 +7,7 @@
 #include "base/safetensors.h"
 #include "model/common_keys.h"
 #include "model/outcome.h"
+#include "model/reading.h"
 
 namespace fp8check::harness {
 
@@ -78,6 +79,8 @@ struct StoredResult {
   std::vector<std::string> ignored;  ///< Tensors that play no part.
   int64_t elements = 0;
   std::function<Judgement()> judge;  ///< It views the file.
+  /// The verdict on a small part. With this, other readings of a file can be tried.
+  std::function<Verdict()> glance = {};
 };
 
 /// The size that a kernel walks in tiles, and so may forget the end of.
@@ -122,6 +125,8 @@ struct Operation {
   /// has this is saved as a result file, with each tensor under its name.
   std::function<std::optional<StoredResult>(const Safetensors&, const std::string& held_to)>
       read_result = {};
+  /// Shows the visitor each way in which its author may have meant a file.
+  std::function<void(const Safetensors&, const ReadingVisitor&)> for_each_reading = {};
 };
 
 /// Adds the keys that place its tensors, and the common ones.

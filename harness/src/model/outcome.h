@@ -57,6 +57,13 @@ struct Outcome : Judgement {
   }
 };
 
+/// Why a judge is asked.
+enum class Purpose : uint8_t {
+  verdict,
+  hypothesis,   ///< The inputs are a guess at what the kernel read. Only the verdict matters.
+  one_of_many,  ///< Other runs gave other bits. Unless the order is open, that is wrong.
+};
+
 /// What a kernel was given and what it wrote, for a judge.
 struct CallResult {
   const Case& spec;
@@ -64,13 +71,20 @@ struct CallResult {
   std::map<std::string, MatrixView, std::less<>> outputs;
   /// A product of many rows may be judged on one row in this many.
   int64_t row_step = 1;
+  Purpose purpose = Purpose::verdict;
+  /// Those of a Python function. It was passed each option that it names.
+  std::vector<std::string> parameters = {};
 };
+
+/// What to make of a narrow accumulator that is never promoted: nothing, a warning, or a failure.
+enum class Promotion : uint8_t { waived, advised, required };
 
 /// What a kernel declares, and is held to.
 struct Rules {
   /// By the name of the output. A product that has none is searched for one.
   std::map<std::string, reference::Arithmetic, std::less<>> arithmetics = {};
   reference::Convention convention = {};
+  Promotion promotion = Promotion::waived;
 };
 
 /// Runs the kernel on other inputs. If all goes well the verdict is exact, and the outcome holds

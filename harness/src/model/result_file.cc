@@ -38,18 +38,27 @@ std::optional<StoredTensor> ResultTensors::take(const std::string& name, Needs n
   if (node.empty()) return std::nullopt;
   const StoredTensor& tensor = node.mapped();
   const auto type = tensor.type();
-  if (type &&
-      (needs == Needs::any_float || (needs == Needs::fp8 ? is_fp8(*type) : type == Type::f32))) {
-    return tensor;
+  const bool is_wide = type && !is_fp8(*type);
+  const std::array<bool, 4> fits{type && !is_wide, type == Type::f32, type.has_value(),
+                                 is_wide || tensor.dtype == dtype_of(ElementType::e8m0)};
+  if (fits.at(static_cast<size_t>(needs))) return tensor;
+  constexpr std::array kWanted{"F8_E4M3 or F8_E5M2", "F32", "F32, BF16, F16, F8_E4M3 or F8_E5M2",
+                               "F32, BF16, F16 or F8_E8M0"};
+  std::string remedy;
+  if (needs == Needs::scales && holds_bytes(tensor)) {
+    remedy = fmt::format(". If its bytes are exponents, pass --dtype {}=e8m0", name);
+  } else if (needs != Needs::f32 && needs != Needs::scales && (is_wide || holds_bytes(tensor))) {
+    remedy = fmt::format(". If it holds FP8, pass --dtype {0}=e4m3 or --dtype {0}=e5m2", name);
   }
-  constexpr std::array kWanted{"F8_E4M3 or F8_E5M2", "F32", "F32, BF16, F16, F8_E4M3 or F8_E5M2"};
-  throw InputError(fmt::format("tensor '{}' has dtype {} but must be {}", name,
-                               in_quotes(tensor.dtype), kWanted.at(static_cast<size_t>(needs))));
+  throw InputError(fmt::format("tensor '{}' has dtype {} but must be {}{}", name,
+                               in_quotes(tensor.dtype), kWanted.at(static_cast<size_t>(needs)),
+                               remedy));
 }
 
 StoredTensor ResultTensors::require(const std::string& name, Needs needs) {
   if (auto tensor = take(name, needs)) return *tensor;
-  throw InputError(fmt::format("it has no tensor '{}'", name));
+  throw InputError(fmt::format(
+      "it has no tensor '{0}'. If that has another name, pass --rename NAME={0}", name));
 }
 
 std::vector<std::string> ResultTensors::left_over() const {

@@ -18,7 +18,7 @@ void write_result_file(const std::filesystem::path& path,
 /// for. Whatever is amiss is an InputError that names the tensor.
 class ResultTensors {
  public:
-  enum class Needs : uint8_t { fp8, f32, any_float };
+  enum class Needs : uint8_t { fp8, f32, any_float, scales };
 
   explicit ResultTensors(const Safetensors& file) : left_(file.tensors) {}
 

@@ -100,6 +100,10 @@ struct Judgement {
   std::vector<Warning> warnings = {};
   /// Where a judge can tell faults apart: a label that two cases share if they fail alike.
   std::string fault = {};
+  /// Set if the diagnosis may fit by chance: a label that fresh data must earn again.
+  std::string conjecture = {};
+  /// It is exact under an Arithmetic that lets each run add in an order of its own.
+  bool order_is_open = false;
 };
 
 /// What --strict does: a result that passes with a warning becomes wrong. Returns whether it did.

@@ -70,7 +70,8 @@ Judgement judge_batch_call(const CallResult& result, const Rules& rules) {
   }
   const auto declared = rules.arithmetics.find("out");
   return judge_batch(
-      all, declared != rules.arithmetics.end() ? std::optional(declared->second) : std::nullopt);
+      all, declared != rules.arithmetics.end() ? std::optional(declared->second) : std::nullopt,
+      rules.promotion);
 }
 
 Interface batch_interface() {

@@ -6,12 +6,14 @@
 
 namespace fp8check::harness {
 
-Judgement judge_batch(const ProductResult& batch, const std::optional<Arithmetic>& declared) {
+Judgement judge_batch(const ProductResult& batch, const std::optional<Arithmetic>& declared,
+                      Promotion promotion) {
   const auto judge = [&](const ProductResult& result) {
-    return declared ? judge_declared(result, *declared) : judge_undeclared(result);
+    return declared ? judge_declared(result, *declared, promotion)
+                    : judge_undeclared(result, promotion);
   };
   Judgement whole = judge(batch);
-  if (whole.verdict != Verdict::wrong || batch.batch == 1) return whole;
+  if (whole.verdict != Verdict::wrong || !whole.fault.empty() || batch.batch == 1) return whole;
 
   // The first wrong item is diagnosed as a GEMM, unless another item's scales give its very bits.
   for (int64_t index = 0; index < batch.batch; ++index) {
@@ -22,8 +24,10 @@ Judgement judge_batch(const ProductResult& batch, const std::optional<Arithmetic
     item.problem.scale_b = batch.problem.scale_b;
     if (index > 0 && judge(item).verdict == Verdict::exact) {
       whole.diagnosis = fmt::format("Item {} is computed with the scales of item 0.", index);
+      whole.conjecture.clear();
     } else if (!alone.diagnosis.empty()) {
       whole.diagnosis = fmt::format("In item {}: {}", index, alone.diagnosis);
+      whole.conjecture = alone.conjecture;
     }
     break;
   }

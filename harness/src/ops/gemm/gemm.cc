@@ -47,7 +47,8 @@ Operation make_gemm() {
           .production_sizes = product_sizes,
           .describe_probe = describe_product_probe,
           .interface = interface,
-          .read_result = read_stored_gemm};
+          .read_result = read_stored_gemm,
+          .for_each_reading = for_each_gemm_reading};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "judge/diagnose_product.h"
 #include "judge/judge_product.h"
 #include "judge/mismatches.h"
 
@@ -58,7 +59,8 @@ Judgement judge_copy(const CallResult& result, const Rules& rules, int64_t row, 
         Matrix::copy_of(result.inputs.at(tensor.name).view().select_rows(0, tensor.rows()));
   }
   const MatrixView out = result.outputs.at("out").block(row, col, part[kM], part[kN]);
-  return judge_product("out", gemm_problem(part, inputs), {part, inputs, {{"out", out}}}, rules);
+  const CallResult of_part{part, inputs, {{"out", out}}, 1, result.purpose};
+  return judge_product("out", gemm_problem(part, inputs), of_part, rules);
 }
 
 }  // namespace
@@ -82,6 +84,8 @@ Judgement judge_repeating(const CallResult& result, const Rules& rules) {
   const Case corner = corner_of(result.spec);
   const MatrixView out = result.outputs.at("out");
   Judgement judgement = judge_copy(result, rules, 0, 0);
+  // A guess at what the kernel read need not repeat.
+  if (result.purpose == Purpose::hypothesis) return judgement;
   if (judgement.verdict == Verdict::wrong) {
     judgement.detail.insert(
         0, fmt::format("In the first {} rows and {} columns:\n", corner[kM], corner[kN]));
@@ -97,13 +101,16 @@ Judgement judge_repeating(const CallResult& result, const Rules& rules) {
   if (of_copy.verdict != Verdict::wrong) {
     return judge_product("out", gemm_problem(result.spec, result.inputs), result, rules);
   }
-  return {Verdict::wrong,
-          judgement.arithmetic,
-          fmt::format("The first {} rows and {} columns are right, and the inputs repeat after "
-                      "them, but {} of {} elements differ:\n{}",
-                      corner[kM], corner[kN], strays.count(), out.rows * out.cols,
-                      strays.describe("out")),
-          {strays.map("out")}};
+  Judgement of_strays{
+      Verdict::wrong,
+      judgement.arithmetic,
+      fmt::format("The first {} rows and {} columns are right, and the inputs repeat after "
+                  "them, but {} of {} elements differ:\n{}",
+                  corner[kM], corner[kN], strays.count(), out.rows * out.cols,
+                  strays.describe("out")),
+      {strays.map("out")}};
+  diagnose_product({gemm_problem(result.spec, result.inputs), out}, strays).attach_to(of_strays);
+  return of_strays;
 }
 
 }  // namespace fp8check::harness

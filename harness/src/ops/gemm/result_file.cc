@@ -4,81 +4,61 @@
 
 #include "base/errors.h"
 #include "judge/judge_product.h"
+#include "ops/gemm/stored_scales.h"
 
 namespace fp8check::harness {
 namespace {
 
-using reference::ceil_div;
-using reference::kBlock;
 using Needs = ResultTensors::Needs;
 
 constexpr double kMaxMultiplications = 0x1p42;
 
-/// The first matrix of a tensor that has the batch dimension, if `a` has one.
-MatrixView batch_item(std::string_view name, const StoredTensor& tensor, const StoredTensor& a,
-                      int64_t rows, int64_t cols) {
-  StoredTensor wanted{{}, {rows, cols}};
-  if (a.shape.size() == 3) wanted.shape.insert(wanted.shape.begin(), a.shape[0]);
-  if (tensor.shape != wanted.shape)
-    wrong_shape(name, tensor, wanted.shape_text() + " to match a and b");
-  return as_matrix(tensor, rows, cols);
+/// The sides of `a` before its last: [M], [batch,M], or any that are folded into M.
+Shape leading_sides(const StoredTensor& a) { return {a.shape.begin(), a.shape.end() - 1}; }
+
+/// Refuses a tensor of any other shape, and says so if it is only transposed.
+void expect_shape(std::string_view name, const StoredTensor& tensor, const Shape& shape,
+                  std::string_view reason) {
+  if (tensor.shape == shape) return;
+  std::string wanted = fmt::format("{} {}", StoredTensor{{}, shape}.shape_text(), reason);
+  if (shape.size() == 2 && tensor.shape == Shape{shape[1], shape[0]})
+    wanted += fmt::format(". If it is transposed, pass --transpose {}", name);
+  wrong_shape(name, tensor, wanted);
 }
 
-bool is_vector(const StoredTensor& tensor, int64_t length) {
-  return tensor.shape == Shape{length} || tensor.shape == Shape{length, 1} ||
-         tensor.shape == Shape{1, length};
+/// The first item of a tensor that has the output's shape.
+MatrixView like_the_output(std::string_view name, const StoredTensor& tensor, const StoredTensor& a,
+                           const ProductResult& result) {
+  const GemmProblem& problem = result.problem;
+  Shape shape = leading_sides(a);
+  shape.push_back(problem.n());
+  if (result.batch > 1 || tensor.shape != Shape{problem.m(), problem.n()})
+    expect_shape(name, tensor, shape, "to match a and b");
+  return as_matrix(tensor, problem.m(), problem.n());
 }
 
 float read_scalar(ResultTensors& tensors, const std::string& name) {
-  const auto scalar = tensors.take(name, Needs::f32);
+  const auto scalar = tensors.take(name, Needs::scales);
   if (scalar && scalar->elements() != 1) wrong_shape(name, *scalar, "a scalar");
-  return scalar ? as_matrix(*scalar, 1, 1)(0, 0) : 1;
+  return scalar ? scale_at(*scalar, 0) : 1;
 }
 
-}  // namespace
+/// `a`, `b` and `out` alone.
+ProductResult read_unscaled_result(const StoredTensor& a, const StoredTensor& b,
+                                   const StoredTensor& out) {
+  const bool is_batch = a.shape.size() == 3 && b.shape.size() == 3;
+  if (a.shape.size() < 2) wrong_shape("a", a, "[M,K] or [batch,M,K]");
+  if (b.shape.size() != 2 && !is_batch)
+    wrong_shape("b", b, a.shape.size() == 3 ? "[N,K] or [batch,N,K]" : "[N,K]");
+  const int64_t k = a.shape.back();
+  const int64_t m = is_batch ? a.shape[1] : StoredTensor{{}, leading_sides(a)}.elements();
+  const bool looks_transposed = !is_batch && b.shape[0] == k && b.shape[1] != k;
+  const int64_t n = b.shape[is_batch || looks_transposed ? 1 : 0];
+  expect_shape("b", b, is_batch ? Shape{a.shape[0], n, k} : Shape{n, k}, "to match a");
 
-void set_scales(GemmProblem& problem, const std::optional<StoredTensor>& scale_a,
-                const std::optional<StoredTensor>& scale_b) {
-  const int64_t k_blocks = ceil_div(problem.k(), kBlock);
-  const Shape a_blocks{problem.m(), k_blocks};
-  const Shape b_blocks{ceil_div(problem.n(), kBlock), k_blocks};
-
-  // With one block of K the shapes of row and block scales can coincide; rows are the simpler
-  // reading.
-  if (scale_a && scale_b && scale_a->shape == a_blocks && scale_b->shape == b_blocks) {
-    const bool scalars = scale_a->elements() == 1 && scale_b->elements() == 1;
-    problem.block_scales = !scalars && !(k_blocks == 1 && problem.n() == 1);
-    problem.scale_a = as_matrix(*scale_a, a_blocks[0], k_blocks);
-    problem.scale_b = as_matrix(*scale_b, b_blocks[0], k_blocks);
-    return;
-  }
-  const auto read = [&](std::string_view name, const StoredTensor& scales, int64_t rows) {
-    if (scales.elements() != 1 && !is_vector(scales, rows)) {
-      wrong_shape(
-          name, scales,
-          fmt::format("a scalar or [{},1], unless scale_a is [{},{}] and scale_b is [{},{}]", rows,
-                      a_blocks[0], k_blocks, b_blocks[0], k_blocks));
-    }
-    return as_matrix(scales, scales.elements(), 1);
-  };
-  if (scale_a) problem.scale_a = read("scale_a", *scale_a, problem.m());
-  if (scale_b) problem.scale_b = read("scale_b", *scale_b, problem.n());
-}
-
-ProductResult read_unscaled_result(ResultTensors& tensors) {
-  const StoredTensor a = tensors.require("a", Needs::fp8);
-  const StoredTensor b = tensors.require("b", Needs::fp8);
-  const StoredTensor out = tensors.require("out", Needs::any_float);
-  const size_t rank = a.shape.size();
-  if (rank != 2 && rank != 3) wrong_shape("a", a, "[M,K] or [batch,M,K]");
-  if (b.shape.size() != rank) wrong_shape("b", b, rank == 2 ? "[N,K]" : "[batch,N,K]");
-  const int64_t m = a.shape[rank - 2];
-  const int64_t n = b.shape[rank - 2];
-  const int64_t k = a.shape[rank - 1];
-
-  ProductResult result{{.a = as_matrix(a, m, k), .b = batch_item("b", b, a, n, k)},
-                       batch_item("out", out, a, m, n),
-                       rank == 3 ? a.shape[0] : 1};
+  ProductResult result{
+      {.a = as_matrix(a, m, k), .b = as_matrix(b, n, k)}, {}, is_batch ? a.shape[0] : 1};
+  result.out = like_the_output("out", out, a, result);
   if (result.elements() == 0) throw InputError("its output is empty, so there is nothing to check");
   if (static_cast<double>(result.elements()) * static_cast<double>(k) > kMaxMultiplications) {
     throw InputError("it passes the limit of 2^42 multiplications");
@@ -87,26 +67,34 @@ ProductResult read_unscaled_result(ResultTensors& tensors) {
   return result;
 }
 
-void read_out_scale(ResultTensors& tensors, GemmProblem& problem) {
-  if (is_fp8(problem.out_type)) problem.out_scale = read_scalar(tensors, "out_scale");
+/// Folds the sides that `scale_a` shares with `a` into one.
+std::optional<StoredTensor> folded_like(const StoredTensor& a, std::optional<StoredTensor> scales,
+                                        int64_t m) {
+  Shape sides = leading_sides(a);
+  if (!scales || sides.size() < 2 || StoredTensor{{}, sides}.elements() != m) return scales;
+  const int64_t last = scales->shape.size() == a.shape.size() ? scales->shape.back() : 1;
+  if (scales->shape.size() == a.shape.size()) sides.push_back(last);
+  if (scales->shape == sides) scales->shape = {m, last};
+  return scales;
 }
 
+}  // namespace
+
 ProductResult read_gemm_result(ResultTensors& tensors) {
-  const std::optional<StoredTensor> a = ResultTensors(tensors).take("a", Needs::fp8);
-  ProductResult result = read_unscaled_result(tensors);
+  const StoredTensor a = tensors.require("a", Needs::fp8);
+  const StoredTensor b = tensors.require("b", Needs::fp8);
+  ProductResult result = read_unscaled_result(a, b, tensors.require("out", Needs::any_float));
   GemmProblem& problem = result.problem;
-  const auto scale_a = tensors.take("scale_a", Needs::f32);
-  set_scales(problem, scale_a, tensors.take("scale_b", Needs::f32));
-  if (const auto c = tensors.take("c", Needs::f32)) {
-    problem.c = batch_item("c", *c, *a, problem.m(), problem.n());
-  }
+  const auto scale_a = folded_like(a, tensors.take("scale_a", Needs::scales), problem.m());
+  set_scales(result, scale_a, tensors.take("scale_b", Needs::scales));
+  if (const auto c = tensors.take("c", Needs::f32)) problem.c = like_the_output("c", *c, a, result);
   if (const auto bias = tensors.take("bias", Needs::any_float)) {
     if (!is_vector(*bias, problem.n()))
       wrong_shape("bias", *bias, fmt::format("[{}]", problem.n()));
     problem.bias = as_matrix(*bias, problem.n(), 1);
     if (is_fp8(problem.bias->type)) problem.bias_scale = read_scalar(tensors, "bias_scale");
   }
-  read_out_scale(tensors, problem);
+  if (is_fp8(problem.out_type)) problem.out_scale = read_scalar(tensors, "out_scale");
   return result;
 }
 
@@ -135,7 +123,8 @@ std::optional<StoredResult> read_stored_gemm(const Safetensors& file, const std:
   }
   return StoredResult{
       describe(result), tensors.left_over(), result.elements(),
-      [=] { return declared ? judge_declared(result, *declared) : judge_undeclared(result); }};
+      [=] { return declared ? judge_declared(result, *declared) : judge_undeclared(result); },
+      [=] { return glance_at(result); }};
 }
 
 }  // namespace fp8check::harness

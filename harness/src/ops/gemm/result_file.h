@@ -10,14 +10,11 @@ namespace fp8check::harness {
 /// It views the file. Throws InputError with the cause.
 ProductResult read_gemm_result(ResultTensors& tensors);
 
-/// `a`, `b` and `out` alone.
-ProductResult read_unscaled_result(ResultTensors& tensors);
-/// Tells the kind of the scales from their shapes.
-void set_scales(GemmProblem& problem, const std::optional<StoredTensor>& scale_a,
-                const std::optional<StoredTensor>& scale_b);
-void read_out_scale(ResultTensors& tensors, GemmProblem& problem);
 /// A line on its sizes, types and scales.
 std::string describe(const ProductResult& result);
+
+/// For `Operation::for_each_reading`.
+void for_each_gemm_reading(const Safetensors& file, const ReadingVisitor& visit);
 
 /// Any file that no other operation claims is taken for a GEMM's, and told what it lacks.
 std::optional<StoredResult> read_stored_gemm(const Safetensors& file, const std::string& held_to);

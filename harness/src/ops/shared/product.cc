@@ -19,6 +19,16 @@ bool is_fast(const Case& c) {
   return c.find(kAccumulation.name) != nullptr && c[kAccumulation] == Accumulation::fast;
 }
 
+/// Whether the kernel has a switch for fast accumulation, which this call left off.
+bool was_told_to_promote(const Domain& domain, const CallResult& result) {
+  if (std::ranges::count(result.parameters, "fast") > 0) return true;
+  if (result.spec.find(kAccumulation.name) == nullptr || has_block_scales(result.spec))
+    return false;
+  Case fast = result.spec;
+  fast.set(kAccumulation, Accumulation::fast);
+  return domain.terms_broken_by(fast).empty();
+}
+
 }  // namespace
 
 Keys product_keys(const Keys& others) {
@@ -117,16 +127,19 @@ std::string describe_product_probe(const Case& c) {
                      is_fast(c) ? ", fast" : "");
 }
 
-ProbingJudge make_product_judge(const std::shared_ptr<const Domain>& /*domain*/,
+ProbingJudge make_product_judge(const std::shared_ptr<const Domain>& domain,
                                 const std::string& held_to) {
-  if (held_to.empty()) return {};
-  return [declared = reference::parse_arithmetic(held_to)](const CallResult& result,
-                                                           const Rerun& /*rerun*/) {
-    // Block scales need a promotion in each block, so any other is meant for other cases.
-    const bool fits_blocks = declared.promotion > 0 && kBlock % declared.promotion == 0;
+  std::optional<reference::Arithmetic> declared;
+  if (!held_to.empty()) declared = reference::parse_arithmetic(held_to);
+  return [domain, declared](const CallResult& result, const Rerun& /*rerun*/) {
     Rules rules;
-    if (fits_blocks || !has_block_scales(result.spec)) {
-      for (const auto& [name, values] : result.outputs) rules.arithmetics[name] = declared;
+    // Block scales need a promotion in each block, so any other is meant for other cases.
+    if (declared && (takes_block_scales(*declared) || !has_block_scales(result.spec))) {
+      for (const auto& [name, values] : result.outputs) rules.arithmetics[name] = *declared;
+    }
+    if (!is_fast(result.spec)) {
+      const bool must_promote = rules.arithmetics.empty() && was_told_to_promote(*domain, result);
+      rules.promotion = must_promote ? Promotion::required : Promotion::advised;
     }
     return Outcome{result.spec.operation().judge(result, rules)};
   };
@@ -139,8 +152,7 @@ std::vector<Case> revealing_probes(const Domain& domain, const std::string& sett
     for (const std::string& variant : variants) {
       const Case wanted = with_settings(
           domain.defaults(), fmt::format("values=revealing {} {} {}", shape, settings, variant));
-      Case c = domain.nearest(wanted);
-      c.set(kValues, Values::revealing);
+      const Case c = domain.nearest(wanted);
       const auto is_as_wanted = [&](const KeyName<int64_t> key) {
         return c.find(key.name) == nullptr || c[key] == wanted[key];
       };

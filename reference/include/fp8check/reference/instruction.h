@@ -21,14 +21,17 @@ enum class Instruction : uint8_t {
   bf16_k16,    ///< The same, widened to BF16.
   f32,         ///< No tensor core: each product is added to an F32 sum, in the order of K.
   f64,         ///< The same in F64, rounded to F32 at each promotion and at the end.
+  blackwell,   ///< `tcgen05.mma`, and `mma.sync.m16n8k32` on sm_120.
 };
 
 /// Those that an FP8 instruction may follow.
 inline constexpr std::array kInstructions{Instruction::wgmma, Instruction::mma_hopper,
-                                          Instruction::mma_ada, Instruction::f16_chain};
+                                          Instruction::mma_ada, Instruction::f16_chain,
+                                          Instruction::blackwell};
 inline constexpr std::array kAllInstructions{
-    Instruction::wgmma,   Instruction::mma_hopper, Instruction::mma_ada, Instruction::f16_chain,
-    Instruction::f16_k16, Instruction::bf16_k16,   Instruction::f32,     Instruction::f64};
+    Instruction::wgmma,     Instruction::mma_hopper, Instruction::mma_ada,
+    Instruction::f16_chain, Instruction::f16_k16,    Instruction::bf16_k16,
+    Instruction::f32,       Instruction::f64,        Instruction::blackwell};
 
 std::string_view name_of(Instruction instruction);
 
@@ -58,6 +61,7 @@ constexpr InstructionRule rule_of(Instruction instruction) {
     case Instruction::f16_chain: return {0xCCCCCCCC, 25, 23, true, false};
     case Instruction::f16_k16: return {0xFFFF0000, 25, 23, true, false};
     case Instruction::bf16_k16: return {0xFFFF0000, 25, 23, false, false, true};
+    case Instruction::blackwell: return {0, 25, 23, false, false};
     case Instruction::f32: return {0, 0, 0, false, false, false, InstructionRule::Adder::f32};
     case Instruction::f64: return {0, 0, 0, false, false, false, InstructionRule::Adder::f64};
   }
