@@ -29,6 +29,9 @@ fp8check_add_unit(fp8check_tests kernels
   kernels/faults_test.cc
   kernels/linear_test.cc
   kernels/properties_test.cc)
+fp8check_add_unit(fp8check_tests quantizer
+  quantizer/files_test.cc
+  quantizer/inputs_test.cc)
 fp8check_add_unit(fp8check_tests reference
   reference/arithmetics_test.cc
   reference/bound_test.cc

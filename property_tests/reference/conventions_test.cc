@@ -50,6 +50,7 @@ TEST(Conventions, KeepTheirNames) {
                            "fp8check/overflow/divide",
                            "fp8check/divide/zero-is-one",
                            "fp8check/keep-e5m2-inf",
+                           "fp8check/zero-is=0.001",
                            "fbgemm/amax-cap=1200",
                            "pytorch/pow2-by-log",
                            "mx/mx-ceil",
@@ -90,6 +91,8 @@ TEST(Conventions, NeverMakeNanOfZeros) {
     EXPECT_EQ(scale_under(name, 0).scaled(0), 0) << name;
   }
   EXPECT_EQ(scale_under("sglang-token", 0).reported, 0);
+  EXPECT_EQ(scale_under("zero-is=0.5", 0).reported, 0.5);
+  EXPECT_EQ(scale_under("zero-is=0.5", 7).reported, 0x1p-6F);
 }
 
 TEST(Conventions, CastNanAndInf) {

@@ -65,7 +65,7 @@ const std::vector<Choice>& choices() {
       choice_of<&C::keeps_nan>({"skip-nan", "keep-nan"}),
       choice_of<&C::nan>({"nan-to-nan", "nan-to-max", "nan-to-min"}),
       choice_of<&C::zero>({"scale-floor=", "amax-floor=", "amax-plus=", "zero-is-one",
-                           "non-finite-is-one", "scale-plus=", "zero-is-zero"},
+                           "non-finite-is-one", "scale-plus=", "zero-is-zero", "zero-is="},
                           &C::floor),
       choice_of<&C::capped>({"no-cap", "amax-cap=", "scale-cap="}, &C::cap),
       choice_of<&C::limits_in_input_type>({"f32-limits", "input-type-limits"})};

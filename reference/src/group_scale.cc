@@ -45,6 +45,7 @@ class Derivation {
   [[nodiscard]] float scale() const {
     if (gives_one()) return 1;
     float scale = with_margin(quotient(amax_, max_of(setting_.fp8)), setting_.margin);
+    if (convention_.zero == Zero::value && scale == 0) scale = floor_;
     if (convention_.zero == Zero::scale_plus) scale = in_its_type(scale + floor_);
     if (convention_.zero == Zero::scale_floor) scale = at_least(scale, floor_);
     if (convention_.power_of_two) scale = as_power(scale, /*is_multiplier=*/false);
@@ -66,6 +67,7 @@ class Derivation {
     if (convention_.zero == Zero::one_unless_finite) {
       multiplier = at_most(multiplier, max_of(Type::f32));
     }
+    if (convention_.zero == Zero::value && amax_ == 0) multiplier = 1 / floor_;
     if (convention_.zero == Zero::scale_plus) multiplier = 1 / (1 / multiplier + floor_);
     if (convention_.zero == Zero::scale_floor) multiplier = at_most(multiplier, 1 / floor_);
     if (convention_.power_of_two) multiplier = as_power(multiplier, /*is_multiplier=*/true);

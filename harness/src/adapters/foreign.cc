@@ -76,8 +76,10 @@ Subject foreign_subject(const Foreign& kernel) {
                   .runs_on = [on_host = kernel.on_host](
                                  const DeviceInfo& device) { return device.is_gpu != on_host; },
                   .is_peer = true};
+  const bool is_declared = kernel.domain && !kernel.domain_was_found;
+  const std::string usual = kernel.usual + " " + (is_declared ? operation.interface.implied : "");
   // A domain from release 0.1 may name the keys of our own kernels.
-  const auto domain = std::make_shared<const Domain>(subject.default_case(), declared, kernel.usual,
+  const auto domain = std::make_shared<const Domain>(subject.default_case(), declared, usual,
                                                      keys_of_our_subjects(operation));
   subject.domain = domain;
   subject.compile = kernel.compile;
@@ -100,6 +102,7 @@ Subject foreign_subject(const Foreign& kernel) {
       Foreign confined = kernel;
       // It promised nothing, so it owes nothing outside.
       confined.domain = found + " unchecked";
+      confined.domain_was_found = true;
       return foreign_subject(confined);
     };
   }

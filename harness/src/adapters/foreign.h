@@ -19,6 +19,7 @@ struct Foreign {
   /// `inside` says whether the case is in its domain.
   std::function<Prepared(const Call&, bool inside)> prepare = {};
   std::function<Jit(const std::vector<Case>&)> compile = {};
+  bool domain_was_found = false;
 };
 
 /// Throws if its name, its domain or what it is held to makes no sense.

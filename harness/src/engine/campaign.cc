@@ -63,6 +63,11 @@ class Campaign {
   void report(Finished finished) {
     note_the_device(finished.outcome);
     apply_strictness(finished.outcome);
+    if (finished.outcome.verdict != Verdict::exact && !finished.outcome.probe.empty()) {
+      Job& job = finished.job;
+      job.spec = with_settings(job.subject->default_case(), finished.outcome.probe);
+      job.spec.kernel = job.subject->name;
+    }
     if (finished.outcome.verdict == Verdict::wrong) {
       const std::string terms = finished.job.subject->terms_broken_by(finished.job.spec);
       if (!terms.empty()) {
@@ -103,6 +108,10 @@ class Campaign {
     auto deadline = Clock::now() + options_.shrink_time / (verdict == Verdict::wrong ? 1 : 5);
     // Outside another term of the domain, a failure would be another fault.
     const std::string broken = subject.terms_broken_by(failure.job.spec);
+    // So would a crash in one of the probes that a judge runs.
+    const Failure kind = failure.outcome.failure;
+    const Keep keep{.judgement = kind == Failure::none || kind == Failure::wrong_bits ||
+                                 kind == Failure::warning};
     bool cut_short = false;
     const auto may_run = [&](const Case& other) {
       cut_short = StopSignals::came() || device_lost_ || Clock::now() > deadline;
@@ -111,7 +120,7 @@ class Campaign {
     const auto outcome_of = [&](const Case& other) -> std::optional<Outcome> {
       observer_.tick(true);
       if (!may_run(other)) return std::nullopt;
-      std::optional<Outcome> outcome = run_alone({failure.job.index, &subject, other});
+      std::optional<Outcome> outcome = run_alone({failure.job.index, &subject, other, keep});
       if (outcome) deadline += Seconds(outcome->jit.seconds);
       return outcome;
     };

@@ -12,6 +12,8 @@ struct Keep {
   /// A result file here, if it is wrong or bounded and its operation has such files.
   std::filesystem::path failure_as = {};
   bool outputs = false;  ///< In the outcome.
+  /// If not, only crashes and guards can fail it, and the judge runs no probes that might.
+  bool judgement = true;
 };
 
 Outcome check(const Subject& subject, Trial& trial, const Keep& keep = {});

@@ -173,6 +173,17 @@ class Interview {
     }
   }
 
+  /// Only a variant with block scales has lines of them to pad.
+  std::string terms_on_padding(const Case& variant) {
+    std::string terms;
+    for (const TensorSpec& tensor : subject_.operation->tensors(variant)) {
+      if (!tensor.freedom.pad || tensor.access != Access::input || tensor.cols() == 1) continue;
+      const std::string key = tensor.key("pad");
+      if (!takes(with_settings(variant, key + "=3"))) terms += " " + key + "=0";
+    }
+    return terms;
+  }
+
   void ask_about_variants() {
     std::vector<std::string> taken;
     for (const Questions::Variant& variant : questions_.variants) {
@@ -185,7 +196,7 @@ class Interview {
       if (layouts == all) layouts = {""};
       for (const std::string& each : layouts) {
         taken.push_back(variant.settings + each + (variant.further_terms.empty() ? "" : " ") +
-                        variant.further_terms);
+                        variant.further_terms + terms_on_padding(with_settings(c, each)));
       }
     }
     if (taken.size() == 1) terms_.push_back(taken.front());

@@ -27,6 +27,7 @@ std::vector<Choices> each_choice(const Subject& subject,
   std::vector<Choices> all;
   const Case defaults = subject.default_case();
   for (const auto& [key, value] : defaults.settings()) {
+    if (subject.hints.fixed_keys.contains(key->name)) continue;
     const auto count = static_cast<int64_t>(std::min(key->choices.size(), key->counted_choices));
     for (int64_t choice = 0; choice < count && is_wanted(key); ++choice) {
       if (subject.domain && subject.domain->excludes(key->name, choice)) continue;

@@ -44,8 +44,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tuned, name, configs, used, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Jit, compiles, seconds, tuned)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, maps, diagnosis, warnings,
                                    fault, conjecture, failure, paths, digest, device_lost, outputs,
-                                   jit)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs)
+                                   jit, probe)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs, judgement)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, subject, line, keep, to_compile)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, is_gpu, name, architecture, multiprocessors, driver,
                                    mma, wgmma)

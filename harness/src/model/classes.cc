@@ -95,6 +95,9 @@ std::vector<CaseClass> classes_for(const Subject& subject) {
     classes.push_back(class_of(*key, fmt::format("above {}", key->min),
                                [least = key->min](int64_t number) { return number > least; }));
   }
+  std::erase_if(classes, [&](const CaseClass& each) {
+    return subject.hints.fixed_keys.contains(each.group);
+  });
   std::ranges::copy(subject.operation->classes, back_inserter(classes));
   if (subject.domain) drop_unreachable(classes, subject);
   return classes;

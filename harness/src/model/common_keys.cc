@@ -19,7 +19,7 @@ Keys common_keys(bool has_scales) {
   using enum Values;
   // Ones are for people to type, and revealing values for probes.
   Keys keys{choice_key(kValues, {"normal", "wide", "cancelling", "ties", "subnormal", "saturating",
-                                 "special", "exact", "ones", "revealing"})
+                                 "special", "exact", "ones", "revealing", "edges", "zeros"})
                 .in_role(kHarness)
                 .counting(static_cast<size_t>(ones))
                 .one_of({normal, normal, normal, normal, wide, cancelling, ties, subnormal,

@@ -16,6 +16,9 @@ enum class Values : uint8_t {
   exact,
   ones,
   revealing,
+  // Drawn only by operations that take an amax.
+  edges,
+  zeros,
 };
 enum class ScaleValues : uint8_t { random, pow2, extreme, one };
 enum class Poison : uint8_t { nan, huge };

@@ -30,6 +30,9 @@ class Domain {
   /// Whether some term of every alternative keeps the key from having this value.
   [[nodiscard]] bool excludes(std::string_view key, int64_t number) const;
 
+  /// False if it is `unchecked`.
+  [[nodiscard]] bool tries_outside() const { return tries_outside_; }
+
   /// Moves a generated case inside or, now and then, just past one declared term.
   void steer(Case& c, Random& random) const;
   /// The case inside that differs from `wanted` in the fewest keys.

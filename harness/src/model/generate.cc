@@ -53,7 +53,7 @@ Case generate(Case defaults, const GeneratorHints& hints, const Random& random, 
     Random own = random.fork(key->name);
     c.set(key->name, key->draw(c, own));
   }
-  draw_placements(c, random);
+  draw_placements(c, random, hints.fixed_keys);
   if (Random own = random.fork("steering"); hints.steer) hints.steer(c, own);
   return c;
 }

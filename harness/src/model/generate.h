@@ -1,6 +1,8 @@
 // Generators. Sizes come from a kernel's own tiles and thresholds, and each side of them.
 #pragma once
 
+#include <set>
+
 #include "model/operation.h"
 
 namespace fp8check::harness {
@@ -10,6 +12,8 @@ struct GeneratorHints {
   Edges edges = {};
   /// Moves a generated case toward what chance seldom supplies, or into a domain.
   std::function<void(Case&, Random&)> steer = {};
+  /// Keys of layouts and padding that it has no argument for. They keep their fallbacks.
+  std::set<std::string> fixed_keys = {};
 };
 
 /// A sound case with the keys of `defaults`, whose work_of is about `max_work` at most. Each key

@@ -35,12 +35,14 @@ void draw_lone_offset(Case& c, const std::string& key, Alignment alignment, Rand
 }
 
 /// All but the alignment.
-void draw_arrangement(Case& c, const TensorSpec& tensor, const Random& stream) {
+void draw_arrangement(Case& c, const TensorSpec& tensor, const Random& stream,
+                      const std::set<std::string>& fixed_keys) {
   for (const KeyPtr& key : placement_keys(tensor)) {
-    Random random = stream.fork(key->name);
-    // A single column of scales is the same in both layouts.
+    // A single column of scales has no lines to arrange.
     const bool is_matrix = !tensor.scales || tensor.scales->cols != ScaleSpec::kAll;
-    if (key->role == Key::Role::layout && is_matrix && random.percent(35)) {
+    if (!is_matrix || fixed_keys.contains(key->name)) continue;
+    Random random = stream.fork(key->name);
+    if (key->role == Key::Role::layout && random.percent(35)) {
       c.set(KeyName<Layout>{key->name}, Layout::col);
     }
     if (key->role == Key::Role::stride) c.set_number(key->name, random.pick({1, 1, 1, 2, 7}));
@@ -50,7 +52,7 @@ void draw_arrangement(Case& c, const TensorSpec& tensor, const Random& stream) {
 
 }  // namespace
 
-void draw_placements(Case& c, const Random& stream) {
+void draw_placements(Case& c, const Random& stream, const std::set<std::string>& fixed_keys) {
   const std::vector<TensorSpec> tensors = c.operation().tensors(c);
   // By its offset key: each buffer's tensor, or null for one of the subject's own.
   std::map<std::string, const TensorSpec*> buffers;
@@ -60,7 +62,7 @@ void draw_placements(Case& c, const Random& stream) {
   for (const TensorSpec& tensor : tensors) buffers.erase(tensor.key("offset"));
   for (const TensorSpec& tensor : tensors) {
     if (!tensor.is_present) continue;
-    draw_arrangement(c, tensor, stream);
+    draw_arrangement(c, tensor, stream, fixed_keys);
     if (tensor.freedom.offset) buffers[tensor.key("offset")] = &tensor;
   }
 

@@ -56,7 +56,9 @@ struct PythonOption {
 struct Interface {
   std::string always = {};  ///< Terms for what plug-ins and Python are not offered.
   std::string usual = {};   ///< Terms that hold unless a domain says otherwise.
-  Edges edges;              ///< Their tiles are unknown, so these are the ones that kernels have.
+  /// So do these, in a domain that was declared: its author may not have known of their keys.
+  std::string implied = {};
+  Edges edges;  ///< Their tiles are unknown, so these are the ones that kernels have.
   Questions questions;
   std::vector<PythonOption> python_options = {};
   /// By keyword: for a function that names it, the terms that take the place of usual ones, so that

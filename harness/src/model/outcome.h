@@ -48,6 +48,9 @@ struct Outcome : Judgement {
   bool device_lost = false;  ///< After a fault, a CUDA context is of no more use.
   Matrices outputs = {};     ///< Only where they were asked for.
   Jit jit = {};
+  /// If a judge speaks of one of its probes: that one's case, less the operation's name. Unless the
+  /// verdict is exact, it is reported and shrunk in place of the case that ran.
+  std::string probe = {};
 
   static Outcome wrong(Failure failure, std::string detail) {
     return {{Verdict::wrong, "", std::move(detail)}, failure};

@@ -60,6 +60,7 @@ Keys placement_keys(const TensorSpec& tensor) {
   if (tensor.freedom.ld) add_number("ld", Role::ld, 0, kMaxSize);
   if (tensor.freedom.stride) add_number("stride", Role::stride, 1, kMaxSize);
   if (has_gap(tensor)) add_number("gap", Role::gap, 0, kMaxGap);
+  if (tensor.freedom.pad) add_number("pad", Role::gap, 0, kMaxGap);
   if (tensor.freedom.offset) add_number("offset", Role::offset, 0, kMaxOffset);
   return keys;
 }
@@ -70,8 +71,10 @@ Placement placement_of(const TensorSpec& tensor, const Case& c) {
     return has_key ? c.number(tensor.key(part)) : 0;
   };
   const Layout usual = tensor.scales ? tensor.scales->layout : Layout::row;
-  return {free.layout ? static_cast<Layout>(number(true, "layout")) : usual,
-          number(free.ld || free.stride, free.ld ? "ld" : "stride"), number(has_gap(tensor), "gap"),
+  const Layout layout = free.layout ? static_cast<Layout>(number(true, "layout")) : usual;
+  const int64_t pad = number(free.pad, "pad");
+  const int64_t ld = number(free.ld || free.stride, free.ld ? "ld" : "stride");
+  return {layout, pad > 0 ? tensor.line_length(layout) + pad : ld, number(has_gap(tensor), "gap"),
           number(free.offset, "offset")};
 }
 

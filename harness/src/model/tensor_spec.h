@@ -46,13 +46,16 @@ struct ScaleSpec {
   [[nodiscard]] Shape shape_for(const Shape& operand) const;
 };
 
-/// Which of the keys NAME.layout, NAME.ld, NAME.stride and NAME.offset a tensor has. With an `ld`
-/// and several items, it has NAME.gap too.
+/// Which of the keys NAME.layout, NAME.ld, NAME.stride, NAME.offset and NAME.pad a tensor has. With
+/// an `ld` and several items, it has NAME.gap too.
 struct Freedom {
   bool layout = false;
   bool ld = false;
   bool stride = false;
   bool offset = false;
+  /// Unused elements after each line. Scales have this and no `ld`, which a domain's `*.ld%16`
+  /// would then demand of them.
+  bool pad = false;
 };
 inline constexpr Freedom kFixedPlace{};
 inline constexpr Freedom kAnyOffset{.offset = true};
@@ -60,6 +63,7 @@ inline constexpr Freedom kAnyStride{.stride = true, .offset = true};
 inline constexpr Freedom kAnyLd{.ld = true, .offset = true};
 inline constexpr Freedom kAnyLayout{.layout = true, .ld = true, .offset = true};
 inline constexpr Freedom kDenseInAnyLayout{.layout = true, .offset = true};
+inline constexpr Freedom kPaddedInAnyLayout{.layout = true, .offset = true, .pad = true};
 
 /// A tensor is `items()` matrices, which are its last two dimensions. A vector is one column.
 struct TensorSpec {

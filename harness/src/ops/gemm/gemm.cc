@@ -11,6 +11,7 @@ namespace {
 
 std::vector<TensorSpec> gemm_tensors(const Case& c) {
   std::vector<TensorSpec> tensors = gemm_operands(c);
+  for (TensorSpec& tensor : tensors) tensor.freedom.pad = tensor.scales.has_value();
   add_bias(tensors, c);
   add_product_output(tensors, c);
   return tensors;
@@ -33,6 +34,7 @@ Judgement judge_gemm(const CallResult& result, const Rules& rules) {
 
 Operation make_gemm() {
   Interface interface = gemm_interface();
+  interface.implied = "scale_?.pad=0";
   interface.always += " bias_scale.offset=0";
   return {.name = "gemm",
           .keys = product_keys({fp8_key(kAType), fp8_key(kBType), product_out_type_key(),

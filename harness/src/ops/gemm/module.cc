@@ -33,8 +33,10 @@ Module gemm_module() {
   return {.operation = &gemm_operation(),
           .subjects =
               [](KernelSource kernels) {
-                return std::vector{portable_gemm_subject(kernels), hopper_gemm_subject(kernels),
-                                   cublaslt_subject()};
+                const auto dense = std::bind_front(
+                    without_keys, std::set<std::string>{"scale_a.pad", "scale_b.pad"});
+                return std::vector{dense(portable_gemm_subject(kernels)),
+                                   dense(hopper_gemm_subject(kernels)), dense(cublaslt_subject())};
               },
           .benchmarks = gemm_benchmarks(),
           .make_peer = [](Trial& ours) { return cublaslt_peer(ours, ours.spec()); },

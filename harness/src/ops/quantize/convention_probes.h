@@ -1,30 +1,50 @@
-// Finds the Convention of a quantize or amax kernel by probes, and holds it to that.
+// Finds the one Convention of a quantize or amax kernel by probes, and holds it to that.
 #pragma once
 
-#include "judge/conventions.h"
-#include "ops/quantize/quantize.h"
+#include <deque>
+
+#include "model/domain.h"
+#include "ops/quantize/judge.h"
 
 namespace fp8check::harness {
 
+/// The cases that a run starts with. The first, `values=revealing`, also answers for the probes
+/// that the judge runs, so that a fault or a habit which only they show is not lost.
+std::vector<Case> first_quantize_cases(const Domain& domain);
+
 class ConventionJudge {
  public:
-  static constexpr int64_t kProbeRows = 16;
-  static constexpr int64_t kProbeCols = 256;
-
   /// `declared` is the name of a Convention, or empty.
   ConventionJudge(std::shared_ptr<const Domain> domain, const std::string& declared);
 
-  /// The first result of each kind runs the probes for it.
+  /// The first result runs the probes, for all types and kinds of scale. They depend on the domain
+  /// alone, so each process of a run, and a replay, finds the same convention.
   Outcome operator()(const CallResult& result, const Rerun& rerun);
 
+  struct Probe {
+    Case spec;
+    Matrices inputs;
+    Matrices outputs = {};
+    bool has_own_inputs = false;  ///< They are not those that `spec` stands for.
+
+    [[nodiscard]] CallResult result() const;
+  };
+
  private:
-  /// Leaves those that fit the probes best. A probe that goes wrong in another way ends it.
-  Outcome probe(const Case& kind, const Rerun& rerun, Conventions& fitting) const;
+  /// Returns the outcome of a probe after which the device is of no use.
+  std::optional<Outcome> run_probes(const Rerun& rerun);
+  [[nodiscard]] Judgement judge(const CallResult& result);
+  /// A convention that explains this result and all the probes of its kind.
+  [[nodiscard]] std::optional<Convention> convention_of_its_kind(const CallResult& result);
+  /// The first of the worst judgements, with the warnings of all.
+  [[nodiscard]] Outcome with_the_probes(const CallResult& result);
 
   std::shared_ptr<const Domain> domain_;
-  Conventions declared_;
-  /// Probes cannot part conventions that differ on a rare input alone, so all that fit are kept.
-  std::map<std::string, Conventions> fitting_;
+  QuantizerRules rules_;
+  bool has_probed_ = false;
+  bool explains_the_probes_ = true;
+  std::deque<Probe> probes_;
+  std::map<std::string, Fit> fits_by_kind_;
 };
 
 }  // namespace fp8check::harness

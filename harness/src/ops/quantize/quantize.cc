@@ -1,8 +1,8 @@
 #include "ops/quantize/quantize.h"
 
-#include "fp8check/reference/quantize.h"
-#include "judge/judge_tensor.h"
 #include "ops/quantize/interface.h"
+#include "ops/quantize/judge.h"
+#include "ops/quantize/result_file.h"
 #include "ops/shared/production_sizes.h"
 #include "ops/shared/values.h"
 
@@ -89,18 +89,12 @@ std::vector<TensorSpec> amax_tensors(const Case& c) {
   return {{.name = "x",
            .type = element_type(c[kXType]),
            .shape = {c[kRows], c[kCols]},
-           .freedom = kAnyLd,
+           .freedom = kAnyLayout,
            .follows = kXType.name},
           {.name = "amax",
            .access = Access::output,
            .is_present = c[kAmax] != AmaxSlot::none,
            .follows = kAmax.name}};
-}
-
-ScaleSpec scale_spec(ScaleMode mode) {
-  if (mode == ScaleMode::block_128x128) return {reference::kBlock, reference::kBlock};
-  if (mode == ScaleMode::block_1x128) return {1, reference::kBlock};
-  return {mode == ScaleMode::row ? 1 : ScaleSpec::kAll};
 }
 
 std::vector<TensorSpec> quantize_tensors(const Case& c) {
@@ -114,10 +108,11 @@ std::vector<TensorSpec> quantize_tensors(const Case& c) {
   add_codes("out", {c[kRows], c[kCols]}, c[kTranspose] != Transpose::only, kOutType.name);
   add_codes("transposed", {c[kCols], c[kRows]}, c[kTranspose] != Transpose::none, kTranspose.name);
 
-  TensorSpec& scale = tensors.emplace_back(tensors.front().scaled_by("scale", scale_spec(mode)));
+  const auto [rows, cols] = group_shape(c);
+  TensorSpec& scale = tensors.emplace_back(tensors.front().scaled_by("scale", {rows, cols}));
   scale.access = mode == ScaleMode::given ? Access::input : Access::output;
   scale.is_present = mode != ScaleMode::delayed;
-  scale.freedom = kDenseInAnyLayout;
+  scale.freedom = kPaddedInAnyLayout;
   scale.follows = kScaleSource.name;
   scale.offer = Offer::optional;
   const auto add_delayed = [&](const char* name, int64_t words) {
@@ -149,14 +144,7 @@ void add_delayed_outputs(Matrices& expected, const Case& c, const Matrices& inpu
 }
 
 Judgement judge_quantize(const CallResult& result, const Rules& rules) {
-  const Matrices expected = expected_outputs(result.spec, result.inputs, rules.convention);
-  Judgement judgement;
-  for (const auto& [name, actual] : result.outputs) {
-    const MatrixView wanted =
-        name == "transposed" ? expected.at("out").view().transposed() : expected.at(name).view();
-    combine(judgement, judge_tensor(name, wanted, actual));
-  }
-  return judgement;
+  return judge_quantize_call(result, {rules.convention});
 }
 
 double elementwise_work(const Case& c) {
@@ -192,18 +180,34 @@ Operation make_quantize() {
       {"history", "position outside",
        [](const Case& c) { return is_delayed(c) && int64_t{c[kPosition]} >= c[kHistory]; }}};
   operation.interface = quantize_interface();
+  operation.read_result = read_stored_quantize;
+  return operation;
+}
+
+/// Draws and counts the patterns that matter only where a scale comes from an amax.
+Operation with_values_for_amaxes(Operation operation) {
+  KeyPtr& usual = *std::ranges::find(operation.keys, kValues.name, &Key::name);
+  usual = KeyMaker<Values>(*usual).drawn([draw = usual->draw](const Case& c, Random& random) {
+    Random rare = random.fork("amaxes");
+    if (rare.percent(10)) return rare.percent(80) ? Values::edges : Values::zeros;
+    return static_cast<Values>(draw(c, random).front());
+  });
+  for (const Values values : {Values::edges, Values::zeros}) {
+    operation.classes.push_back({"amaxes", usual->choices.at(static_cast<size_t>(values)),
+                                 [values](const Case& c) { return c[kValues] == values; }});
+  }
   return operation;
 }
 
 }  // namespace
 
 const Operation& quantize_operation() {
-  static const Operation operation = with_derived_keys(make_quantize());
+  static const Operation operation = with_values_for_amaxes(with_derived_keys(make_quantize()));
   return operation;
 }
 
 const Operation& amax_operation() {
-  static const Operation operation = with_derived_keys(make_amax());
+  static const Operation operation = with_values_for_amaxes(with_derived_keys(make_amax()));
   return operation;
 }
 
@@ -215,6 +219,13 @@ ScaleMode scale_mode(const Case& c) {
   }
   constexpr std::array kModes{ScaleMode::given, ScaleMode::tensor, ScaleMode::delayed};
   return kModes.at(c.number(kScaleSource.name));
+}
+
+reference::GroupShape group_shape(const Case& c) {
+  const ScaleMode mode = scale_mode(c);
+  if (mode == ScaleMode::block_128x128) return {reference::kBlock, reference::kBlock};
+  if (mode == ScaleMode::block_1x128) return {1, reference::kBlock};
+  return {mode == ScaleMode::row ? 1 : ScaleSpec::kAll};
 }
 
 Matrices quantize_inputs(const Case& c, float scale) {
@@ -251,8 +262,10 @@ Matrices expected_outputs(const Case& c, const Matrices& inputs,
                           const reference::Convention& convention) {
   const Matrix& x = inputs.at("x");
   Matrices expected;
-  const float floor = inputs.contains("amax") ? inputs.at("amax")(0, 0) : 0;
-  expected["amax"] = Matrix::scalar(std::max(amax_under(convention, x), floor));
+  if (c[kAmax] != AmaxSlot::none) {
+    const float floor = inputs.contains("amax") ? inputs.at("amax")(0, 0) : 0;
+    expected["amax"] = Matrix::scalar(std::max(amax_under(convention, x), floor));
+  }
   if (!casts(c)) return expected;
 
   const ScaleMode mode = scale_mode(c);
@@ -261,12 +274,7 @@ Matrices expected_outputs(const Case& c, const Matrices& inputs,
   } else if (mode == ScaleMode::delayed) {
     add_delayed_outputs(expected, c, inputs);
   } else {
-    using reference::Granularity;
-    const Granularity granularity = mode == ScaleMode::tensor        ? Granularity::tensor
-                                    : mode == ScaleMode::row         ? Granularity::row
-                                    : mode == ScaleMode::block_1x128 ? Granularity::block_1x128
-                                                                     : Granularity::block_128x128;
-    auto current = quantize_current_under(convention, x, c[kOutType], granularity, c[kMargin]);
+    auto current = quantize_groups_under(convention, x, c[kOutType], group_shape(c), c[kMargin]);
     expected["out"] = std::move(current.values);
     expected["scale"] = std::move(current.scales);
   }

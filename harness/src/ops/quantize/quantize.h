@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fp8check/kernels/quantize.h"
+#include "fp8check/reference/quantize.h"
 #include "ops/module.h"
 #include "ops/shared/keys.h"
 
@@ -32,6 +33,7 @@ Module amax_module();
 inline bool casts(const Case& c) { return &c.operation() == &quantize_operation(); }
 /// Of a quantize case.
 kernels::ScaleMode scale_mode(const Case& c);
+reference::GroupShape group_shape(const Case& c);
 
 /// The inputs of a case, with ties and limits placed for `scale`, which is also the one that it is
 /// given or that delayed scaling starts from.

@@ -96,28 +96,30 @@ Subject quantize_subject(KernelSource kernels) {
   paths.reserve(kKernelNames.size() + 2);
   for (const char* name : kKernelNames) paths.push_back({"kernel", name});
   paths.insert(paths.end(), {input_path(true), input_path(false)});
-  return {.name = "quantize",
-          .summary = "quantize with amax: given, current, delayed, row and block scales",
-          .operation = &quantize_operation(),
-          .keys = {max_blocks_key()},
-          .hints = {our_elementwise_edges(), steer_quantize},
-          .paths = paths,
-          .prepare = [kernels](const Call& call) {
-            return prepare_reporting(kernels(call.device.is_gpu).quantize, quantize_args(call),
-                                     call);
-          }};
+  return without_keys(
+      {"x.layout", "scale.pad"},
+      {.name = "quantize",
+       .summary = "quantize with amax: given, current, delayed, row and block scales",
+       .operation = &quantize_operation(),
+       .keys = {max_blocks_key()},
+       .hints = {our_elementwise_edges(), steer_quantize},
+       .paths = paths,
+       .prepare = [kernels](const Call& call) {
+         return prepare_reporting(kernels(call.device.is_gpu).quantize, quantize_args(call), call);
+       }});
 }
 
 Subject amax_subject(KernelSource kernels) {
-  return {.name = "amax",
-          .summary = "the largest magnitude of a tensor",
-          .operation = &amax_operation(),
-          .keys = {max_blocks_key()},
-          .hints = {our_elementwise_edges()},
-          .paths = {input_path(true), input_path(false)},
-          .prepare = [kernels](const Call& call) {
-            return prepare_reporting(kernels(call.device.is_gpu).amax, amax_args(call), call);
-          }};
+  return without_keys({"x.layout"}, {.name = "amax",
+                                     .summary = "the largest magnitude of a tensor",
+                                     .operation = &amax_operation(),
+                                     .keys = {max_blocks_key()},
+                                     .hints = {our_elementwise_edges()},
+                                     .paths = {input_path(true), input_path(false)},
+                                     .prepare = [kernels](const Call& call) {
+                                       return prepare_reporting(kernels(call.device.is_gpu).amax,
+                                                                amax_args(call), call);
+                                     }});
 }
 
 }  // namespace fp8check::harness

@@ -40,6 +40,18 @@ KeyPtr max_blocks_key() {
   });
 }
 
+Subject without_keys(const std::set<std::string>& keys, Subject subject) {
+  subject.hints.fixed_keys = keys;
+  subject.prepare = [keys, prepare = subject.prepare](const Call& call) {
+    for (const auto& [key, value] : call.spec.settings()) {
+      if (!keys.contains(key->name) || value == key->fallback) continue;
+      return Prepared::ending_with(LaunchStatus::refused("it has no argument for " + key->name));
+    }
+    return prepare(call);
+  };
+  return subject;
+}
+
 kernels::GemmTuning tuning_of(const Case& c) {
   return {.tile_m = static_cast<int>(c[kTileRows]),
           .tile_n = static_cast<int>(c[kTileCols]),

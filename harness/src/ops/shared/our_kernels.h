@@ -21,6 +21,9 @@ KeyPtr tile_cols_key(const std::vector<Tile>& tiles);
 KeyPtr max_blocks_key();
 
 /// With no split and no multicast.
+/// The subject has no argument for these keys: it gets no case that sets one, or else refuses it.
+Subject without_keys(const std::set<std::string>& keys, Subject subject);
+
 kernels::GemmTuning tuning_of(const Case& c);
 /// Null where the call has no such tensor.
 kernels::GemmOutput output_of(const Call& call, const std::string& name);

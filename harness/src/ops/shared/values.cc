@@ -76,6 +76,8 @@ uint32_t operand_element(const Pattern& pattern, Role role, Type type, const Ran
   const Format& format = format_of(type);
   Random random = row.fork(k);
   switch (pattern.values) {
+    case Values::zeros: return 0;
+    case Values::edges:
     case Values::revealing:  // It has a function of its own.
     case Values::normal: return encode(type, random.normal());
     case Values::wide: return signed_code(random, type, 0, format.max_code);
@@ -116,6 +118,25 @@ float scale_element(ScaleValues kind, Random& random) {
   return 1;
 }
 
+/// Each run of 128 columns has its amax at or beside the largest FP8 value times a power of two,
+/// where a scale that is rounded to a power of two changes. The rest are midpoints under that
+/// power.
+uint32_t edge_element(const Pattern& pattern, const Cast& cast, const Random& row, int64_t col) {
+  constexpr int64_t kRun = 128;
+  // All runs share the power, and none passes the seed's step, so larger groups are on an edge too.
+  Random of_tensor = stream_for(pattern, Role::x).fork(-2);
+  const float scale = power_of_two(of_tensor, -12, 6) * (448 / max_of(cast.to));
+  const int64_t furthest = of_tensor.pick({-1, 0, 1, 1, 1, 2});
+  Random random = row.fork(col);
+  if (col % kRun == 0) {
+    const int64_t edge = encode(cast.from, max_of(cast.to) * scale);
+    const int64_t code = edge + furthest - random.pick({0, 0, 1, 2});
+    return signed_code(random, cast.from, code, code);
+  }
+  const uint32_t below = signed_code(random, cast.to, 0, format_of(cast.to).max_code - 1);
+  return encode(cast.from, (decode(cast.to, below) + decode(cast.to, below + 1)) / 2 * scale);
+}
+
 uint32_t input_element(const Pattern& pattern, const Cast& cast, const Random& row, int64_t col) {
   const auto [type, fp8, scale] = cast;
   const Format& format = format_of(type);
@@ -147,6 +168,8 @@ uint32_t input_element(const Pattern& pattern, const Cast& cast, const Random& r
       return encode(type,
                     decode(fp8, signed_code(random, fp8, 0, format_of(fp8).max_code)) * scale);
     case Values::ones: return encode(type, 1.0F);
+    case Values::edges: return edge_element(pattern, cast, row, col);
+    case Values::zeros: return 0;
   }
   return 0;
 }

@@ -33,6 +33,7 @@ struct Convention {
     one_unless_finite,
     scale_plus,  ///< `floor` is added to the scale.
     zero,        ///< There is no floor, and a scale of 0 gives values of 0.
+    value,       ///< A scale of 0 becomes `floor`, and no other changes.
   };
   /// Which power of two a scale becomes.
   enum class Power : uint8_t {
