@@ -18,6 +18,8 @@ _DEVICE_ERROR = re.compile(
     r"CUDA (driver |runtime )?error(?!: CUBLAS_STATUS_NOT_SUPPORTED)|Triton Error \[CUDA\]"
     r"|CUDA_ERROR_|cudaError[A-Z]|can't allocate memory"
 )
+#: PyTorch's way to say that `amax` takes no empty tensor, though it comes as an IndexError.
+_EMPTY_REDUCTION = re.compile(r"Expected reduction dim .* to have non-zero size")
 
 
 class Unfit(Exception):
@@ -36,6 +38,7 @@ def answer_to(error: Exception | SystemExit, must_work: bool) -> Answer:
     if isinstance(error, SystemExit):
         summary = f"tried to exit with {error.code!r}"
     is_accident = isinstance(error, (SystemExit, *_ACCIDENTS)) or _DEVICE_ERROR.search(str(error))
+    is_accident = is_accident and not _EMPTY_REDUCTION.search(str(error))
     if not is_accident and (isinstance(error, NotImplementedError) or not must_work):
         return True, summary
     frame = traceback.extract_tb(error.__traceback__)[-1]
