@@ -205,6 +205,11 @@ def takes_a_signed_maximum(x):
     return saturated(x.float() / scale, E4M3), scale
 
 
+def scales_e5m2_to_448(x, out_dtype):
+    scale = x.float().abs().amax(1, keepdim=True).clamp(min=1e-10) / 448
+    return saturated(x.float() / scale, out_dtype), scale
+
+
 def stores_with_the_strides_of_x(x, scale):
     values = saturated(x.float() / scale, E4M3).contiguous()
     return values.t().contiguous().view(x.shape) if x.stride(1) > 1 else values
@@ -221,6 +226,7 @@ def stores_with_the_strides_of_x(x, scale):
         (has_no_floor, "makes NaN of a block of zeros"),
         (truncates, "truncation"),
         (rounds_the_scale_through_a_logarithm, "through an F32 logarithm"),
+        (scales_e5m2_to_448, "as for E4M3"),
         (takes_a_signed_maximum, "not the largest magnitude"),
         (stores_with_the_strides_of_x, "stores out with the strides of x"),
     ],

@@ -78,6 +78,12 @@ class Difference {
       return "It rounds the scale up through an F32 logarithm, which overlooks an amax just past "
              "an edge.";
     }
+    // E5M2's largest value is E4M3's times 2^7.
+    QuantizeResult narrower = result_;
+    narrower.margin += 7;
+    if (result_.out.type == reference::Type::e5m2 && Expectation(narrower, convention_).is_met()) {
+      return "It scales the amax to 448, as for E4M3, and not to E5M2's 57344.";
+    }
     reference::Matrix positive = reference::Matrix::copy_of(result_.x);
     for (int64_t row = 0; row < positive.rows(); ++row) {
       for (int64_t col = 0; col < positive.cols(); ++col) {
