@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "record/replay_line.h"
 
@@ -94,6 +95,8 @@ bool RunLog::finished(const Finished& finished) {
   const Outcome& outcome = finished.outcome;
   tally_.add(subject, finished.job.spec, outcome, finished.took.count());
   const Entry& entry = entries_.emplace_back(entry_of(finished));
+  if (recent_.cases++ == 0) recent_.first = Clock::now();
+  recent_.last = Clock::now();
 
   // Without a model for the instruction, bounded is the expected verdict.
   const bool expected = (outcome.verdict == Verdict::bounded && !subject.has_model(device_)) ||
@@ -140,12 +143,18 @@ void RunLog::tick(bool is_shrinking) {
   if (now - last_progress_ < kProgressEvery) return;
   last_progress_ = now;
   const Part& part = heading_.parts.front();
-  const std::string of_all =
-      part.planned ? fmt::format(" of {}", reference::ceil_div(*part.planned, part.shards[0].count))
-                   : "";
-  progress_ << fmt::format("... {}{}{} cases in {:.0f} s, {} wrong\n",
-                           is_shrinking ? "shrinking a failure, " : "", entries_.size(), of_all,
-                           Seconds(now - start_).count(), tally_.count(Verdict::wrong))
+  const int64_t all = reference::ceil_div(part.planned.value_or(0), part.shards[0].count);
+  const Stretch recent = std::exchange(recent_, {});
+  std::string outlook;
+  if (all > std::ssize(entries_) && recent.cases > 1 && !is_shrinking) {
+    const Seconds each = (recent.last - recent.first) / (recent.cases - 1);
+    outlook = fmt::format("; at this pace, {:.0f} s to go",
+                          (each * (all - std::ssize(entries_))).count());
+  }
+  progress_ << fmt::format("... {}{}{} cases in {:.0f} s, {} wrong{}\n",
+                           is_shrinking ? "shrinking a failure, " : "", entries_.size(),
+                           part.planned ? fmt::format(" of {}", all) : "",
+                           Seconds(now - start_).count(), tally_.count(Verdict::wrong), outlook)
             << std::flush;
 }
 

@@ -38,6 +38,13 @@ class RunLog : public CampaignObserver {
   void tick(bool is_shrinking) override;
 
  private:
+  /// The cases since the last line of progress.
+  struct Stretch {
+    int64_t cases = 0;
+    Clock::time_point first = {};
+    Clock::time_point last = {};
+  };
+
   [[nodiscard]] Entry entry_of(const Finished& finished) const;
   void checkpoint();
 
@@ -52,6 +59,7 @@ class RunLog : public CampaignObserver {
   bool is_interrupted_ = true;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_progress_ = start_;
+  Stretch recent_;
   Seconds next_checkpoint_;
 };
 
