@@ -70,6 +70,14 @@ def test_a_found_domain_leaves_no_refusals():
     assert {"scale_a.layout=col", "bias.stride=1"} <= set(report.domain.split())
 
 
+def test_a_kernel_that_takes_only_block_scales_gets_a_single_block():
+    def kernel(a, scaling, **rest):
+        assert scaling == "block"
+        return right(a, **rest) * (2 if 0 < a.shape[1] < 128 else 1)
+
+    assert check(kernel).failing_case.startswith("gemm m=1 n=1 k=1 scaling=block")
+
+
 def test_out_scale_is_tried_on_a_function_that_names_it():
     def heeds_it(a, b, scale_a, scale_b, bias, out_dtype, out_scale):
         return reference.gemm(a, b, scale_a, scale_b, bias, out_dtype, out_scale=out_scale)

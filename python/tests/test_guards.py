@@ -123,7 +123,7 @@ def test_a_sanitizers_finding_is_wrong(tmp_path, monkeypatch):
     monkeypatch.setattr(_sanitizer, "require_gpu", lambda device: None)
     sanitized = functools.partial(check, right_gemm, "cpu", sanitize="initcheck")
 
-    assert sanitized(replay="gemm").counts["exact"] == 2
+    assert sanitized(cases=3).counts["exact"] == 6
     report = sanitized(replay="gemm seed=101", json=tmp_path / "run.json")
     assert report.verdict == "wrong" and "wrong under initcheck" in report.text, report
     found = json.loads((tmp_path / "run.json").read_text())["cases"][-1]

@@ -38,6 +38,7 @@ class Interview {
     ask_about_choices();
     ask_about_sizes();
     ask_about_placements();
+    ask_past_further_terms();
     ask_about_variants();
   }
 
@@ -149,6 +150,24 @@ class Interview {
     }
   }
 
+  /// They keep one variant from being taken for another, which a kernel that has only one cannot
+  /// do.
+  void ask_past_further_terms() {
+    std::vector<Questions::Variant*> taken;
+    for (Questions::Variant& variant : questions_.variants) {
+      const Case c = with_settings(plain_, variant.settings);
+      const auto takes_it = [&](const std::string& each) { return takes(with_settings(c, each)); };
+      if (std::ranges::any_of(scale_layouts(c), takes_it)) taken.push_back(&variant);
+    }
+    if (taken.size() != 1) return;
+    const auto is_needless = [&](const Domain::Term& term) {
+      return term.kind == Domain::Term::Kind::at_least &&
+             takes(accepted_, term.key->name, term.values.front() - 1);
+    };
+    std::string& terms = taken.front()->further_terms;
+    if (std::ranges::all_of(parse_terms(accepted_, terms).front(), is_needless)) terms.clear();
+  }
+
   /// Each key is tried on the first accepted case that has its tensor.
   void ask_about_placements() {
     std::set<std::string> asked;
@@ -210,7 +229,7 @@ class Interview {
 
   const Subject& subject_;
   Executor& executor_;
-  const Questions& questions_;
+  Questions questions_;
   Case plain_;  ///< The accepted case, less the settings of its variant.
   Case accepted_;
   std::vector<Case> also_accepted_;
