@@ -118,6 +118,7 @@ target_link_options(fp8check_check PRIVATE LINKER:--exclude-libs,ALL)
 add_subdirectory(planted)
 add_library(fp8check_tools STATIC)
 fp8check_add_folder(fp8check_tools cli/selftest conventional hunt planted)
+fp8check_add_folder(fp8check_tools cli/mutants as_foreign mutant_hunt)
 target_link_libraries(fp8check_tools PUBLIC fp8check_harness fp8check_planted)
 
 add_executable(fp8check src/cli/main.cc)
@@ -125,3 +126,7 @@ add_executable(fp8check::program ALIAS fp8check)
 fp8check_add_folder(fp8check cli
   bench catalogue compare list probe report run sanitize selftest verify)
 target_link_libraries(fp8check PRIVATE fp8check_tools CLI11::CLI11)
+
+# For ci/mutants.sh.
+add_executable(fp8check_mutants EXCLUDE_FROM_ALL src/cli/mutants/main.cc)
+target_link_libraries(fp8check_mutants PRIVATE fp8check_mutated_kernels fp8check_tools CLI11::CLI11)

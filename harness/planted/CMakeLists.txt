@@ -54,3 +54,27 @@ if(FP8CHECK_HAS_CUDA)
 else()
   target_sources(fp8check_planted PRIVATE without_cuda.cc)
 endif()
+
+# Another copy, with a sample of mechanical mutants. Only fp8check_mutants asks for it.
+set(FP8CHECK_MUTANT_SEED 1 CACHE STRING "Chooses the mutants in fp8check_mutants")
+set(FP8CHECK_MUTANT_COUNT 320 CACHE STRING "The number of mutants in fp8check_mutants")
+set(mutated ${CMAKE_CURRENT_BINARY_DIR}/mutation)
+list(FILTER originals INCLUDE REGEX "\\.(h|cc|cuh|cu)$")
+string(REPLACE ${original} ${mutated}/src copies "${originals}")
+add_custom_command(OUTPUT mutated.stamp
+  BYPRODUCTS ${copies} ${mutated}/mutants.cc
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/mutate.py ${original} ${mutated}
+    --seed ${FP8CHECK_MUTANT_SEED} --count ${FP8CHECK_MUTANT_COUNT}
+  COMMAND ${CMAKE_COMMAND} -E touch mutated.stamp
+  DEPENDS ${originals} mutate.py mutations.py patch.py tokens.py
+  COMMENT "Mutating a copy of the kernels")
+add_custom_target(fp8check_mutate_kernels DEPENDS mutated.stamp)
+
+fp8check_add_emulated_copy(fp8check_mutated_kernels mutated ${mutated}/src)
+set_target_properties(fp8check_mutated_kernels PROPERTIES EXCLUDE_FROM_ALL ON)
+add_dependencies(fp8check_mutated_kernels fp8check_mutate_kernels)
+target_sources(fp8check_mutated_kernels PRIVATE ${mutated}/mutants.cc)
+target_include_directories(fp8check_mutated_kernels PRIVATE ${PROJECT_SOURCE_DIR}/harness)
+# Integers wrap, as on a GPU. A literal that is no longer constant may narrow in braces.
+target_compile_options(fp8check_mutated_kernels PRIVATE -O1 -w -Wno-narrowing -fwrapv
+  -fno-sanitize=all "SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/mutation_switch.h")

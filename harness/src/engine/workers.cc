@@ -88,8 +88,8 @@ void WorkerPool::submit(Job job) {
   worker.job = std::move(job);
 }
 
-Finished WorkerPool::finish(Worker& worker, Outcome outcome) {
-  if (outcome.device_lost) worker.process.reset();
+Finished WorkerPool::finish(Worker& worker, Outcome outcome) const {
+  if (outcome.device_lost || !keeps_workers_) worker.process.reset();
   return {*std::exchange(worker.job, std::nullopt), std::move(outcome),
           Clock::now() - worker.started};
 }

@@ -18,6 +18,9 @@ class WorkerPool : public Executor {
   /// Forks its workers. A job's subject must exist before the first job is submitted.
   WorkerPool(const Target& target, int workers, Seconds timeout);
 
+  /// From now on a worker does one job. A forked one then sees this process as it is at `submit`.
+  void start_a_worker_for_each_job() { keeps_workers_ = false; }
+
   [[nodiscard]] bool has_room() const override;
   [[nodiscard]] bool is_idle() const override;
   [[nodiscard]] bool replaces_a_lost_device() const override { return true; }
@@ -37,11 +40,12 @@ class WorkerPool : public Executor {
 
   [[nodiscard]] Seconds limit_for(const Case& c) const;
   std::optional<Finished> read_from(Worker& worker);
-  static Finished finish(Worker& worker, Outcome outcome);
+  Finished finish(Worker& worker, Outcome outcome) const;
 
   StartWorker start_;
   bool on_gpu_;
   Seconds timeout_;
+  bool keeps_workers_ = true;
   std::vector<Worker> workers_;
 };
 

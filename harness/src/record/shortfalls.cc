@@ -10,9 +10,6 @@
 namespace fp8check::harness {
 namespace {
 
-/// Of a kernel's cases inside its domain.
-constexpr int64_t kMaxRefusedPercent = 5;
-
 std::string listed(const std::vector<Shard>& shards) {
   constexpr size_t kShown = 8;
   std::string text = shards.size() == 1 ? "shard" : "shards";

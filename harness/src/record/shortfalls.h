@@ -5,6 +5,9 @@
 
 namespace fp8check::harness {
 
+/// Of a kernel's cases inside its domain.
+inline constexpr int64_t kMaxRefusedPercent = 5;
+
 struct Shortfall {
   enum class Kind : uint8_t { interrupted, shards, cases, nothing_checked, refusals, step };
 
