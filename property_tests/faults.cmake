@@ -4,7 +4,8 @@ target_compile_options(fp8check_emulator_tests PRIVATE -O1)
 
 fp8check_add_command_test(Emulator.Selftest cpu selftest --device cpu)
 fp8check_add_command_test(Gpu.Selftest gpu selftest --device cuda --fault *-graph)
-target_sources(fp8check_tests PRIVATE planted/diagnoses_test.cc planted/selftest_test.cc)
+target_sources(fp8check_tests PRIVATE
+  planted/diagnoses_test.cc planted/mutants_test.cc planted/selftest_test.cc)
 
 # For ci/coverage.sh.
 fp8check_add_emulated_copy(fp8check_covered_kernels covered ${FP8CHECK_KERNELS_DIR}/src)
