@@ -16,7 +16,8 @@ std::byte* reach_row(int lane, Shared row, Use use, Site site) {
 
 }  // namespace
 
-std::array<uint32_t, 32> warp_gather(uint32_t value, Site site) {
+std::array<uint32_t, 32> warp_gather(uint32_t mask, uint32_t value, Site site) {
+  if (mask != ~0U) fault(Fault::Kind::bad_instruction, "its mask leaves out some lanes", site);
   struct Lane {
     uint32_t value;
     std::array<uint32_t, kWarpSize> all;

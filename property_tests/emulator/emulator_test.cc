@@ -114,6 +114,8 @@ TEST_F(EmulatedKernel, FaultsOnAWarpThatHasDiverged) {
 TEST_F(EmulatedKernel, FaultsOnABadInstruction) {
   EXPECT_THAT(run(kOneThread, [&] { ptx::cp_async<4>(ptx::shared_base(), input.data(), 8); }),
               IsFault(Kind::bad_instruction, "reads more than it writes"));
+  EXPECT_THAT(run(kOneWarp, [] { __shfl_xor_sync(0xFFFF, 0, 1); }),
+              IsFault(Kind::bad_instruction, "its mask leaves out"));
   const emulator::Machine ada({.architecture = 89});
   EXPECT_THAT(run(kOneThread, [] { emulator::wgmma({}); }),
               IsFault(Kind::bad_instruction, "needs sm_90a"));

@@ -69,10 +69,9 @@ TEST(Mutants, MeetTheFatesThatTheyWouldAlone) {
                              : fmt::format("{} {}", name_of(catcher->outcome.verdict),
                                            name_of(catcher->outcome.failure)));
   }
-  EXPECT_THAT(fates,
-              testing::ElementsAre("wrong wrong bits", "survived 0", "survived 24",
-                                   "wrong wrong bits", "wrong crash", "wrong hang", "survived 24",
-                                   "refused "));
+  EXPECT_THAT(fates, testing::ElementsAre("wrong wrong bits", "survived 0", "survived 24",
+                                          "wrong wrong bits", "wrong crash", "wrong hang",
+                                          "survived 24", "refused "));
   EXPECT_TRUE(hunt.false_alarms.empty());
 }
 

@@ -31,12 +31,10 @@ inline void __syncthreads(Site site = {}) { __syncthreads_or(false, site); }
 inline void __syncwarp(Site site = {}) { emulator::warp_barrier(site); }
 inline void __threadfence() { emulator::fence(); }
 
-// Only whole warps take part in these, so the mask goes unread.
-
 template <class T>
-T __shfl_sync(uint32_t /*mask*/, T value, int source, int width = 32, Site site = {}) {
+T __shfl_sync(uint32_t mask, T value, int source, int width = 32, Site site = {}) {
   const uint32_t lane = threadIdx.x % 32 / width * width + source % width;
-  return std::bit_cast<T>(emulator::warp_gather(std::bit_cast<uint32_t>(value), site)[lane]);
+  return std::bit_cast<T>(emulator::warp_gather(mask, std::bit_cast<uint32_t>(value), site)[lane]);
 }
 
 template <class T>
@@ -44,8 +42,8 @@ T __shfl_xor_sync(uint32_t mask, T value, int flip, Site site = {}) {
   return __shfl_sync(mask, value, static_cast<int>(threadIdx.x % 32) ^ flip, 32, site);
 }
 
-inline uint32_t __reduce_max_sync(uint32_t /*mask*/, uint32_t value, Site site = {}) {
-  return std::ranges::max(emulator::warp_gather(value, site));
+inline uint32_t __reduce_max_sync(uint32_t mask, uint32_t value, Site site = {}) {
+  return std::ranges::max(emulator::warp_gather(mask, value, site));
 }
 
 inline uint32_t atomicAdd(uint32_t* address, uint32_t value, Site site = {}) {

@@ -78,8 +78,8 @@ void cp_async_wait(int pending);
 bool block_barrier(int id, int threads, bool flag, Site site);
 void cluster_barrier(bool orders_memory, Site site);
 void warp_barrier(Site site);
-/// Every lane's value. Like a shuffle, it orders no memory.
-std::array<uint32_t, 32> warp_gather(uint32_t value, Site site);
+/// Every lane's value. Like a shuffle, it orders no memory. `mask` must name the whole warp.
+std::array<uint32_t, 32> warp_gather(uint32_t mask, uint32_t value, Site site);
 Registers ldmatrix(Shared row, bool transposed, Site site);
 void stmatrix(Shared row, const Registers& registers, Site site);
 void mma(reference::Type a_type, reference::Type b_type, std::array<float, 4>& c,
