@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "cli/mutants/as_foreign.h"
 #include "cli/mutants/mutant_hunt.h"
-#include "engine/campaign.h"
+#include "engine/plan.h"
 #include "ops/registry.h"
 #include "planted/mutated_kernels.h"
 
@@ -30,11 +30,13 @@ struct MutantsOptions {
 std::vector<Job> default_run(const std::vector<Subject>& subjects, const DeviceInfo& device,
                              int64_t seed) {
   std::vector<Job> jobs;
-  for (int i = 0; i < 40; ++i) {
-    for (const Subject& subject : subjects) {
-      jobs.push_back(generate_job({&subject}, device, seed, i, subject.is_peer ? 1e7 : 3e7));
+  for (const Subject& subject : subjects) {
+    int64_t index = 0;
+    for (const Case& c : plan_for(subject, device, {.seed = seed}).cases) {
+      jobs.push_back({index++, &subject, c});
     }
   }
+  std::ranges::stable_sort(jobs, {}, &Job::index);
   return jobs;
 }
 
