@@ -60,6 +60,8 @@ def main(labels_file: Path, own_file: Path, foreign_file: Path) -> int:
     names = [[fate["name"] for fate in run["mutants"]] for run in (own, foreign)]
     if own["foreign"] or not foreign["foreign"] or names[0] != names[1]:
         raise SystemExit("give two runs of the same mutants, the second with --foreign")
+    if own.get("interrupted") or foreign.get("interrupted"):
+        raise SystemExit("a run was interrupted, so its survivors did not meet every case")
     print(f"{len(names[0])} mutants of {own['population']}, with seed {own['sample_seed']}")
     labels = read_labels(labels_file)
     passed = [score("own", own["mutants"], labels), score("foreign", foreign["mutants"], labels)]

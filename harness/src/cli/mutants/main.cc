@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.h"
+#include "base/stop_signals.h"
 #include "base/text.h"
 #include "cli/mutants/as_foreign.h"
 #include "cli/mutants/mutant_hunt.h"
@@ -94,6 +95,7 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
   const std::vector<Job> jobs = options.cases.empty()
                                     ? default_run(subjects, target.info, options.seed)
                                     : given_cases(subjects, options.cases);
+  fmt::print(stderr, "{} cases are planned\n", jobs.size());
 
   MutantHuntOptions hunting{static_cast<int>(sample.mutants.size()),
                             mutants_matching(sample, options.mutants), options.jobs};
@@ -102,11 +104,12 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
     fmt::print(stderr, "{} cases run, {} mutants left\n", runs, alive);
     next = Clock::now() + std::chrono::seconds(10);
   };
+  const StopSignals signals;
   const MutantHunt hunt = hunt_mutants(target, jobs, hunting);
 
   nlohmann::ordered_json json{{"sample_seed", sample.seed}, {"population", sample.population},
                               {"foreign", options.foreign}, {"seed", options.seed},
-                              {"cases", jobs.size()},       {"mutants", {}}};
+                              {"cases", jobs.size()},       {"interrupted", StopSignals::came()}};
   for (const int i : hunting.tried) {
     json["mutants"].push_back(describe(sample.mutants[i], hunt.fates[i]));
   }
@@ -115,7 +118,7 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
     fmt::print(stderr, "FALSE ALARM: with no mutant on, {} is {}\n{}", to_text(alarm.job.spec),
                name_of(alarm.outcome.verdict), alarm.outcome.detail);
   }
-  return hunt.false_alarms.empty() ? kExitExact : kExitWrong;
+  return hunt.false_alarms.empty() && !StopSignals::came() ? kExitExact : kExitWrong;
 }
 
 int mutants_main(int argc, char** argv) {

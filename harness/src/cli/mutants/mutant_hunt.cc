@@ -6,6 +6,7 @@
 #include <deque>
 #include <system_error>
 
+#include "base/stop_signals.h"
 #include "engine/workers.h"
 #include "planted/mutation_switch.h"
 #include "record/shortfalls.h"
@@ -67,7 +68,7 @@ class MutantHunter {
   [[nodiscard]] bool is_caught(int mutant) const { return hunt_.fates[mutant].catcher.has_value(); }
 
   void drain(const std::function<void(const Attempt&, const Finished&)>& conclude) {
-    while (!waiting_.empty() || !pool_.is_idle()) {
+    while ((!waiting_.empty() || !pool_.is_idle()) && !StopSignals::came()) {
       if (!waiting_.empty() && pool_.has_room()) {
         start(std::move(waiting_.front()));
         waiting_.pop_front();

@@ -27,7 +27,8 @@ struct MutantHunt {
   std::vector<Finished> false_alarms;
 };
 
-/// The subjects of `jobs` are over kernels that planted/mutation_switch.h switches.
+/// The subjects of `jobs` are over kernels that planted/mutation_switch.h switches. Where a
+/// StopSignals lives, a signal ends it early.
 MutantHunt hunt_mutants(const Target& target, const std::vector<Job>& jobs,
                         const MutantHuntOptions& options);
 
