@@ -69,6 +69,15 @@ TEST(Plan, ReachesRarePairs) {
   }
 }
 
+TEST(Plan, GivesEachKindOfScaleManyBlocksToARow) {
+  std::vector<Case> cases = plan_for(find_subject("quantize"), {}, {.seed = 1}).cases;
+  std::erase_if(cases, [](const Case& c) { return c.number("cols") < 16400; });
+  for (const char* settings : {"scaling=tensor", "scaling=row", "scaling=block block=1x128",
+                               "scaling=block block=128x128"}) {
+    EXPECT_TRUE(plans(cases, std::string("rows=2 ") + settings)) << settings;
+  }
+}
+
 TEST(Plan, DependsOnItsSeedAlone) {
   const Subject& subject = find_subject("amax");
   const std::vector<Case> first = plan_for(subject, {}, {.seed = 1}).cases;

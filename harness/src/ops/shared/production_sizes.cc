@@ -49,6 +49,17 @@ SizeGroup switching_sizes(bool is_gpu) {
   return group;
 }
 
+/// A miscounted block of a row shows only after many blocks, and only under the options that take
+/// that path. Few rows are cheap, so there are enough of these to meet each such option.
+SizeGroup many_blocks_to_a_row() {
+  SizeGroup group{"many blocks to a row"};
+  for (int64_t i = 0; i < 24; ++i) {
+    group.sizes.push_back({16, 2064 + 128 * i});
+    group.sizes.push_back({2, 16400 + 768 * i});
+  }
+  return group;
+}
+
 }  // namespace
 
 std::vector<SizeGroup> product_sizes(bool is_gpu) {
@@ -61,7 +72,9 @@ std::vector<SizeGroup> product_sizes(bool is_gpu) {
 
 std::vector<SizeGroup> matrix_sizes(bool is_gpu) {
   if (!is_gpu) {
-    return {{kWaves, {{1043, 1040}}, true}, {kWeights, {{1, 7168}, {16, 4096}, {3, 18944}}}};
+    return {{kWaves, {{1043, 1040}}, true},
+            {kWeights, {{1, 7168}, {16, 4096}, {3, 18944}}},
+            many_blocks_to_a_row()};
   }
   return {{kWaves, {{2064, 2064}, {4099, 1155}}, true},
           {kWeights,
@@ -74,7 +87,8 @@ std::vector<SizeGroup> matrix_sizes(bool is_gpu) {
             {32, 28672},
             {513, 3696},
             {576, 7168},
-            {4096, 4096}}}};
+            {4096, 4096}}},
+          many_blocks_to_a_row()};
 }
 
 }  // namespace fp8check::harness
