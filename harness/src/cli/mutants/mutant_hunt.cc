@@ -117,6 +117,9 @@ class MutantHunter {
   void settle(const Attempt& attempt, const Finished& finished) {
     const std::vector<int>& mutants = attempt.mutants;
     const Verdict verdict = finished.outcome.verdict;
+    const auto has_refused = [&](int one) {
+      return refusals_.contains({one, finished.job.subject});
+    };
     if (mutants.size() == 1) {
       if (verdict != Verdict::exact) blame(mutants.front(), finished);
     } else if (verdict == Verdict::exact) {
@@ -124,6 +127,12 @@ class MutantHunter {
       std::vector<int> hidden = mutants;
       std::erase_if(hidden, [&](int one) { return attempt.switches.get()[one].has_differed; });
       queue_in_parts(attempt.job, hidden, hidden == mutants ? mutants.size() : 1);
+    } else if (const auto refuser = std::ranges::find_if(mutants, has_refused);
+               verdict == Verdict::refused && refuser != mutants.end()) {
+      std::vector<int> others = mutants;
+      std::erase(others, *refuser);
+      waiting_.push_front({attempt.job, others});
+      waiting_.push_front({attempt.job, {*refuser}});
     } else {
       // Halving would wait for a hang again and again.
       queue_in_parts(attempt.job, mutants,
