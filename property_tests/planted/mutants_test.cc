@@ -75,6 +75,20 @@ TEST(Mutants, MeetTheFatesThatTheyWouldAlone) {
   EXPECT_TRUE(hunt.false_alarms.empty());
 }
 
+TEST(Mutants, AreNotHiddenByThoseThatAreKeptApart) {
+  Subject subject = find_subject("amax");
+  subject.prepare = [sound = subject.prepare](const Call& call) {
+    const bool is_harmless_one_on = mutation::deleted(0);
+    const bool skips = mutation::deleted(1) && call.spec.number("rows") == kCases;
+    return skips && !is_harmless_one_on ? Prepared::ending_with({}) : sound(call);
+  };
+  const Target target = Target::inspect({DeviceChoice::Kind::cpu});
+  MutantHuntOptions options{2, {0, 1}};
+  EXPECT_FALSE(hunt_mutants(target, jobs_for(subject), options).fates[1].catcher);
+  options.apart = {0};
+  EXPECT_TRUE(hunt_mutants(target, jobs_for(subject), options).fates[1].catcher);
+}
+
 TEST(Mutants, AreNotCaughtByACaseThatFailsWithoutThem) {
   Subject subject = find_subject("amax");
   subject.prepare = [](const Call& /*call*/) {

@@ -23,7 +23,9 @@ struct MutantsOptions {
   bool foreign = false;
   int64_t seed = 0;
   std::vector<std::string> mutants = {"*"};
-  std::string cases;
+  std::vector<std::string> apart = {};
+  std::vector<std::string> kernels = {};
+  std::string cases = {};
   int jobs = omp_get_max_threads();
 };
 
@@ -86,7 +88,14 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
   std::vector<Subject> ours = make_subjects([](bool /*on_gpu*/) -> const kernels::KernelLibrary& {
     return kernels::libraries::mutated::kernel_library();
   });
-  std::erase_if(ours, [](const Subject& subject) { return subject.is_peer; });
+  for (const std::string& name : options.kernels) {
+    if (find_subject(name).is_peer) throw InputError(name + " is not ours, and has no mutants");
+  }
+  std::erase_if(ours, [&](const Subject& subject) {
+    const bool is_wanted =
+        options.kernels.empty() || std::ranges::count(options.kernels, subject.name) > 0;
+    return subject.is_peer || !is_wanted;
+  });
   std::vector<Subject> subjects = ours;
   if (options.foreign) std::ranges::transform(ours, subjects.begin(), as_foreign);
   // A plug-in's kernel runs on a GPU, where a race shows only in its values.
@@ -99,6 +108,9 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
 
   MutantHuntOptions hunting{static_cast<int>(sample.mutants.size()),
                             mutants_matching(sample, options.mutants), options.jobs};
+  for (const int i : hunting.tried) {
+    if (std::ranges::count(options.apart, sample.mutants[i].name) > 0) hunting.apart.push_back(i);
+  }
   hunting.progress = [next = Clock::now()](int64_t runs, int64_t alive) mutable {
     if (Clock::now() < next) return;
     fmt::print(stderr, "{} cases run, {} mutants left\n", runs, alive);
@@ -123,12 +135,14 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
 
 int mutants_main(int argc, char** argv) {
   const mutation::Sample sample = mutation::sample();
-  MutantsOptions options{.seed = sample.seed, .cases = ""};
+  MutantsOptions options{.seed = sample.seed};
   CLI::App app("Tries mutants of our kernels on the emulator, and prints their fates as JSON");
   app.add_flag("--foreign", options.foreign, "Treat the kernels as a plug-in's");
   app.add_option("--seed", options.seed, "Of the cases; the sample's by default")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--mutant", options.mutants, "Only those whose names match one of these globs");
+  app.add_option("--apart", options.apart, "Mutants that are never on together with the others");
+  app.add_option("--kernel", options.kernels, "Only the cases of these kernels");
   app.add_option("--replay", options.cases, "A case, or a file of them, in place of a default run");
   app.add_option("--jobs", options.jobs, "Worker processes")->check(CLI::Range(1, 1024));
   try {

@@ -58,7 +58,11 @@ class MutantHunter {
     });
 
     for (size_t job = 0; job < jobs_.size(); ++job) {
-      if (!untried_[job].empty()) waiting_.push_back({job, untried_[job]});
+      std::map<bool, std::vector<int>> groups;
+      for (const int mutant : untried_[job]) {
+        groups[std::ranges::count(options_.apart, mutant) > 0].push_back(mutant);
+      }
+      for (const auto& [is_apart, mutants] : groups) waiting_.push_back({job, mutants});
     }
     drain([&](const Attempt& attempt, const Finished& finished) { settle(attempt, finished); });
     return hunt_;

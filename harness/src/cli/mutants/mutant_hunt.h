@@ -17,6 +17,9 @@ struct MutantHuntOptions {
   std::vector<int> tried;  ///< The rest stay off.
   int workers = 1;
   Seconds timeout{20};
+  /// Never on together with the others. A harmless mutant, such as one that turns a fast path off,
+  /// may hide what another does.
+  std::vector<int> apart = {};
   /// Gets the cases that have run, and how many of `tried` are yet to be caught.
   std::function<void(int64_t, int64_t)> progress = [](int64_t /*runs*/, int64_t /*alive*/) {};
 };
