@@ -39,7 +39,9 @@ def mutants_in(file: str, source: str, constants: set[str], seed: int) -> Iterat
         start = source.rfind("\n", 0, site.begin) + 1
         stop = source.find("\n", site.end)
         marked = source[site.begin : site.end]
-        line = " ".join(f"{source[start : site.begin]}<|{marked}|>{source[site.end : stop]}".split())
+        line = " ".join(
+            f"{source[start : site.begin]}<|{marked}|>{source[site.end : stop]}".split()
+        )
         seen[line] += 1
         rank = int(hashlib.sha256(f"{seed} {file} {line} {seen[line]}".encode()).hexdigest(), 16)
         edit = site.edits[rank % len(site.edits)]
@@ -49,7 +51,9 @@ def mutants_in(file: str, source: str, constants: set[str], seed: int) -> Iterat
 
 
 def mutate(source: Path, output: Path, seed: int, count: int) -> None:
-    files = sorted(path for path in source.rglob("*") if path.suffix in (".h", ".cc", ".cuh", ".cu"))
+    files = sorted(
+        path for path in source.rglob("*") if path.suffix in (".h", ".cc", ".cuh", ".cu")
+    )
     sources = {str(path.relative_to(source)): path.read_text("utf-8") for path in files}
     constants = integer_constants("".join(sources.values()))
     population: list[Mutant] = []
