@@ -69,7 +69,8 @@ Outcome check(const Subject& subject, Trial& trial, const Keep& keep) {
   Matrices first_run;
   Outcome outcome = execute_in_its_mode(trial, prepared, first_run);
   const bool has_outputs = outcome.verdict == Verdict::exact;
-  if (has_outputs && keep.judgement) outcome = judge(subject, trial, trial.result(), prepared.rules);
+  if (has_outputs && keep.judgement)
+    outcome = judge(subject, trial, trial.result(), prepared.rules);
   if (outcome.failure == Failure::unsteady && !has_outputs && subject.is_peer) {
     outcome = excuse_unsteadiness(subject, trial, first_run, prepared.rules).value_or(outcome);
   }

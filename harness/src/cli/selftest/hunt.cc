@@ -22,7 +22,7 @@ class Hunts : public CampaignObserver {
       : device_(device), options_(options) {
     for (const planted::Fault* fault : faults) {
       waiting_.push_back(std::ssize(hunts_));
-      hunts_.push_back({fault});
+      hunts_.emplace_back().fault = fault;
       faulty_subject(*fault);  // Subjects must exist before the first worker does.
       control_subject(*fault);
     }

@@ -18,7 +18,7 @@ constexpr std::array<int64_t, 8> kGroupRows{0, 1, 128, 32, 64, 256, 16, 512};
 constexpr std::array<int64_t, 9> kGroupCols{0, 128, 32, 64, 256, 16, 512, 1024, 1};
 
 /// One way to pair the scales with the elements.
-struct Reading {
+struct ScaleReading {
   QuantizeResult result;
   bool has_transposed_scales = false;
 
@@ -54,15 +54,15 @@ Matrix widened_scales(const StoredTensor& tensor) {
   return scales;
 }
 
-std::vector<Reading> readings_of(const MatrixView& x, const MatrixView& out,
-                                 const StoredTensor& stored, const Matrix& scales) {
+std::vector<ScaleReading> readings_of(const MatrixView& x, const MatrixView& out,
+                                      const StoredTensor& stored, const Matrix& scales) {
   const auto count = [](int64_t size, int64_t covered) {
     return covered == 0 ? 1 : reference::ceil_div(size, covered);
   };
   // Sides of 1 say nothing of how the scales are arranged.
   Shape shape = stored.shape;
   std::erase(shape, 1);
-  std::vector<Reading> readings;
+  std::vector<ScaleReading> readings;
   for (const bool transposed : {false, true}) {
     for (const int64_t rows : kGroupRows) {
       for (const int64_t cols : kGroupCols) {
@@ -85,7 +85,7 @@ std::vector<Reading> readings_of(const MatrixView& x, const MatrixView& out,
   return readings;
 }
 
-Judgement judge_reading(const Reading& reading, const std::optional<Convention>& declared) {
+Judgement judge_reading(const ScaleReading& reading, const std::optional<Convention>& declared) {
   const QuantizerRules rules = declared ? QuantizerRules{*declared}
                                         : QuantizerRules::found_by(fit_convention(reading.result));
   Judgement judgement = judge_quantized(reading.result, rules);
@@ -108,7 +108,7 @@ int rank_of(const Judgement& judgement) {
   return judgement.fault == kFaultOfScales ? 3 : 2;
 }
 
-Judgement judge_readings(const std::vector<Reading>& readings,
+Judgement judge_readings(const std::vector<ScaleReading>& readings,
                          const std::optional<Convention>& declared) {
   Judgement best = judge_reading(readings.front(), declared);
   for (size_t i = 1; i < readings.size() && best.verdict != Verdict::exact; ++i) {
@@ -142,7 +142,7 @@ std::optional<StoredResult> read_stored_quantize(const Safetensors& file,
   const int64_t cols = x.shape.empty() ? 1 : x.shape.back();
   const int64_t rows = x.elements() / cols;
   const auto scales = std::make_shared<const Matrix>(widened_scales(scale));
-  const std::vector<Reading> readings =
+  const std::vector<ScaleReading> readings =
       readings_of(as_matrix(x, rows, cols), as_matrix(out, rows, cols), scale, *scales);
   if (readings.empty()) {
     wrong_shape("scale", scale,
