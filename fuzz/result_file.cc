@@ -39,7 +39,10 @@ void try_result_file(std::string_view bytes) {
     expect_inside(view, result.batch, file, bytes.size());
   }
   for (const auto& view : {p.scale_a, p.scale_b, p.bias}) {
-    if (view) expect_inside(*view, 1, file, bytes.size());
+    const auto holds_it = [&](const auto& copy) { return copy->view().data == view->data; };
+    if (view && std::ranges::none_of(result.converted, holds_it)) {
+      expect_inside(*view, 1, file, bytes.size());
+    }
   }
   if (result.elements() > kMostElementsJudged) return;
   const Judgement judgement = judge_undeclared(result);

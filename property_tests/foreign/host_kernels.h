@@ -48,6 +48,11 @@ inline const char* quantize(const fp8check_quantize* q) {
   return nullptr;
 }
 
+inline const char* crashing_quantize(const fp8check_quantize* q) {
+  if (q->x.cols > 100) std::raise(SIGSEGV);
+  return quantize(q);
+}
+
 inline const char* crashing_amax(const fp8check_amax* a) {
   if (a->x.cols > 100) std::raise(SIGSEGV);
   float largest = 0;

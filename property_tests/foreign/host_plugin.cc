@@ -2,6 +2,8 @@
 
 using namespace host_kernels;
 
-FP8CHECK_PLUGIN(kGemm, kBrokenGemm,
-                {.name = "divides", .domain = "scale=given", .quantize = quantize, .on_host = 1},
-                {.name = "crashes", .amax = crashing_amax, .on_host = 1})
+FP8CHECK_PLUGIN(
+    kGemm, kBrokenGemm,
+    {.name = "divides", .domain = "scale=given", .quantize = quantize, .on_host = 1},
+    {.name = "short_rows", .domain = "scale=given", .quantize = crashing_quantize, .on_host = 1},
+    {.name = "crashes", .amax = crashing_amax, .on_host = 1})

@@ -40,6 +40,13 @@ TEST(Plugin, HasItsFaultsShrunkAndReplayed) {
   EXPECT_THAT(run_program(replay + "plain bias=e4m3'").output, HasSubstr("the interface has only"));
 }
 
+TEST(Plugin, ThatCrashesOnAProbeIsToldWhich) {
+  EXPECT_THAT(
+      run_program("replay 'quantize rows=1 cols=8 kernel=short_rows'" + plugin("host_plugin"))
+          .output,
+      HasSubstr("On a probe like 'quantize rows=16 cols=256"));
+}
+
 TEST(Plugin, ThatCannotBeLoadedIsNamed) {
   for (const std::string path : {"absent.so", "README.md"}) {
     const auto run = run_program("run --plugin " + path);

@@ -74,6 +74,21 @@ class SavedFile {
   std::deque<Matrix> kept_;
 };
 
+TEST(SavedFiles, WithAFewFlippedBitsAreNotTakenForNarrowAtomics) {
+  for (int seed = 0; seed < 4; ++seed) {
+    SavedFile file("m=8 n=8 k=2048 seed=" + std::to_string(seed));
+    Matrix out = Matrix::copy_of(file.get("out"));
+    for (int row = 0; row <= seed; ++row) out.set_bits(row, 3, out.view().bits(row, 3) ^ 1);
+    file.put("out", out);
+    const ProgramRun run = file.verify();
+    EXPECT_EQ(run.code, 3) << run.output;
+  }
+}
+
+TEST(SavedFiles, FromNarrowAtomicsAreExact) {
+  SavedFile("m=8 n=8 k=2048", "wgmma/fast/split8/atomic-narrow").expect_exact();
+}
+
 TEST(SavedFiles, WithATransposedB) {
   for (const int n : {64, 48}) {
     SavedFile file("m=20 k=64 n=" + std::to_string(n));

@@ -51,7 +51,8 @@ std::vector<Job> jobs_for(const Subject& subject) {
   std::vector<Job> jobs;
   for (int64_t rows = 1; rows <= kCases; ++rows) {
     jobs.push_back(
-        {0, &subject, subject.adopt(parse_case(fmt::format("amax rows={} cols=8", rows)))});
+        {0, &subject,
+         subject.adopt(parse_case(fmt::format("amax rows={} cols=8 amax=overwrite", rows)))});
   }
   return jobs;
 }
@@ -78,9 +79,8 @@ TEST(Mutants, MeetTheFatesThatTheyWouldAlone) {
 TEST(Mutants, AreNotHiddenByThoseThatAreKeptApart) {
   Subject subject = find_subject("amax");
   subject.prepare = [sound = subject.prepare](const Call& call) {
-    const bool is_harmless_one_on = mutation::deleted(0);
-    const bool skips = mutation::deleted(1) && call.spec.number("rows") == kCases;
-    return skips && !is_harmless_one_on ? Prepared::ending_with({}) : sound(call);
+    if (mutation::deleted(1) <= mutation::deleted(0)) return sound(call);  // Both are reached.
+    return call.spec.number("rows") == kCases ? Prepared::ending_with({}) : sound(call);
   };
   const Target target = Target::inspect({DeviceChoice::Kind::cpu});
   MutantHuntOptions options{2, {0, 1}};

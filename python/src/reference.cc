@@ -42,7 +42,8 @@ struct Problem {
   /// The verdict, the Arithmetic, the detail and the diagnosis.
   [[nodiscard]] auto judge(const Tensor& out, const std::string& arithmetic) const {
     const nb::gil_scoped_release unlocked;
-    const harness::ProductResult result{with_output(out), view_of(out)};
+    const harness::ProductResult result{
+        .problem = with_output(out), .out = view_of(out), .stands_alone = true};
     const harness::Judgement found =
         arithmetic.empty()
             ? harness::judge_undeclared(result)

@@ -136,7 +136,7 @@ def test_exact_sums_catch_what_the_bound_hides():
     def drops_a_term(a, b, **rest):
         return kernels.dequantize_first(a[:, 1:], b[:, 1:], **rest)
 
-    report = check(drops_a_term, replay="gemm m=8 n=8 k=4096")
+    report = check(drops_a_term, replay="gemm m=8 n=8 k=16384")
     assert report.verdict == "wrong" and "values=exact" in report.text
 
 

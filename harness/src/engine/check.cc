@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "engine/launch_modes.h"
 #include "engine/misreadings.h"
+#include "engine/watch.h"
 #include "model/result_file.h"
 
 namespace fp8check::harness {
@@ -24,6 +25,7 @@ std::string save(const CallResult& result, const std::filesystem::path& path) {
 Outcome judge(const Subject& subject, const Trial& trial, const CallResult& result,
               const Rules& rules) {
   const Rerun rerun = [&](const Case& c, Matrices inputs) {
+    const Detour detour(to_text(c));
     Trial other(c, trial.device(), std::move(inputs));
     Outcome ran = execute(other, other.prepare(subject).launches.front());
     if (ran.verdict == Verdict::exact) ran.outputs = copy_outputs(other);
@@ -69,8 +71,9 @@ Outcome check(const Subject& subject, Trial& trial, const Keep& keep) {
   Matrices first_run;
   Outcome outcome = execute_in_its_mode(trial, prepared, first_run);
   const bool has_outputs = outcome.verdict == Verdict::exact;
-  if (has_outputs && keep.judgement)
+  if (has_outputs && keep.judgement) {
     outcome = judge(subject, trial, trial.result(), prepared.rules);
+  }
   if (outcome.failure == Failure::unsteady && !has_outputs && subject.is_peer) {
     outcome = excuse_unsteadiness(subject, trial, first_run, prepared.rules).value_or(outcome);
   }

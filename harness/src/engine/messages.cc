@@ -46,6 +46,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, maps, d
                                    fault, conjecture, failure, paths, digest, device_lost, outputs,
                                    jit, probe)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs, judgement)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watched, is_on, detour)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, subject, line, keep, to_compile)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, is_gpu, name, architecture, multiprocessors, driver,
                                    mma, wgmma)
@@ -67,7 +68,7 @@ void send(const Channel& channel, const Message& message) {
     return send_as(channel, "outcome", *outcome);
   if (const auto* info = std::get_if<DeviceInfo>(&message))
     return send_as(channel, "device", *info);
-  send_as(channel, "watched", std::get<Watched>(message).is_on);
+  send_as(channel, "watched", std::get<Watched>(message));
 }
 
 std::optional<Message> receive(const Channel& channel) {
@@ -81,7 +82,7 @@ std::optional<Message> receive(const Channel& channel) {
   if (kind == "request") return contents.get<Request>();
   if (kind == "outcome") return contents.get<Outcome>();
   if (kind == "device") return contents.get<DeviceInfo>();
-  return Watched{contents};
+  return contents.get<Watched>();
 }
 
 void forward_errors(const Channel& channel, const std::function<void()>& work) {

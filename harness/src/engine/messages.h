@@ -18,6 +18,7 @@ struct Request {
 /// The worker has entered the kernel, or left it.
 struct Watched {
   bool is_on = false;
+  std::string detour = {};  ///< As in Detour.
 };
 
 using Message = std::variant<Watched, Request, Outcome, DeviceInfo>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <utility>
 
 namespace fp8check::harness {
@@ -25,6 +26,20 @@ class Watch {
   }
 
   bool was_on_;
+};
+
+/// While it lives, the kernel runs on this line and not on the job's own, which a crash must say.
+class Detour {
+ public:
+  static inline thread_local std::string line;
+
+  explicit Detour(std::string other) : before_(std::exchange(line, std::move(other))) {}
+  ~Detour() { line = before_; }
+  Detour(const Detour&) = delete;
+  Detour& operator=(const Detour&) = delete;
+
+ private:
+  std::string before_;
 };
 
 }  // namespace fp8check::harness

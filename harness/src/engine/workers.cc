@@ -23,7 +23,8 @@ constexpr double kGpuWorkPerSecond = 3e9;
 /// A wait that takes much longer than this was suspended.
 constexpr std::chrono::milliseconds kLongestWait{100};
 
-Outcome lost(Failure failure, std::string detail) {
+Outcome lost(Failure failure, const std::string& detour, std::string detail) {
+  if (!detour.empty()) detail.insert(0, "On a probe like '" + detour + "', ");
   Outcome outcome = Outcome::wrong(failure, std::move(detail));
   outcome.device_lost = true;
   return outcome;
@@ -41,7 +42,9 @@ WorkerPool::StartWorker forking(const Target& target, int workers) {
 }  // namespace
 
 void serve_jobs(const Channel& parent, Device& device, const Subject* own_subject) {
-  Watch::listener = [parent](bool is_on) { send(parent, Watched{is_on}); };
+  Watch::listener = [parent](bool is_on) {
+    send(parent, Watched{is_on, is_on ? Detour::line : ""});
+  };
   send(parent, Watched());
   while (const std::optional<Message> message = receive(parent)) {
     const auto& request = std::get<Request>(*message);
@@ -82,6 +85,7 @@ void WorkerPool::submit(Job job) {
   worker.started = Clock::now();
   worker.allowed = worker.is_starting ? kStartUp : kOutsideTheKernel;
   worker.waited = {};
+  worker.detour.clear();
   Request request{reinterpret_cast<uintptr_t>(job.subject), to_text(job.spec), job.keep, {}};
   for (const Case& c : job.to_compile) request.to_compile.push_back(to_text(c));
   send(worker.process->channel(), request);
@@ -98,13 +102,15 @@ std::optional<Finished> WorkerPool::read_from(Worker& worker) {
   std::optional<Message> message = receive(worker.process->channel());
   if (!message) {
     const std::string cause = worker.process->cause_of_death();
-    return finish(worker, lost(Failure::crash, "the process crashed with " + cause + "\n"));
+    return finish(worker,
+                  lost(Failure::crash, worker.detour, "the process crashed with " + cause + "\n"));
   }
   if (auto* const outcome = std::get_if<Outcome>(&*message))
     return finish(worker, std::move(*outcome));
   if (std::exchange(worker.is_starting, false)) worker.started = Clock::now();
-  worker.allowed =
-      std::get<Watched>(*message).is_on ? limit_for(worker.job->spec) : kOutsideTheKernel;
+  const Watched& watched = std::get<Watched>(*message);
+  worker.allowed = watched.is_on ? limit_for(worker.job->spec) : kOutsideTheKernel;
+  worker.detour = watched.detour;
   worker.waited = {};
   return std::nullopt;
 }
@@ -125,8 +131,9 @@ std::optional<Finished> WorkerPool::poll() {
     if (sockets[i].revents != 0) {
       if (std::optional<Finished> finished = read_from(worker)) return finished;
     } else if (worker.job && worker.waited >= worker.allowed) {
-      return finish(worker, lost(Failure::hang, fmt::format("it hung: no result after {:.1f} s\n",
-                                                            worker.allowed.count())));
+      return finish(
+          worker, lost(Failure::hang, worker.detour,
+                       fmt::format("it hung: no result after {:.1f} s\n", worker.allowed.count())));
     }
   }
   return std::nullopt;

@@ -31,6 +31,7 @@ class WorkerPool : public Executor {
  private:
   struct Worker {
     std::unique_ptr<Process> process;
+    std::string detour;
     std::optional<Job> job;
     Clock::time_point started;
     bool is_starting = false;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "fp8check/reference/bound.h"
 #include "judge/closeness.h"
 #include "judge/diagnose_product.h"
@@ -133,6 +135,31 @@ std::optional<Arithmetic> used_in_place_of(const Arithmetic& declared,
       result, [](const Arithmetic& other) { return !is_unordered(other.reduction); });
 }
 
+/// Whether `result` keeps much nearer to a sum that is rounded once than `narrow` does.
+bool is_too_accurate_for(const Arithmetic& narrow, const ProductResult& result) {
+  const std::optional<Fit> once = find_nearest_arithmetic(result);
+  if (!once) return false;
+  double expected = 0;
+  for (int64_t index = 0; index < result.batch; ++index) {
+    const GemmProblem problem = result.item(index).problem;
+    const reference::Matrix in_order = gemm(problem, narrow);
+    expected +=
+        static_cast<double>(mismatches_under({problem, in_order}, once->arithmetic).count());
+  }
+  const auto seen = static_cast<double>(once->rest.count());
+  return seen < expected / 2 && expected - seen > 2 * std::sqrt(expected + seen);
+}
+
+/// Many narrow slices can reach nearly any result that is a few last bits off.
+bool fits_by_chance(const Arithmetic& found, const ProductResult& result) {
+  if (found.reduction != reference::Reduction::atomic_narrow) return false;
+  if (result.stands_alone && is_too_accurate_for(found, result)) return true;
+  if (found.slices <= 4) return false;
+  const Diagnosis fault =
+      diagnose_rounding(result, {result.out.type, result.out.rows, result.out.cols});
+  return fault && fault.conjecture.empty();
+}
+
 /// The verdict alone, and quickly if it is wrong.
 Verdict judge_hypothesis(const ProductResult& result, const Arithmetic* declared) {
   if (declared != nullptr) {
@@ -172,14 +199,8 @@ Judgement judge_declared(const ProductResult& result, const Arithmetic& declared
 
 Judgement judge_undeclared(const ProductResult& result, Promotion promotion) {
   const std::optional<Arithmetic> found = find_exact_arithmetic(result);
-  // Many narrow slices can reach nearly any coarse result, so a fault that gives its very bits
-  // wins.
-  if (found && found->reduction == reference::Reduction::atomic_narrow) {
-    const Diagnosis fault =
-        diagnose_rounding(result, {result.out.type, result.out.rows, result.out.cols});
-    if (fault && fault.conjecture.empty() && found->slices > 4) return judge_by_error(result);
-  }
-  return found ? judge_habits(result, *found, promotion) : judge_by_error(result);
+  return found && !fits_by_chance(*found, result) ? judge_habits(result, *found, promotion)
+                                                  : judge_by_error(result);
 }
 
 Verdict glance_at(const ProductResult& result) {

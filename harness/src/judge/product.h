@@ -22,6 +22,8 @@ struct ProductResult {
   std::vector<std::array<std::optional<MatrixView>, 2>> item_scales = {};
   /// What the problem views, where a file had it in another form.
   std::vector<std::shared_ptr<const reference::Matrix>> converted = {};
+  /// No other case will be tried, as with a saved file, so a fit that may be chance is no pass.
+  bool stands_alone = false;
 
   [[nodiscard]] int64_t elements() const { return batch * out.rows * out.cols; }
 

@@ -121,13 +121,15 @@ ErrorMap map_from(const Json& json) {
 }
 
 Entry entry_from(const Json& json) {
+  // Apart, since GCC 12 destroys a nested aggregate twice if a later initializer throws.
+  Judgement judgement{.verdict = verdict_named(required_text_at(json, "verdict")),
+                      .arithmetic = text_at(json, "arithmetic"),
+                      .detail = text_at(json, "detail"),
+                      .diagnosis = text_at(json, "diagnosis")};
   Entry entry{.index = count_at(json, "index").value_or(0),
               .kernel = text_at(json, "kernel"),
               .line = required_text_at(json, "case"),
-              .judgement = {.verdict = verdict_named(required_text_at(json, "verdict")),
-                            .arithmetic = text_at(json, "arithmetic"),
-                            .detail = text_at(json, "detail"),
-                            .diagnosis = text_at(json, "diagnosis")},
+              .judgement = std::move(judgement),
               .shrunk_line = text_at(json, "shrunk_case"),
               .shrunk_detail = text_at(json, "shrunk_detail"),
               .paths = texts_at(json, "paths"),

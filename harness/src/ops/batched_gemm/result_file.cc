@@ -54,6 +54,7 @@ std::optional<StoredResult> read_stored_batch(const Safetensors& file, const std
     declared = reference::parse_arithmetic(held_to);
     validate(result.problem, *declared);
   }
+  result.stands_alone = true;
   return StoredResult{describe(result), tensors.left_over(), result.elements(),
                       [result, declared, readings] { return judge_batch(result, declared); }};
 }

@@ -115,7 +115,8 @@ std::string describe(const ProductResult& result) {
 
 std::optional<StoredResult> read_stored_gemm(const Safetensors& file, const std::string& held_to) {
   ResultTensors tensors(file);
-  const ProductResult result = read_gemm_result(tensors);
+  ProductResult result = read_gemm_result(tensors);
+  result.stands_alone = true;
   std::optional<Arithmetic> declared;
   if (!held_to.empty()) {
     declared = reference::parse_arithmetic(held_to);

@@ -38,6 +38,8 @@ constexpr std::array<ProbeData, 12> kProbeData{{{Values::zeros, 0},
 /// A small input is quick. A kernel that refuses it may take whole tiles, and a domain may allow
 /// only less.
 constexpr const char* kUsualShape = "rows=16 cols=256";
+/// An amax leaves only NaN to ask about.
+constexpr const char* kAmaxShape = "rows=16 cols=32";
 constexpr const char* kWholeTiles = "rows=256 cols=384";
 constexpr std::array kSmallerShapes{"rows=1 cols=256", "rows=16 cols=128", "rows=16 cols=32",
                                     "rows=1 cols=32",  "rows=1 cols=8",    "rows=1 cols=1"};
@@ -74,7 +76,7 @@ std::vector<Case> cases_of_each_kind(const Domain& domain) {
         Case kind = with_settings(defaults, variant.settings);
         kind.set(kXType, input);
         if (casts(kind)) kind.set(kOutType, fp8);
-        std::optional<Case> c = case_like(domain, kind, kUsualShape);
+        std::optional<Case> c = case_like(domain, kind, casts(kind) ? kUsualShape : kAmaxShape);
         for (const char* shape : kSmallerShapes) {
           if (!c) c = case_like(domain, kind, shape);
         }
