@@ -53,7 +53,7 @@ def make_working_directories(tests: list[Test], root: Path, bundle: Path) -> Non
 
 
 def copy_programs(tests: list[Test], root: Path, bundle: Path) -> None:
-    """Those that the tests name, the one that the job runs, and the plug-ins that they may load."""
+    """Those that the tests name, the one that the job runs, and the libraries that they load."""
     build = root / "build"
     named = {Path(word) for test in tests for word in test["command"]}
     for file in named | {build / "bin/fp8check", *build.glob("bin/*.so")}:

@@ -47,6 +47,14 @@ if [[ -d user-kernels ]]; then
   prefix/bin/fp8check list --plugin example/libtiled_gemm.so | grep tiled_gemm
 fi
 
+echo "== The bundle for a GPU runner"
+"$checkout/ci/bundle.sh" --no-build "$outside/bundle"
+libraries=$(ldd bundle/build/bin/*)
+if grep -Fe 'not found' -e "$checkout/build" <<<"$libraries"; then
+  echo "The bundle would not run on another machine" >&2
+  exit 1
+fi
+
 # The builds below lie in SOURCE/build, as the checkout's does, so a compiler cache can serve them.
 export CCACHE_BASEDIR=$outside
 options=(-DFP8CHECK_CUDA="${FP8CHECK_CUDA:-AUTO}" -DFP8CHECK_WERROR="${FP8CHECK_WERROR:-OFF}")

@@ -109,7 +109,8 @@ target_include_directories(fp8check_plugin INTERFACE
 # fp8check::check, with all that it rests on hidden inside, so that its users need none of that.
 add_library(fp8check_check SHARED src/cli/library/check.cc src/cli/library/check_v1.cc)
 add_library(fp8check::harness ALIAS fp8check_check)
-set_target_properties(fp8check_check PROPERTIES OUTPUT_NAME fp8check)
+set_target_properties(fp8check_check PROPERTIES OUTPUT_NAME fp8check
+  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_compile_features(fp8check_check PUBLIC cxx_std_20)
 target_link_libraries(fp8check_check PUBLIC fp8check_plugin PRIVATE $<BUILD_INTERFACE:fp8check_harness>)
 target_link_options(fp8check_check PRIVATE LINKER:--exclude-libs,ALL)

@@ -181,3 +181,12 @@ def test_the_command_line_names_a_mistake(arguments, message, monkeypatch, capsy
 
     monkeypatch.setattr(sys, "argv", ["fp8check", *arguments.split()])
     assert main() == 2 and message in capsys.readouterr().err
+
+
+def test_row_scales_are_never_padded():
+    def takes_only_rows(scale_a, scale_b, scaling, **rest):
+        assert scaling == "row" and scale_a.is_contiguous() and scale_b.is_contiguous()
+        return right(scale_a=scale_a, scale_b=scale_b, **rest)
+
+    report = check(takes_only_rows, cases=200)
+    assert report.passed and report.counts["refused"] == 0, report

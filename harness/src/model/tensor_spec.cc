@@ -72,7 +72,9 @@ Placement placement_of(const TensorSpec& tensor, const Case& c) {
   };
   const Layout usual = tensor.scales ? tensor.scales->layout : Layout::row;
   const Layout layout = free.layout ? static_cast<Layout>(number(true, "layout")) : usual;
-  const int64_t pad = number(free.pad, "pad");
+  // A single column of scales has no lines to pad.
+  const bool has_lines = !tensor.scales || tensor.scales->cols != ScaleSpec::kAll;
+  const int64_t pad = number(free.pad && has_lines, "pad");
   const int64_t ld = number(free.ld || free.stride, free.ld ? "ld" : "stride");
   return {layout, pad > 0 ? tensor.line_length(layout) + pad : ld, number(has_gap(tensor), "gap"),
           number(free.offset, "offset")};
