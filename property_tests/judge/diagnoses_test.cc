@@ -61,6 +61,20 @@ TEST(ProductDiagnosis, FindsAnAccumulatorThatKeepsAnotherTilesSum) {
               HasSubstr("stale accumulator: [64,64] also holds the sum of [0,0]"));
 }
 
+TEST(ProductDiagnosis, FindsAStaleAccumulatorThatWasScaledInPlace) {
+  for (const Type kept_in : {Type::f32, Type::bf16}) {
+    MadeResult made("m=48 n=64 k=96 scaling=row bias=bf16");
+    const Matrix right = MadeResult::in_f32(made.problem);
+    made.fill([&](int64_t row, int64_t col) {
+      const float left_over = row < 32 ? 0 : rounded_to(kept_in, right(row - 32, col));
+      return right(row, col) +
+             left_over * made.problem.scale_a_at(row) * made.problem.scale_b_at(col);
+    });
+    EXPECT_THAT(made.judge().diagnosis,
+                HasSubstr("stale accumulator: [32,0] also holds the sum of [0,0]"));
+  }
+}
+
 TEST(ProductDiagnosis, FindsAnAccumulatorThatPromotionDoesNotReset) {
   MadeResult made("m=16 n=16 k=256 out.type=f32");
   GemmProblem first_block = made.problem;

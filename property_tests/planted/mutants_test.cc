@@ -18,6 +18,7 @@ enum Mutant : uint8_t {
   kBreaksTheFastPathOnce,
   kCrashes,
   kHangs,
+  kThrows,
   kRefusesOnce,
   kRefusesOften,
   kMutants,
@@ -37,6 +38,7 @@ Subject mutated_amax() {
         return LaunchStatus();
       }
       if (deleted(kCrashes) && rows == 15) std::abort();
+      if (deleted(kThrows) && rows == 11) throw std::length_error("a negative size");
       if (rows == 1 && deleted(kHangs)) pause();
       if ((deleted(kRefusesOnce) && rows == 9) || (deleted(kRefusesOften) && rows % 8 == 0)) {
         return LaunchStatus::refused("it is a mutant");
@@ -72,7 +74,7 @@ TEST(Mutants, MeetTheFatesThatTheyWouldAlone) {
   }
   EXPECT_THAT(fates, testing::ElementsAre("wrong wrong bits", "survived 0", "survived 24",
                                           "wrong wrong bits", "wrong crash", "wrong hang",
-                                          "survived 24", "refused "));
+                                          "wrong crash", "survived 24", "refused "));
   EXPECT_TRUE(hunt.false_alarms.empty());
 }
 

@@ -8,6 +8,7 @@
 #include "base/stop_signals.h"
 #include "engine/compile_ahead.h"
 #include "engine/second_opinion.h"
+#include "model/production.h"
 #include "model/shrink.h"
 
 namespace fp8check::harness {
@@ -69,6 +70,11 @@ class Campaign {
       job.spec.kernel = job.subject->name;
     }
     if (finished.outcome.verdict == Verdict::wrong) {
+      const Case& c = finished.job.spec;
+      if (finished.outcome.device_lost &&
+          (has_far_offsets(c, Access::input) || has_far_offsets(c, Access::output))) {
+        finished.outcome.detail += "This case has offsets past 2^31, which overflow 32 bits.\n";
+      }
       const std::string terms = finished.job.subject->terms_broken_by(finished.job.spec);
       if (!terms.empty()) {
         finished.outcome.diagnosis =

@@ -93,13 +93,19 @@ void WorkerPool::submit(Job job) {
 }
 
 Finished WorkerPool::finish(Worker& worker, Outcome outcome) const {
-  if (outcome.device_lost || !keeps_workers_) worker.process.reset();
+  if (outcome.device_lost || !trusts_workers_) worker.process.reset();
   return {*std::exchange(worker.job, std::nullopt), std::move(outcome),
           Clock::now() - worker.started};
 }
 
 std::optional<Finished> WorkerPool::read_from(Worker& worker) {
-  std::optional<Message> message = receive(worker.process->channel());
+  std::optional<Message> message;
+  try {
+    message = receive(worker.process->channel());
+  } catch (const std::exception& error) {
+    if (trusts_workers_) throw;
+    return finish(worker, lost(Failure::crash, worker.detour, error.what() + std::string("\n")));
+  }
   if (!message) {
     const std::string cause = worker.process->cause_of_death();
     return finish(worker,

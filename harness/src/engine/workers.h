@@ -18,8 +18,9 @@ class WorkerPool : public Executor {
   /// Forks its workers. A job's subject must exist before the first job is submitted.
   WorkerPool(const Target& target, int workers, Seconds timeout);
 
-  /// From now on a worker does one job. A forked one then sees this process as it is at `submit`.
-  void start_a_worker_for_each_job() { keeps_workers_ = false; }
+  /// From now on a worker does one job, and an error that it raises counts as a crash. A forked one
+  /// then sees this process as it is at `submit`.
+  void distrust_workers() { trusts_workers_ = false; }
 
   [[nodiscard]] bool has_room() const override;
   [[nodiscard]] bool is_idle() const override;
@@ -46,7 +47,7 @@ class WorkerPool : public Executor {
   StartWorker start_;
   bool on_gpu_;
   Seconds timeout_;
-  bool keeps_workers_ = true;
+  bool trusts_workers_ = true;
   std::vector<Worker> workers_;
 };
 

@@ -104,7 +104,8 @@ class Evidence {
     };
     // One witness went into the factor itself.
     return test(scaled, "constant factor",
-                fmt::format("The wrong elements are off by a constant factor of {:.4g}.", factor),
+                fmt::format("The wrong elements are off by a constant factor of {:.{}g}.", factor,
+                            std::abs(factor - 1) < 0.05 ? 4 : 3),
                 256);
   }
 
@@ -267,12 +268,22 @@ Diagnosis another_tile(const ProductResult& result, const Mismatches& wrong) {
                                 ? own.sum(row + other.row_shift, col + other.col_shift)
                                 : other.sum(row, col));
   };
+  // A Triton kernel scales its accumulator in place, and may cast it in place too.
+  const auto onto = [&](const Evidence::Prediction& left_over) {
+    return [&, left_over](int64_t row, int64_t col) {
+      const double scale = problem.block_scales ? 1 : own.scale_a(row, 0) * own.scale_b(col, 0);
+      return own(row, col) + scale * left_over(row + other.row_shift, col + other.col_shift);
+    };
+  };
   const auto operands = [&](int64_t row, int64_t col) { return other(row, col); };
   constexpr const char* kWrongTile =
       "It reads the wrong tile's operands: [{},{}] has the sum of [{},{}].";
-  const std::array<std::pair<Evidence::Prediction, const char*>, 3> causes{
-      {{stale,
-        "It has a stale accumulator: [{},{}] also holds the sum of [{},{}], in another tile."},
+  constexpr const char* kStale =
+      "It has a stale accumulator: [{},{}] also holds the sum of [{},{}], in another tile.";
+  const std::array<std::pair<Evidence::Prediction, const char*>, 5> causes{
+      {{stale, kStale},
+       {onto(own), kStale},
+       {onto(result.out), kStale},
        {operands, kWrongTile},
        {whole, kWrongTile}}};
   for (other.row_shift = -first.row / step * step; last_row + other.row_shift < problem.m();

@@ -102,10 +102,11 @@ Judgement judge_by_error(const ProductResult& result) {
                                     wrong.count(), result.elements(), wrong.describe("out"));
   }
   if (outside.elements.count() > 0) {
+    const bool is_listed = by_distance || (near && near->rest.count() == wrong.count());
     judgement.detail +=
         fmt::format("{}{} of {} elements are outside the proven bound{}",
                     outside.stopped_early ? "At least " : "", outside.elements.count(),
-                    result.elements(), by_distance ? ".\n" : ":\n" + wrong.describe("out"));
+                    result.elements(), is_listed ? ".\n" : ":\n" + wrong.describe("out"));
   }
   if (!near) judgement.maps = {wrong.map("out")};
   diagnose_product(result, wrong).attach_to(judgement);

@@ -43,7 +43,7 @@ class MutantHunter {
         pool_(target, options.workers, options.timeout),
         untried_(jobs.size()) {
     // So nothing that one mutant corrupts, or teaches a judge, is blamed on the next.
-    pool_.start_a_worker_for_each_job();
+    pool_.distrust_workers();
     hunt_.fates.resize(options.mutants);
   }
 
