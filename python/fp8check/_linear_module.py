@@ -10,6 +10,7 @@ from . import _tensors as t
 from ._gemm_ops import scaled_mm
 from ._linear_ops import bias_gradient
 from ._quantize_ops import quantize, quantize_delayed, require_margin
+from ._used_scales import UsedScales, used_scales_of
 
 _STATES = ("input_scaling", "weight_scaling", "grad_scaling")
 
@@ -23,6 +24,12 @@ def _to_fp8(
         return values, transposed, scale
     values, scale = quantize(x, None, dtype, "tensor", margin)
     return values, values.t(), scale
+
+
+def _to_fp8_again(x: Tensor, scale: Tensor, transpose: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """What delayed scaling gave with this scale."""
+    values, scale = quantize(x, scale, t.E4M3)
+    return values, values.t() if transpose else values.new_empty(0), scale
 
 
 class _Fp8Linear(torch.autograd.Function):
@@ -40,10 +47,17 @@ class _Fp8Linear(torch.autograd.Function):
         out_dtype: torch.dtype,
         needs_grad_x: bool,
         needs_grad_w: bool,
+        used: UsedScales | None,
     ) -> Tensor:
         # Each gradient multiplies by the transpose of the other operand, kept here as FP8.
-        x8, x8_t, sx = _to_fp8(x, x_state, t.E4M3, margin, needs_grad_w)
-        w8, w8_t, sw = _to_fp8(w, w_state, t.E4M3, margin, needs_grad_x)
+        if used is not None and (scales := used.if_recomputing(x)):
+            x8, x8_t, sx = _to_fp8_again(x, scales[0], needs_grad_w)
+            w8, w8_t, sw = _to_fp8_again(w, scales[1], needs_grad_x)
+        else:
+            x8, x8_t, sx = _to_fp8(x, x_state, t.E4M3, margin, needs_grad_w)
+            w8, w8_t, sw = _to_fp8(w, w_state, t.E4M3, margin, needs_grad_x)
+            if used is not None:
+                used.add(x, sx, sw)
         ctx.save_for_backward(x8_t, w8_t, sx, sw)
         # Not saved with them: each use of a shared layer advances it, which autograd would refuse.
         ctx.g_state = g_state
@@ -65,7 +79,7 @@ class _Fp8Linear(torch.autograd.Function):
         if bias_dtype is not None:
             is_bf16 = g.dtype == torch.bfloat16
             grad_bias = bias_gradient(g, bias_dtype) if is_bf16 else g.sum(0).to(bias_dtype)
-        return grad_x, grad_w, grad_bias, *[None] * 8
+        return grad_x, grad_w, grad_bias, *[None] * 9
 
 
 class Linear(torch.nn.Linear):
@@ -129,6 +143,7 @@ class Linear(torch.nn.Linear):
             torch.get_autocast_dtype(kind) if autocasts else input.dtype,
             torch.is_grad_enabled() and input.requires_grad,
             torch.is_grad_enabled() and self.weight.requires_grad,
+            used_scales_of(self) if self.training and not torch.compiler.is_compiling() else None,
         )
         return out.view(*input.shape[:-1], self.out_features)
 
