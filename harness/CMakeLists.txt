@@ -52,7 +52,7 @@ fp8check_add_folder(fp8check_harness judge
   candidates closeness diagnose diagnose_product diagnose_rounding guess judge_product
   judge_tensor mismatches product_habits search)
 fp8check_add_folder(fp8check_harness judge/quantizer
-  cast_faults conventions fit_convention habits judge_quantized quantized telling_inputs)
+  cast_faults conventions fit_convention habits intervals judge_quantized quantized telling_inputs)
 fp8check_add_folder(fp8check_harness engine
   benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
   compile_ahead configs cover large_cases misreadings plan second_opinion small_cases)
@@ -63,6 +63,8 @@ fp8check_add_folder(fp8check_harness ops/gemm
 fp8check_add_folder(fp8check_harness ops/batched_gemm batched_gemm judge result_file)
 fp8check_add_folder(fp8check_harness ops/quantize
   convention_probes ignored_strides interface judge module quantize result_file subjects)
+fp8check_add_folder(fp8check_harness ops/grouped_gemm grouped_gemm judge result_file)
+fp8check_add_folder(fp8check_harness ops/fused_quantize formulas fused_quantize result_file)
 fp8check_add_folder(fp8check_harness ops/linear linear module subjects)
 fp8check_add_folder(fp8check_harness adapters foreign plugin plugin_call plugin_v1 python_keywords)
 fp8check_add_folder(fp8check_harness record

@@ -21,6 +21,7 @@ fp8check_add_unit(fp8check_tests harness
 fp8check_add_unit(fp8check_tests judge
   judge/closeness_test.cc
   judge/diagnoses_test.cc
+  judge/grouped_and_fused_files_test.cc
   judge/habits_test.cc
   judge/saved_files_test.cc)
 fp8check_add_unit(fp8check_tests kernels

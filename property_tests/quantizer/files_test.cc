@@ -145,7 +145,6 @@ TEST_F(QuantizerFile, NamesTheTensorAtFault) {
   EXPECT_THAT(with("scale", {"I64", {2}, scale.data()}), says("'scale' has dtype"));
   EXPECT_THAT(with("out", stored(out, {320, 70})), says("'out' has shape"));
   EXPECT_THAT(with("out", stored(x)), says("'out' has dtype"));
-  EXPECT_THAT(with("weight", stored(x)), says("a norm before the quantizer"));
 }
 
 TEST_F(QuantizerFile, PassesTheProgramWithAWarningUnlessStrict) {

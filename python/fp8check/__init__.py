@@ -1,6 +1,6 @@
 """FP8 GPU kernels, checked with a tolerance of zero.
 
-`check_gemm`, `check_quantize` and `check_amax` test your kernels. `fp8check.ops` has ours, and
+`check_gemm`, `check_quantize` and their kin test your kernels. `fp8check.ops` has ours, and
 `fp8check.reference` gives the right bits. All but the last need PyTorch.
 """
 
@@ -13,11 +13,17 @@ from ._checks import (
     assert_amax,
     assert_batched_gemm,
     assert_gemm,
+    assert_grouped_gemm,
     assert_quantize,
+    assert_rms_norm_quantize,
+    assert_silu_mul_quantize,
     check_amax,
     check_batched_gemm,
     check_gemm,
+    check_grouped_gemm,
     check_quantize,
+    check_rms_norm_quantize,
+    check_silu_mul_quantize,
 )
 from ._core import NoGpu
 
@@ -28,11 +34,17 @@ __all__ = [
     "assert_amax",
     "assert_batched_gemm",
     "assert_gemm",
+    "assert_grouped_gemm",
     "assert_quantize",
+    "assert_rms_norm_quantize",
+    "assert_silu_mul_quantize",
     "check_amax",
     "check_batched_gemm",
     "check_gemm",
+    "check_grouped_gemm",
     "check_quantize",
+    "check_rms_norm_quantize",
+    "check_silu_mul_quantize",
 ]
 
 

@@ -30,7 +30,7 @@ _DTYPES = (t.E4M3, t.E5M2, torch.bfloat16, torch.float16, torch.float32, torch.u
 def parameters_of(operation: str, fn: Callable[..., Any], configs: Configs) -> dict[str, bool]:
     """The keywords to call `fn` with, beside those of `configs`, and whether it needs each."""
     standard, on_request = _core.keywords(operation)
-    known = standard + on_request
+    known = list(dict.fromkeys(standard + on_request))
     if not callable(fn):
         raise TypeError(f"fn must be callable, and is {type(fn).__name__}")
     if clashes := sorted({name for config in configs for name in config} & set(known)):
@@ -192,7 +192,7 @@ class Call:
     def _run(self) -> None:
         self._take_output(self._call())
 
-    def _call(self) -> Any:
+    def _keywords(self) -> dict[str, Any]:
         needed = [each.name for each in self._lent if each.is_input and each.is_optional]
         needed += [name for name, value in self._options.items() if value is True]
         for name in needed:
@@ -204,7 +204,10 @@ class Call:
         given |= self._options
         if "out" in self._tensors:
             given |= {"out": self._tensors["out"], "out_dtype": self._tensors["out"].dtype}
-        keywords = {name: given[name] for name in self._parameters.keys() & given}
+        return {name: given[name] for name in self._parameters.keys() & given}
+
+    def _call(self) -> Any:
+        keywords = self._keywords()
         with self._supervised():
             return self._function.fn(**keywords, **self._choice.keywords)
 

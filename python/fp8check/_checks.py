@@ -209,6 +209,24 @@ def check_batched_gemm(
     return _check("batched_gemm", fn, device, cases, seed, domain, arithmetic, **options)
 
 
+def check_grouped_gemm(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    arithmetic: str | None = None,
+    **options: Any,
+) -> Report:
+    """As check_gemm with no bias, for `b` [G,N,K] and `scale_b` [G,...], with an item for each group.
+
+    A function that names `offsets` gets `a` [M,K] and the row at which each group ends. One that
+    names `counts` gets `a` [G,M,K] and the rows of each item that count. Both are int32 tensors.
+    """
+    return _check("grouped_gemm", fn, device, cases, seed, domain, arithmetic, **options)
+
+
 def check_quantize(
     fn: Function,
     device: "torch.device | str | None" = None,
@@ -244,6 +262,39 @@ def check_amax(
     return _check("amax", fn, device, cases, seed, domain, convention, **options)
 
 
+def check_silu_mul_quantize(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    **options: Any,
+) -> Report:
+    """Checks `fn(gate, up, out_dtype)`, which returns silu(gate) * up as (values, scales).
+
+    A parameter `scaling` is told which scales: "row" or "1x128". No bits are the only right ones, so
+    a kernel that passes is "bounded". The other arguments are those of check_gemm.
+    """
+    return _check("silu_mul_quantize", fn, device, cases, seed, domain, None, **options)
+
+
+def check_rms_norm_quantize(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    **options: Any,
+) -> Report:
+    """As check_silu_mul_quantize, for `fn(x, weight, out_dtype)` and x's RMSNorm times weight.
+
+    A parameter `eps` gets 1e-6 or 1e-5. Without one, it must be 1e-6.
+    """
+    return _check("rms_norm_quantize", fn, device, cases, seed, domain, None, **options)
+
+
 def _assert(check: Callable[..., Report], *arguments: Any, **options: Any) -> Report:
     __tracebackhide__ = True
     try:
@@ -277,3 +328,21 @@ def assert_amax(fn: Function, *arguments: Any, **options: Any) -> Report:
     """check_amax as an assertion."""
     __tracebackhide__ = True
     return _assert(check_amax, fn, *arguments, **options)
+
+
+def assert_grouped_gemm(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_grouped_gemm as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_grouped_gemm, fn, *arguments, **options)
+
+
+def assert_silu_mul_quantize(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_silu_mul_quantize as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_silu_mul_quantize, fn, *arguments, **options)
+
+
+def assert_rms_norm_quantize(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_rms_norm_quantize as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_rms_norm_quantize, fn, *arguments, **options)

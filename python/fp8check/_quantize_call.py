@@ -49,3 +49,9 @@ class QuantizeCall(AmaxCall):
             mistake = BadResult if "scaling" in self._parameters else Unfit
             raise mistake(f"returned {found.numel()} scales, and {scales.numel()} are needed")
         scales.copy_(found.reshape(scales.shape))
+
+
+class RmsNormCall(QuantizeCall):
+    def _keywords(self) -> dict[str, Any]:
+        given = super()._keywords()
+        return given | {"eps": float(str(self._options["eps"]))} if "eps" in given else given

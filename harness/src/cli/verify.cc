@@ -131,9 +131,10 @@ int verify_command(const VerifyOptions& options) {
     std::cout << "wrong\n";
     return kExitWrong;
   }
-  std::cout << (options.accept_bounded ? "bounded, and accepted\n"
-                                       : "bounded: not a pass without --accept bounded\n");
-  return options.accept_bounded ? kExitExact : kExitBounded;
+  const bool is_accepted = options.accept_bounded || stored.has_no_single_answer;
+  std::cout << (is_accepted ? "bounded, and accepted\n"
+                            : "bounded: not a pass without --accept bounded\n");
+  return is_accepted ? kExitExact : kExitBounded;
 }
 
 }  // namespace fp8check::harness

@@ -114,7 +114,8 @@ Outcome check(const Subject& subject, const Case& c, Device& device, const Keep&
   Outcome outcome = check_once(c);
   const bool has_leeway = outcome.verdict == Verdict::bounded ||
                           (outcome.verdict == Verdict::exact && outcome.order_is_open);
-  if (!has_leeway || c[kValues] == Values::exact) return outcome;
+  if (!has_leeway || c[kValues] == Values::exact || c.operation().has_no_single_answer)
+    return outcome;
 
   // The bound, or an open order, may hide a dropped term or a wrong scale. The same call on exact
   // sums cannot.

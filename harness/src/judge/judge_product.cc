@@ -151,16 +151,6 @@ bool is_too_accurate_for(const Arithmetic& narrow, const ProductResult& result) 
   return seen < expected / 2 && expected - seen > 2 * std::sqrt(expected + seen);
 }
 
-/// Many narrow slices can reach nearly any result that is a few last bits off.
-bool fits_by_chance(const Arithmetic& found, const ProductResult& result) {
-  if (found.reduction != reference::Reduction::atomic_narrow) return false;
-  if (result.stands_alone && is_too_accurate_for(found, result)) return true;
-  if (found.slices <= 4) return false;
-  const Diagnosis fault =
-      diagnose_rounding(result, {result.out.type, result.out.rows, result.out.cols});
-  return fault && fault.conjecture.empty();
-}
-
 /// The verdict alone, and quickly if it is wrong.
 Verdict judge_hypothesis(const ProductResult& result, const Arithmetic* declared) {
   if (declared != nullptr) {
@@ -181,6 +171,15 @@ Judgement judge_one_of_many(const ProductResult& result, const Arithmetic* decla
 }
 
 }  // namespace
+
+bool fits_by_chance(const Arithmetic& found, const ProductResult& result) {
+  if (found.reduction != reference::Reduction::atomic_narrow) return false;
+  if (result.stands_alone && is_too_accurate_for(found, result)) return true;
+  if (found.slices <= 4) return false;
+  const Diagnosis fault =
+      diagnose_rounding(result, {result.out.type, result.out.rows, result.out.cols});
+  return fault && fault.conjecture.empty();
+}
 
 Judgement judge_declared(const ProductResult& result, const Arithmetic& declared,
                          Promotion promotion) {

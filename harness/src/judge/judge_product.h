@@ -14,6 +14,10 @@ Judgement judge_declared(const ProductResult& result, const Arithmetic& declared
 /// exact product and inside the proven bound, and otherwise wrong.
 Judgement judge_undeclared(const ProductResult& result, Promotion promotion = Promotion::advised);
 
+/// Whether an Arithmetic that explains every element is still no evidence: many narrow slices can
+/// reach nearly any result that is a few last bits off.
+bool fits_by_chance(const Arithmetic& found, const ProductResult& result);
+
 /// The verdict on a corner alone, which is quick.
 Verdict glance_at(const ProductResult& result);
 

@@ -218,8 +218,8 @@ void Domain::step_outside(Case& c, const Terms& terms, Random& random) const {
   std::vector<const Term*> breakable;
   for (const Term& term : terms) {
     // A kernel can refuse only what it can tell from its arguments.
-    const bool is_visible =
-        term.key->role != Key::Role::harness && c.find(term.key->name) != nullptr;
+    const bool is_visible = term.key->role != Key::Role::harness && !term.key->is_in_a_tensor &&
+                            c.find(term.key->name) != nullptr;
     if (term.is_declared && is_visible) breakable.push_back(&term);
   }
   for (int i = 0; i < kTries && !breakable.empty(); ++i) {

@@ -45,6 +45,8 @@ struct Key {
   /// Gets the case so far, and a stream that is this key's alone. Sizes are drawn first, and then
   /// the others in their order. Without one, an option keeps its fallback.
   std::function<Value(const Case&, Random&)> draw = {};
+  /// A kernel learns it only from a tensor's elements, on the device, and so cannot refuse it.
+  bool is_in_a_tensor = false;
 
   [[nodiscard]] bool places_a_tensor() const {
     return role >= Role::layout && role <= Role::offset;
@@ -72,6 +74,7 @@ class KeyMaker {
 
   KeyMaker& by_default(const T& value) { return set(&Key::fallback, value_of(value)); }
   KeyMaker& in_role(Key::Role role) { return set(&Key::role, role); }
+  KeyMaker& only_in_a_tensor() { return set(&Key::is_in_a_tensor, true); }
   KeyMaker& counting(size_t choices) { return set(&Key::counted_choices, choices); }
 
   KeyMaker& drawn(std::function<T(const Case&, Random&)> draw) {

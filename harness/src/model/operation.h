@@ -83,6 +83,7 @@ struct StoredResult {
   std::function<Judgement()> judge;  ///< It views the file.
   /// The verdict on a small part. With this, other readings of a file can be tried.
   std::function<Verdict()> glance = {};
+  bool has_no_single_answer = false;  ///< As in Operation.
 };
 
 /// The size that a kernel walks in tiles, and so may forget the end of.
@@ -129,6 +130,8 @@ struct Operation {
       read_result = {};
   /// Shows the visitor each way in which its author may have meant a file.
   std::function<void(const Safetensors&, const ReadingVisitor&)> for_each_reading = {};
+  /// Its judge has only intervals, so `bounded` is the best verdict, and passes.
+  bool has_no_single_answer = false;
 };
 
 /// Adds the keys that place its tensors, and the common ones.

@@ -10,7 +10,9 @@ namespace {
 constexpr int64_t kMaxOffset = 4096;
 constexpr int64_t kMaxGap = 4096;
 
-bool has_gap(const TensorSpec& tensor) { return tensor.freedom.ld && tensor.shape.size() > 2; }
+bool has_gap(const TensorSpec& tensor) {
+  return tensor.freedom.gap || (tensor.freedom.ld && tensor.shape.size() > 2);
+}
 
 }  // namespace
 

@@ -56,6 +56,7 @@ struct Freedom {
   /// Unused elements after each line. Scales have this and no `ld`, which a domain's `*.ld%16`
   /// would then demand of them.
   bool pad = false;
+  bool gap = false;  ///< For a tensor that has several items in some cases only.
 };
 inline constexpr Freedom kFixedPlace{};
 inline constexpr Freedom kAnyOffset{.offset = true};

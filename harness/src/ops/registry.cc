@@ -7,7 +7,9 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "ops/batched_gemm/batched_gemm.h"
+#include "ops/fused_quantize/fused_quantize.h"
 #include "ops/gemm/gemm.h"
+#include "ops/grouped_gemm/grouped_gemm.h"
 #include "ops/linear/linear.h"
 #include "ops/quantize/quantize.h"
 
@@ -22,6 +24,9 @@ const std::vector<Module>& all_modules() {
       linear_forward_module(),  //
       linear_backward_module(),
       batched_gemm_module(),
+      grouped_gemm_module(),
+      silu_mul_quantize_module(),
+      rms_norm_quantize_module(),
   };
   return modules;
 }

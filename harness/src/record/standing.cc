@@ -47,7 +47,8 @@ void pronounce(Standing& standing, const Record& record) {
     }
   } else if (const int64_t bounded = failing(Verdict::bounded); bounded + accepted > 0) {
     say(RunVerdict::bounded, bounded > 0 ? kExitBounded : kExitExact,
-        fmt::format("{} of {} cases fit no known arithmetic", bounded + accepted, checked));
+        fmt::format("{} of {} cases fit no known arithmetic{}", bounded + accepted, checked,
+                    bounded > 0 ? "" : " and are accepted"));
   } else {
     say(RunVerdict::exact, kExitExact, counted(standing.count(Verdict::exact), "case"));
     if (record.parts.empty())

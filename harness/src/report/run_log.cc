@@ -77,7 +77,8 @@ Entry RunLog::entry_of(const Finished& finished) const {
   const Outcome& outcome = finished.outcome;
   Entry entry{job.index, subject.name, to_text(job.spec), outcome, outcome.digest};
   entry.plugin = subject.plugin;
-  entry.accepted = options_.accepts_bounded && outcome.verdict == Verdict::bounded;
+  entry.accepted = (options_.accepts_bounded || subject.operation->has_no_single_answer) &&
+                   outcome.verdict == Verdict::bounded;
   entry.failure = name_of(outcome.failure);
   // A library that declares no domain shows what lies outside it by refusing.
   entry.outside_domain = subject.domain ? !subject.terms_broken_by(job.spec).empty()
@@ -99,7 +100,9 @@ bool RunLog::finished(const Finished& finished) {
   recent_.last = Clock::now();
 
   // Without a model for the instruction, bounded is the expected verdict.
-  const bool expected = (outcome.verdict == Verdict::bounded && !subject.has_model(device_)) ||
+  const bool may_be_bounded =
+      !subject.has_model(device_) || subject.operation->has_no_single_answer;
+  const bool expected = (outcome.verdict == Verdict::bounded && may_be_bounded) ||
                         (entry.is_off() && options_.is_known && options_.is_known(entry));
   const bool failed = entry.is_off() && !expected;
   const int failures = failed ? ++failures_[{&subject, outcome.verdict}] : 0;

@@ -28,7 +28,8 @@ Subject as_foreign(const Subject& ours) {
   const auto prepare = [&ours](const Call& call, bool /*inside*/) {
     Call with_default_keys = call;
     with_default_keys.spec = ours.adopt(call.spec);
-    return Prepared{{ours.prepare(with_default_keys).launches.front()}};
+    // Any earlier launch is a check of our plan, which a plug-in does not show.
+    return Prepared{{ours.prepare(with_default_keys).launches.back()}};
   };
   Subject subject = foreign_subject({.name = ours.name,
                                      .operation = ours.operation,

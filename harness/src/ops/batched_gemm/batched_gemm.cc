@@ -22,8 +22,8 @@ Keys batch_keys() {
 }
 
 std::vector<TensorSpec> batch_tensors(const Case& c) {
-  std::vector<TensorSpec> tensors = gemm_operands(c);
-  add_product_output(tensors, c);
+  std::vector<TensorSpec> tensors = gemm_operands(c, c[kM]);
+  add_product_output(tensors, c, c[kM]);
   for (TensorSpec& tensor : tensors) {
     if (tensor.name == "out_scale" || (tensor.scales && c[kSharedScales])) continue;
     tensor.shape = {c[kBatch], tensor.rows(), tensor.cols()};
@@ -35,7 +35,7 @@ std::vector<TensorSpec> batch_tensors(const Case& c) {
 Matrices batch_inputs(const Case& c) {
   std::vector<Matrices> items;
   for (int64_t i = 0; i < std::max<int64_t>(c[kBatch], 1); ++i) {
-    items.push_back(gemm_operand_values(c, Pattern::of(c).fork(i)));
+    items.push_back(gemm_operand_values(c, c[kM], Pattern::of(c).fork(i)));
   }
   Matrices inputs;
   for (const TensorSpec& tensor : batch_tensors(c)) {

@@ -16,9 +16,7 @@ bool has_scales_by_item(const Safetensors& file) {
     const auto found = file.tensors.find(name);
     return found != file.tensors.end() && found->second.shape.size() == 3;
   };
-  // With `counts` it is a grouped GEMM, some of whose rows mean nothing.
-  return has_items("a") && has_items("b") && (has_items("scale_a") || has_items("scale_b")) &&
-         !file.tensors.contains("counts");
+  return has_items("a") && has_items("b") && (has_items("scale_a") || has_items("scale_b"));
 }
 
 /// The file as it would be if every item had the scales of item `index`.

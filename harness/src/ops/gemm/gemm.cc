@@ -10,15 +10,15 @@ namespace fp8check::harness {
 namespace {
 
 std::vector<TensorSpec> gemm_tensors(const Case& c) {
-  std::vector<TensorSpec> tensors = gemm_operands(c);
+  std::vector<TensorSpec> tensors = gemm_operands(c, c[kM]);
   for (TensorSpec& tensor : tensors) tensor.freedom.pad = tensor.scales.has_value();
   add_bias(tensors, c);
-  add_product_output(tensors, c);
+  add_product_output(tensors, c, c[kM]);
   return tensors;
 }
 
 Matrices drawn_inputs(const Case& c) {
-  Matrices inputs = gemm_operand_values(c, Pattern::of(c));
+  Matrices inputs = gemm_operand_values(c, c[kM], Pattern::of(c));
   add_epilogue_values(inputs, c);
   return inputs;
 }
@@ -60,7 +60,7 @@ const Operation& gemm_operation() {
   return operation;
 }
 
-std::vector<TensorSpec> gemm_operands(const Case& c) {
+std::vector<TensorSpec> gemm_operands(const Case& c, int64_t m) {
   const auto operand = [&](const char* name, KeyName<Type> type, int64_t rows) {
     return TensorSpec{.name = name,
                       .type = element_type(c[type]),
@@ -68,7 +68,7 @@ std::vector<TensorSpec> gemm_operands(const Case& c) {
                       .freedom = kAnyLayout,
                       .follows = type.name};
   };
-  std::vector<TensorSpec> tensors{operand("a", kAType, c[kM]), operand("b", kBType, c[kN])};
+  std::vector<TensorSpec> tensors{operand("a", kAType, m), operand("b", kBType, c[kN])};
   const auto [of_a, of_b] = scale_specs(c[kScaling]);
   TensorSpec scale_a = tensors[0].scaled_by("scale_a", of_a);
   TensorSpec scale_b = tensors[1].scaled_by("scale_b", of_b);
@@ -78,7 +78,7 @@ std::vector<TensorSpec> gemm_operands(const Case& c) {
   return tensors;
 }
 
-Matrices gemm_operand_values(const Case& c, const Pattern& pattern) {
+Matrices gemm_operand_values(const Case& c, int64_t m, const Pattern& pattern) {
   const bool in_blocks = c[kScaling] == Scaling::block;
   const auto scales = [&](Role role, const ScaleSpec& spec, int64_t rows) {
     const TensorSpec tensor{.name = "", .shape = spec.shape_for({rows, c[kK]})};
@@ -86,9 +86,9 @@ Matrices gemm_operand_values(const Case& c, const Pattern& pattern) {
   };
   const auto [of_a, of_b] = scale_specs(c[kScaling]);
   Matrices values;
-  values["a"] = operand_values(pattern, Role::a, c[kAType], c[kM], c[kK], in_blocks);
+  values["a"] = operand_values(pattern, Role::a, c[kAType], m, c[kK], in_blocks);
   values["b"] = operand_values(pattern, Role::b, c[kBType], c[kN], c[kK], in_blocks);
-  values["scale_a"] = scales(Role::scale_a, of_a, c[kM]);
+  values["scale_a"] = scales(Role::scale_a, of_a, m);
   values["scale_b"] = scales(Role::scale_b, of_b, c[kN]);
   return values;
 }

@@ -12,10 +12,10 @@ Module gemm_module();
 /// Views of a case's inputs, for the reference.
 reference::GemmProblem gemm_problem(const Case& c, const Matrices& inputs);
 
-/// `a`, `b` and their scales.
-std::vector<TensorSpec> gemm_operands(const Case& c);
+/// `a`, which has `m` rows, `b` and their scales.
+std::vector<TensorSpec> gemm_operands(const Case& c, int64_t m);
 /// The values of those.
-Matrices gemm_operand_values(const Case& c, const Pattern& pattern);
+Matrices gemm_operand_values(const Case& c, int64_t m, const Pattern& pattern);
 
 /// How other people's GEMMs are met, less the terms on tensors that only `gemm` has.
 Interface gemm_interface();

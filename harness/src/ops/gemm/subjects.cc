@@ -1,5 +1,7 @@
 #include "ops/gemm/subjects.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace fp8check::harness {
@@ -72,9 +74,19 @@ Prepared prepare_gemm(KernelSource kernels, GemmKernel kernel, const Call& call)
   const kernels::KernelLibrary& library = kernels(call.device.is_gpu);
   kernels::GemmArgs args = gemm_args(call);
   args.kernel = kernel;
+  // Scales of one may be left out.
+  if (c[kScales] == ScaleValues::one && c[kScaling] != Scaling::block) {
+    if (c[kSeed] % 4 == 1) args.a.scale = nullptr;
+    if (c[kSeed] % 4 == 3) args.b.scale = nullptr;
+  }
   GemmPlan plan;
   if (const kernels::Status status = library.plan_gemm(args, plan); !status.ok()) {
-    return Prepared::ending_with(LaunchStatus::of(status));
+    const bool lacks_a_scale = args.a.scale == nullptr || args.b.scale == nullptr;
+    kernels::GemmArgs with_both = gemm_args(call);
+    with_both.kernel = kernel;
+    return Prepared::ending_with(lacks_a_scale && library.plan_gemm(with_both, plan).ok()
+                                     ? LaunchStatus::failed("it needs a scale that is optional")
+                                     : LaunchStatus::of(status));
   }
   if (plan.workspace_bytes > 0) {
     args.workspace = call.add_workspace(plan.workspace_bytes, c[kWorkspaceOffset]).data();
@@ -86,6 +98,7 @@ Prepared prepare_gemm(KernelSource kernels, GemmKernel kernel, const Call& call)
                     }},
                     .paths = paths_of(args, plan),
                     .tile = {plan.path.tile_m, plan.path.tile_n}};
+  check_the_plan(c, args.tuning, plan, prepared);
   if (const auto model = kernel == GemmKernel::hopper ? call.device.wgmma : call.device.mma) {
     // The promotion and, where it is promised, the single slice come from the case and not the
     // plan, so that a plan which ignores an argument is caught.
@@ -150,6 +163,20 @@ void steer_hopper(Case& c, Random& random) {
   }
 }
 
+/// What a block carries from one tile to the next depends on the tile's shape, on the way it is
+/// stored, and on how deep it is. Chance does not bring all of those together.
+Subject with_looping_probes(const std::vector<Tile>& tiles, Subject subject) {
+  for (const Tile& tile : tiles) {
+    for (const char* depth : {"k=0 bias=bf16", "k=32", "k=272 scaling=block"}) {
+      subject.probes.push_back(
+          with_settings(subject.default_case(),
+                        fmt::format("m={} n={} tile.m={} tile.n={} blocks=1 {}", tile.rows + 17,
+                                    2 * tile.cols, tile.rows, tile.cols, depth)));
+    }
+  }
+  return subject;
+}
+
 /// Each way to divide a GEMM that is worth a try. A split pays only if tiles are scarce.
 std::vector<Case> tilings_of(const std::vector<Tile>& tiles, bool has_clusters, const Case& c,
                              const DeviceInfo& device) {
@@ -205,21 +232,23 @@ kernels::GemmArgs gemm_args(const Call& call) {
 }
 
 Subject portable_gemm_subject(KernelSource kernels) {
-  return {.name = "gemm_portable",
-          .summary = "GEMM over cp.async and mma.sync, for sm_89 and later",
-          .operation = &gemm_operation(),
-          .keys = gemm_kernel_keys(kPortableTiles, false),
-          // K: an instruction, a stage, and the ring of three.
-          .hints = {{{"m", {16, 64, 128}}, {"n", {4, 32, 128}}, {"k", {16, 32, 128, 384}}},
-                    steer_portable},
-          .paths = mma_paths(kPortableTiles),
-          .prepare = std::bind_front(prepare_gemm, kernels, GemmKernel::portable),
-          .has_model = [](const DeviceInfo& device) { return device.mma.has_value(); },
-          .variants = std::bind_front(tilings_of, kPortableTiles, false)};
+  const Subject subject{
+      .name = "gemm_portable",
+      .summary = "GEMM over cp.async and mma.sync, for sm_89 and later",
+      .operation = &gemm_operation(),
+      .keys = gemm_kernel_keys(kPortableTiles, false),
+      // K: an instruction, a stage, and the ring of three.
+      .hints = {{{"m", {16, 64, 128}}, {"n", {4, 32, 128}}, {"k", {16, 32, 128, 384}}},
+                steer_portable},
+      .paths = mma_paths(kPortableTiles),
+      .prepare = std::bind_front(prepare_gemm, kernels, GemmKernel::portable),
+      .has_model = [](const DeviceInfo& device) { return device.mma.has_value(); },
+      .variants = std::bind_front(tilings_of, kPortableTiles, false)};
+  return with_looping_probes(kPortableTiles, subject);
 }
 
 Subject hopper_gemm_subject(KernelSource kernels) {
-  return {
+  const Subject subject{
       .name = "gemm_hopper",
       .summary = "GEMM over TMA and wgmma, for sm_90",
       .operation = &gemm_operation(),
@@ -232,6 +261,7 @@ Subject hopper_gemm_subject(KernelSource kernels) {
       .runs_on = [](const DeviceInfo& device) { return device.has_wgmma(); },
       .has_model = [](const DeviceInfo& device) { return device.wgmma.has_value(); },
       .variants = std::bind_front(tilings_of, kHopperTiles, true)};
+  return with_looping_probes(kHopperTiles, subject);
 }
 
 }  // namespace fp8check::harness

@@ -68,7 +68,7 @@ void add_amaxes(std::vector<TensorSpec>& tensors, const Case& c, const WideOpera
 std::vector<TensorSpec> forward_tensors(const WideOperands& operands, const Case& c) {
   std::vector<TensorSpec> tensors;
   add_operands(tensors, c, operands);
-  add_product_output(tensors, c);
+  add_product_output(tensors, c, c[kM]);
   add_operand_scales(tensors, operands);
   add_amaxes(tensors, c, operands);
   add_bias(tensors, c);

@@ -30,6 +30,7 @@ Prepared prepare_fused(KernelSource kernels, const Call& call) {
                               load_path("b", args.b.layout, plan.path.b_direct),
                               loop_path(plan.path.blocks_loop)},
                     .tile = tile};
+  check_the_plan(call.spec, args.tuning, plan, prepared);
   if (call.device.mma) {
     prepared.rules.arithmetics["out"] = {
         *call.device.mma, call.spec[kAccumulation] == Accumulation::fast ? 0 : reference::kBlock};

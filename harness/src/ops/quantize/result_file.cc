@@ -34,26 +34,6 @@ struct ScaleReading {
   }
 };
 
-/// As one row of F32.
-Matrix widened_scales(const StoredTensor& tensor) {
-  const bool is_e8m0 = tensor.dtype == dtype_of(ElementType::e8m0) || tensor.dtype == "U8";
-  if (!is_e8m0 && (!tensor.type() || is_fp8(*tensor.type()))) {
-    throw InputError(
-        fmt::format("tensor 'scale' has dtype {} but must be F32, BF16, F16, F8_E8M0 or U8",
-                    in_quotes(tensor.dtype)));
-  }
-  Matrix scales(Type::f32, 1, tensor.elements());
-  for (int64_t i = 0; i < scales.cols(); ++i) {
-    if (is_e8m0) {
-      const int code = static_cast<int>(tensor.data[i]);
-      scales.set(0, i, code == 0xFF ? NAN : std::ldexp(1.0F, code - 127));
-    } else {
-      scales.set(0, i, as_matrix(tensor, 1, scales.cols())(0, i));
-    }
-  }
-  return scales;
-}
-
 std::vector<ScaleReading> readings_of(const MatrixView& x, const MatrixView& out,
                                       const StoredTensor& stored, const Matrix& scales) {
   const auto count = [](int64_t size, int64_t covered) {
@@ -120,6 +100,25 @@ Judgement judge_readings(const std::vector<ScaleReading>& readings,
 
 }  // namespace
 
+Matrix widened_scales(const StoredTensor& tensor) {
+  const bool is_e8m0 = tensor.dtype == dtype_of(ElementType::e8m0) || tensor.dtype == "U8";
+  if (!is_e8m0 && (!tensor.type() || is_fp8(*tensor.type()))) {
+    throw InputError(
+        fmt::format("tensor 'scale' has dtype {} but must be F32, BF16, F16, F8_E8M0 or U8",
+                    in_quotes(tensor.dtype)));
+  }
+  Matrix scales(Type::f32, 1, tensor.elements());
+  for (int64_t i = 0; i < scales.cols(); ++i) {
+    if (is_e8m0) {
+      const int code = static_cast<int>(tensor.data[i]);
+      scales.set(0, i, code == 0xFF ? NAN : std::ldexp(1.0F, code - 127));
+    } else {
+      scales.set(0, i, as_matrix(tensor, 1, scales.cols())(0, i));
+    }
+  }
+  return scales;
+}
+
 std::optional<StoredResult> read_stored_quantize(const Safetensors& file,
                                                  const std::string& held_to) {
   const auto found = file.tensors.find("x");
@@ -127,9 +126,6 @@ std::optional<StoredResult> read_stored_quantize(const Safetensors& file,
   // An FP8 `x` is the operand of a product.
   const std::optional<Type> input = found->second.type();
   if (input && is_fp8(*input)) return std::nullopt;
-  if (file.tensors.contains("weight")) {
-    throw InputError("it has a tensor 'weight', and a norm before the quantizer is not supported");
-  }
 
   ResultTensors tensors(file);
   const StoredTensor x = tensors.require("x", ResultTensors::Needs::any_float);

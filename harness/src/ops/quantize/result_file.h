@@ -5,6 +5,9 @@
 
 namespace fp8check::harness {
 
+/// The tensor `scale`, as one row of F32. Throws InputError.
+Matrix widened_scales(const StoredTensor& tensor);
+
 std::optional<StoredResult> read_stored_quantize(const Safetensors& file,
                                                  const std::string& held_to);
 

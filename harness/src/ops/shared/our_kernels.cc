@@ -58,6 +58,28 @@ kernels::GemmTuning tuning_of(const Case& c) {
           .max_blocks = static_cast<int>(c[kMaxBlocks])};
 }
 
+void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kernels::GemmPlan& plan,
+                    Prepared& prepared) {
+  using reference::ceil_div;
+  using reference::kBlock;
+  // Slices that would have no block of K are dropped.
+  const int64_t blocks = std::max<int64_t>(ceil_div(c[kK], kBlock), 1);
+  const int64_t slices =
+      tuning.slices == 0 ? plan.slices : ceil_div(blocks, ceil_div(blocks, tuning.slices));
+  const auto or_any = [](int asked, int planned) { return asked != 0 ? asked : planned; };
+  const std::array<std::tuple<const char*, int64_t, int>, 4> facts{
+      {{"promotion", c[kAccumulation] == Accumulation::fast ? 0 : kBlock, plan.promotion},
+       {"tile_m", or_any(tuning.tile_m, plan.path.tile_m), plan.path.tile_m},
+       {"tile_n", or_any(tuning.tile_n, plan.path.tile_n), plan.path.tile_n},
+       {"slices", slices, plan.slices}}};
+  for (const auto& [name, asked, planned] : facts) {
+    if (asked == planned) continue;
+    const std::string reason = fmt::format("its plan has {} {}, and not {}", name, planned, asked);
+    prepared.launches.insert(prepared.launches.begin(),
+                             [reason] { return LaunchStatus::failed(reason); });
+  }
+}
+
 kernels::GemmOutput output_of(const Call& call, const std::string& name) {
   const Argument* const out = call.find(name);
   if (out == nullptr) return {};

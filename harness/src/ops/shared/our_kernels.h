@@ -20,11 +20,15 @@ KeyPtr tile_rows_key(const std::vector<Tile>& tiles);
 KeyPtr tile_cols_key(const std::vector<Tile>& tiles);
 KeyPtr max_blocks_key();
 
-/// With no split and no multicast.
 /// The subject has no argument for these keys: it gets no case that sets one, or else refuses it.
 Subject without_keys(const std::set<std::string>& keys, Subject subject);
 
+/// With no split and no multicast.
 kernels::GemmTuning tuning_of(const Case& c);
+/// Puts a launch that fails first, if the plan is not what the case asked for. Callers name their
+/// Arithmetic from a plan, and no output shows a tuning that was ignored.
+void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kernels::GemmPlan& plan,
+                    Prepared& prepared);
 /// Null where the call has no such tensor.
 kernels::GemmOutput output_of(const Call& call, const std::string& name);
 kernels::GemmBias bias_of(const Call& call);

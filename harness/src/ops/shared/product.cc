@@ -74,10 +74,10 @@ std::pair<ScaleSpec, ScaleSpec> scale_specs(Scaling scaling) {
   return {both, both};
 }
 
-void add_product_output(std::vector<TensorSpec>& tensors, const Case& c) {
+void add_product_output(std::vector<TensorSpec>& tensors, const Case& c, int64_t m) {
   tensors.push_back({.name = "out",
                      .type = element_type(c[kOutType]),
-                     .shape = {c[kM], c[kN]},
+                     .shape = {m, c[kN]},
                      .access = Access::output,
                      .freedom = kAnyLd,
                      .follows = kOutType.name});
@@ -122,7 +122,9 @@ double product_work(int64_t m, int64_t n, int64_t k) {
 
 std::string describe_product_probe(const Case& c) {
   const Key* const scaling = c.find(kScaling.name);
-  return fmt::format("{}x{}x{}, {} scales{}", c[kM], c[kN], c[kK],
+  // Where there are groups, their rows stand for M.
+  const Key& rows = c.find(kM.name) != nullptr ? *c.find(kM.name) : *c.operation().keys.front();
+  return fmt::format("{}x{}x{}, {} scales{}", to_text(rows, c.value(rows.name)), c[kN], c[kK],
                      scaling != nullptr ? to_text(*scaling, c.value(kScaling.name)) : "tensor",
                      is_fast(c) ? ", fast" : "");
 }
@@ -146,9 +148,10 @@ ProbingJudge make_product_judge(const std::shared_ptr<const Domain>& domain,
 }
 
 std::vector<Case> revealing_probes(const Domain& domain, const std::string& settings,
-                                   const std::vector<std::string>& variants) {
+                                   const std::vector<std::string>& variants,
+                                   const std::array<const char*, 2>& shapes) {
   std::vector<Case> probes;
-  for (const char* shape : {"m=128 n=128 k=1024", "m=16 n=32 k=4096"}) {
+  for (const char* shape : shapes) {
     for (const std::string& variant : variants) {
       const Case wanted = with_settings(
           domain.defaults(), fmt::format("values=revealing {} {} {}", shape, settings, variant));

@@ -33,7 +33,7 @@ std::optional<Type> bias_type(const Case& c);
 std::pair<ScaleSpec, ScaleSpec> scale_specs(Scaling scaling);
 
 /// `out`, with `out_scale` if it is FP8.
-void add_product_output(std::vector<TensorSpec>& tensors, const Case& c);
+void add_product_output(std::vector<TensorSpec>& tensors, const Case& c, int64_t m);
 /// `bias`, with `bias_scale` if it is FP8.
 void add_bias(std::vector<TensorSpec>& tensors, const Case& c);
 /// The values of those of these four that are inputs.
@@ -56,7 +56,9 @@ ProbingJudge make_product_judge(const std::shared_ptr<const Domain>& domain,
 /// For each of `variants`: a usual shape, and one so deep and narrow that it invites a split of K
 /// or a smaller instruction. Those that the domain has no room for are left out.
 std::vector<Case> revealing_probes(const Domain& domain, const std::string& settings,
-                                   const std::vector<std::string>& variants);
+                                   const std::vector<std::string>& variants,
+                                   const std::array<const char*, 2>& shapes = {"m=128 n=128 k=1024",
+                                                                               "m=16 n=32 k=4096"});
 
 Edges usual_product_edges();
 

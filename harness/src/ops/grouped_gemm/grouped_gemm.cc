@@ -1,0 +1,247 @@
+#include "ops/grouped_gemm/grouped_gemm.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "model/generate.h"
+#include "ops/gemm/gemm.h"
+#include "ops/grouped_gemm/judge.h"
+#include "ops/grouped_gemm/result_file.h"
+
+namespace fp8check::harness {
+namespace {
+
+enum class Grouping : uint8_t { offsets, masked };
+
+constexpr KeyName<Value> kGroupM{"group_m"};
+constexpr KeyName<Grouping> kGrouping{"grouping"};
+/// Masked groups all have room for the largest one, and for this many rows more.
+constexpr KeyName<int64_t> kSpareM{"spare_m"};
+
+/// With these, an offset fits its 32 bits.
+constexpr int64_t kMaxGroupRows = 1 << 18;
+
+bool is_masked(const Case& c) { return c[kGrouping] == Grouping::masked; }
+
+/// The rows of `a` or, if it is masked, of each of its items.
+int64_t rows_of(const Case& c) {
+  const Value sizes = c[kGroupM];
+  return is_masked(c) ? std::ranges::max(sizes) + c[kSpareM]
+                      : std::reduce(sizes.begin(), sizes.end());
+}
+
+int64_t draw_group_size(Random& random) {
+  const int64_t kind = random.between(0, 99);
+  if (kind < 20) return 0;
+  if (kind < 32) return 1;
+  if (kind < 55) return random.between(2, 40);
+  const int64_t edge = random.pick(usual_product_edges().at("m"));
+  const int64_t multiple = random.pick({1, 1, 1, 2, 3});
+  return edge * multiple + random.pick({-1, 0, 0, 1});
+}
+
+Value draw_group_sizes(const Case& c, Random& random) {
+  Value sizes(random.pick({1, 2, 2, 3, 3, 4, 4, 5, 8, 9}));
+  std::ranges::generate(sizes, [&] { return draw_group_size(random); });
+  // Many experts, of which a few take most of the tokens.
+  if (random.percent(8)) {
+    Value many(random.pick({33, 64, 65, 129}));
+    std::ranges::generate(many, [&] { return random.pick({0, 0, 0, 1, 1, 2, 5}); });
+    many[random.between(0, std::ssize(many) - 1)] = sizes.front();
+    sizes = many;
+  }
+  // Production sizes come with their N and K, and every element is computed.
+  constexpr double kMostWork = 4e9;
+  constexpr double kMostOutputs = 2e7;
+  const auto is_costly = [&] {
+    const int64_t rows = std::ssize(sizes) * std::max<int64_t>(std::ranges::max(sizes), 64);
+    return product_work(rows, c[kN], c[kK]) > kMostWork ||
+           static_cast<double>(rows) * static_cast<double>(c[kN]) > kMostOutputs;
+  };
+  while (sizes.size() > 2 && is_costly()) sizes.pop_back();
+  return sizes;
+}
+
+Keys grouped_keys() {
+  const auto draw_spare = [](const Case& c, Random& random) {
+    const int64_t largest = std::ranges::max(c[kGroupM]);
+    return is_masked(c) ? random.pick<int64_t>({0, 1, 16, round_up(largest, 128) - largest}) : 0;
+  };
+  return {list_key(kGroupM, 0, kMaxGroupRows)
+              .in_role(Key::Role::size)
+              .by_default({16, 16})
+              .only_in_a_tensor()
+              .drawn(draw_group_sizes),
+          size_key(kN, 16),
+          size_key(kK, 32),
+          choice_key(kGrouping, {"offsets", "masked"}).sometimes(50, Grouping::masked),
+          number_key(kSpareM, 0, kMaxGroupRows).only_in_a_tensor().drawn(draw_spare),
+          fp8_key(kAType),
+          fp8_key(kBType),
+          product_out_type_key(),
+          scaling_key(),
+          accumulation_key(40)};
+}
+
+Objection grouped_objection(const Case& c) {
+  if (std::ssize(c[kGroupM]) > kMaxGroups) {
+    return fmt::format("group_m lists more than the limit of {} groups", kMaxGroups);
+  }
+  return fast_accumulation_of_blocks(c);
+}
+
+std::vector<TensorSpec> grouped_tensors(const Case& c) {
+  const Value sizes = c[kGroupM];
+  const int64_t rows = rows_of(c);
+  std::vector<TensorSpec> tensors = gemm_operands(c, rows);
+  add_product_output(tensors, c, rows);
+  for (TensorSpec& tensor : tensors) {
+    const bool is_of_b = tensor.name == "b" || tensor.name == "scale_b";
+    tensor.freedom.gap = tensor.freedom.ld;
+    if (tensor.name == "out_scale" || !(is_of_b || is_masked(c))) continue;
+    tensor.shape = {std::ssize(sizes), tensor.rows(), tensor.cols()};
+    if (tensor.name != "out") continue;
+    tensor.duty = [sizes, rows](int64_t row, int64_t /*col*/) {
+      return row % rows < sizes[row / rows] ? Duty::defined : Duty::unspecified;
+    };
+  }
+  for (const bool masked : {false, true}) {
+    tensors.push_back({.name = masked ? "counts" : "offsets",
+                       .type = ElementType::i32,
+                       .shape = {std::ssize(sizes)},
+                       .is_present = masked == is_masked(c),
+                       .follows = kGrouping.name,
+                       .offer = Offer::optional});
+  }
+  return tensors;
+}
+
+Matrices grouped_inputs(const Case& c) {
+  const Value sizes = c[kGroupM];
+  Matrices inputs;
+  std::map<std::string, int64_t> filled;
+  for (const TensorSpec& tensor : grouped_tensors(c)) {
+    if (tensor.access != Access::input || !tensor.is_present) continue;
+    inputs[tensor.name] =
+        Matrix(carrier_of(tensor.type), tensor.items() * tensor.rows(), tensor.cols());
+  }
+  for (int64_t group = 0, end = 0; group < std::ssize(sizes); ++group) {
+    const int64_t rows = is_masked(c) ? rows_of(c) : sizes[group];
+    for (const auto& [name, values] : gemm_operand_values(c, rows, Pattern::of(c).fork(group))) {
+      Matrix& all = inputs.at(name);
+      // Groups by offsets share the first one's scalar `scale_a`.
+      if (filled[name] == std::ssize(all.bytes())) continue;
+      std::ranges::copy(values.bytes(), all.data() + filled[name]);
+      filled[name] += std::ssize(values.bytes());
+    }
+    end += sizes[group];
+    if (is_masked(c)) {
+      inputs.at("counts").set_bits(group, 0, sizes[group]);
+    } else {
+      inputs.at("offsets").set_bits(group, 0, end);
+    }
+  }
+  add_epilogue_values(inputs, c);
+  return inputs;
+}
+
+Judgement judge_grouped_call(const CallResult& result, const Rules& rules) {
+  const Case& c = result.spec;
+  const Value sizes = c[kGroupM];
+  const GemmProblem all = gemm_problem(c, result.inputs);
+  const auto item_of = [&](const MatrixView& items, int64_t group) {
+    const int64_t rows = items.rows / std::ssize(sizes);
+    return items.select_rows(group * rows, rows);
+  };
+  std::vector<GroupResult> groups;
+  for (int64_t group = 0, first = 0; group < std::ssize(sizes); first += sizes[group++]) {
+    ProductResult whole{all, result.outputs.at("out")};
+    GemmProblem& problem = whole.problem;
+    std::vector<MatrixView*> by_item{&problem.b, &problem.scale_b.value()};
+    if (is_masked(c))
+      by_item.insert(by_item.end(), {&problem.a, &problem.scale_a.value(), &whole.out});
+    for (MatrixView* view : by_item) *view = item_of(*view, group);
+    const int64_t first_row = is_masked(c) ? 0 : first;
+    groups.push_back({whole.select_rows(first_row, sizes[group]), first_row});
+  }
+  const auto declared = rules.arithmetics.find("out");
+  return judge_groups(
+      groups, declared != rules.arithmetics.end() ? std::optional(declared->second) : std::nullopt,
+      rules.promotion, result.purpose);
+}
+
+Interface grouped_interface() {
+  Interface interface = gemm_interface();
+  interface.always.clear();
+  interface.edges["group_m"] = interface.edges.extract("m").mapped();
+  Questions& questions = interface.questions;
+  questions.start = "group_m=128,256,128 n=640 k=384 values=exact scales=pow2";
+  std::erase_if(questions.choices,
+                [](const Questions::Choice& choice) { return choice.key == kBias.name; });
+  for (const Questions::Variant& variant : std::exchange(questions.variants, {})) {
+    for (const char* grouping : {"grouping=offsets ", "grouping=masked "}) {
+      questions.variants.push_back({grouping + variant.settings, variant.further_terms});
+    }
+  }
+  interface.variant_keys.emplace_back(kGrouping.name);
+  interface.probes = [](const Domain& domain) {
+    return revealing_probes(domain, "out.type=f32",
+                            {"", "accumulation=fast", "scaling=row", "scaling=block"},
+                            {"group_m=128,128 n=128 k=1024", "group_m=16,16 n=32 k=4096"});
+  };
+  return interface;
+}
+
+/// As n and k: the experts of DeepSeek-V3 on eight GPUs and of Qwen3-30B, and of Mixtral on eight.
+std::vector<SizeGroup> expert_sizes(bool is_gpu) {
+  std::vector<Shape> experts{{512, 7168}, {2048, 768}};
+  if (is_gpu)
+    experts.insert(experts.end(), {{7168, 256}, {1536, 2048}, {3584, 4096}, {4096, 1792}});
+  return {{"several waves", {{is_gpu ? 16400 : 4112, 144}}}, {"a model's shapes", experts}};
+}
+
+double grouped_work(const Case& c) {
+  double work = 0;
+  for (const int64_t rows : c[kGroupM]) {
+    work += product_work(is_masked(c) ? rows_of(c) : rows, c[kN], c[kK]);
+  }
+  return work;
+}
+
+std::vector<CaseClass> grouping_classes() {
+  const auto of_sizes = [](const char* name, bool (*holds)(const Value&)) {
+    return CaseClass{"groups", name, [holds](const Case& c) { return holds(c[kGroupM]); }};
+  };
+  return {
+      of_sizes("one", [](const Value& m) { return m.size() == 1; }),
+      of_sizes("over 32", [](const Value& m) { return m.size() > 32; }),
+      of_sizes("the first empty", [](const Value& m) { return m.front() == 0 && m.back() > 0; }),
+      of_sizes("the last empty", [](const Value& m) { return m.back() == 0 && m.front() > 0; }),
+      of_sizes("two empty in a row", [](const Value& m) {
+        return !std::ranges::search_n(m, 2, 0).empty() && m.back() > 0;
+      })};
+}
+
+}  // namespace
+
+Module grouped_gemm_module() {
+  static const Operation operation = with_derived_keys({.name = "grouped_gemm",
+                                                        .keys = grouped_keys(),
+                                                        .objection = grouped_objection,
+                                                        .tensors = grouped_tensors,
+                                                        .inputs = grouped_inputs,
+                                                        .judge = judge_grouped_call,
+                                                        .work = grouped_work,
+                                                        .tail = kLastKTile,
+                                                        .production_sizes = expert_sizes,
+                                                        .classes = grouping_classes(),
+                                                        .describe_probe = describe_product_probe,
+                                                        .interface = grouped_interface(),
+                                                        .read_result = read_stored_groups});
+  return {.operation = &operation};
+}
+
+}  // namespace fp8check::harness
