@@ -219,7 +219,7 @@ def check_grouped_gemm(
     arithmetic: str | None = None,
     **options: Any,
 ) -> Report:
-    """As check_gemm with no bias, for `b` [G,N,K] and `scale_b` [G,...], with an item for each group.
+    """As check_gemm with no bias, for `b` [G,N,K] and `scale_b` [G,...] of G groups.
 
     A function that names `offsets` gets `a` [M,K] and the row at which each group ends. One that
     names `counts` gets `a` [G,M,K] and the rows of each item that count. Both are int32 tensors.
@@ -273,8 +273,8 @@ def check_silu_mul_quantize(
 ) -> Report:
     """Checks `fn(gate, up, out_dtype)`, which returns silu(gate) * up as (values, scales).
 
-    A parameter `scaling` is told which scales: "row" or "1x128". No bits are the only right ones, so
-    a kernel that passes is "bounded". The other arguments are those of check_gemm.
+    A parameter `scaling` is told which scales: "row" or "1x128". There is no single right answer,
+    so a kernel that passes is "bounded". The other arguments are those of check_gemm.
     """
     return _check("silu_mul_quantize", fn, device, cases, seed, domain, None, **options)
 

@@ -37,8 +37,8 @@ def answer_to(error: Exception | SystemExit, must_work: bool) -> Answer:
     summary = f"raised {type(error).__name__}: {str(error).strip()}".splitlines()[0][:200]
     if isinstance(error, SystemExit):
         summary = f"tried to exit with {error.code!r}"
-    is_accident = isinstance(error, (SystemExit, *_ACCIDENTS)) or _DEVICE_ERROR.search(str(error))
-    is_accident = is_accident and not _EMPTY_REDUCTION.search(str(error))
+    is_grave = isinstance(error, (SystemExit, *_ACCIDENTS)) or _DEVICE_ERROR.search(str(error))
+    is_accident = is_grave and not _EMPTY_REDUCTION.search(str(error))
     if not is_accident and (isinstance(error, NotImplementedError) or not must_work):
         return True, summary
     frame = traceback.extract_tb(error.__traceback__)[-1]

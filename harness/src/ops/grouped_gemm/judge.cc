@@ -152,8 +152,14 @@ Judgement judge_groups(Groups groups, const std::optional<Arithmetic>& declared,
   const Judgement apart = judge_each_group(
       groups, [&](const ProductResult& product) { return judge_undeclared(product, promotion); });
   if (apart.verdict != Verdict::exact) return apart;
+  const Arithmetic of_largest =
+      reference::parse_arithmetic(judge_undeclared(largest, promotion).arithmetic);
+  const Judgement odd_one = judge_each_group(groups, [&](const ProductResult& product) {
+    return judge_declared(product, of_largest, Promotion::waived);
+  });
   return {Verdict::bounded, "",
-          "Each group is exact under some arithmetic, but none fits them all.\n"};
+          "Each group is exact under some arithmetic, but none fits them all.\n" + odd_one.detail,
+          odd_one.maps};
 }
 
 }  // namespace fp8check::harness
