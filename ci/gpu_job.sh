@@ -7,11 +7,11 @@ usage() {
 usage: gpu_job.sh [OPTION VALUE]... [STEP]...
 
 Steps, which are all but `large` by default:
-  tests      The CTest tests labelled gpu, less the slowest
+  tests      The CTest tests labelled gpu, less the two slowest
   run        The default plan
   sanitizer  The CTest tests labelled sanitizer: racecheck and the other three tools
   bench      Speed against the peers; it wants the GPU to itself
-  large      The CTest tests labelled large, and that slowest one
+  large      The CTest tests labelled large, and those two
   report     ci/report.sh on the records in the output folder
 
 Options:
@@ -71,7 +71,7 @@ labelled_tests() {
 }
 
 run_step() {
-  local status=0 slow=ConvertAsTheReferenceDoes # It tries all 2^32 values.
+  local status=0 slow='ConvertAsTheReferenceDoes|GpuApproximate' # They try all 2^32 values.
   case $1 in
     tests) # Gpu.Plan is left to the next step, which keeps its record.
       labelled_tests "tests-$shard" gpu --exclude-regex "^Gpu\.Plan$|$slow" -I "${option[shard]/\//,,}"
