@@ -57,7 +57,8 @@ fp8check_add_folder(fp8check_harness engine
   benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
   compile_ahead configs cover large_cases misreadings plan second_opinion small_cases)
 fp8check_add_folder(fp8check_harness ops read_cases registry)
-fp8check_add_folder(fp8check_harness ops/shared keys our_kernels product production_sizes values)
+fp8check_add_folder(fp8check_harness ops/shared
+  keys operand_scales our_kernels product production_sizes values)
 fp8check_add_folder(fp8check_harness ops/gemm
   cublaslt_subject gemm module readings repeats result_file stored_scales subjects)
 fp8check_add_folder(fp8check_harness ops/batched_gemm batched_gemm judge result_file)
@@ -65,6 +66,9 @@ fp8check_add_folder(fp8check_harness ops/quantize
   convention_probes ignored_strides interface judge module quantize result_file subjects)
 fp8check_add_folder(fp8check_harness ops/grouped_gemm grouped_gemm judge result_file)
 fp8check_add_folder(fp8check_harness ops/fused_quantize formulas fused_quantize result_file)
+fp8check_add_folder(fp8check_harness ops/routed_gemm routed_gemm)
+fp8check_add_folder(fp8check_harness ops/delayed_quantize delayed_quantize judge)
+fp8check_add_folder(fp8check_harness ops/dequantize dequantize)
 fp8check_add_folder(fp8check_harness ops/linear linear module subjects)
 fp8check_add_folder(fp8check_harness adapters foreign plugin plugin_call plugin_v1 python_keywords)
 fp8check_add_folder(fp8check_harness record

@@ -227,6 +227,23 @@ def check_grouped_gemm(
     return _check("grouped_gemm", fn, device, cases, seed, domain, arithmetic, **options)
 
 
+def check_routed_gemm(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    arithmetic: str | None = None,
+    **options: Any,
+) -> Report:
+    """As check_grouped_gemm, for tokens `a` [M,K] and their experts `topk_ids` [M,top_k].
+
+    It returns [M,top_k,N]. A parameter `topk_weights` gets a factor for each of those rows, or None.
+    """
+    return _check("routed_gemm", fn, device, cases, seed, domain, arithmetic, **options)
+
+
 def check_quantize(
     fn: Function,
     device: "torch.device | str | None" = None,
@@ -241,11 +258,43 @@ def check_quantize(
 
     Where `scale` is None, or `fn` has no such parameter, it returns (values, scales) with scales of
     its own. A parameter `scaling` is told which: "tensor", "row", "1x128" or "128x128".
+    A parameter `transposed` gets a tensor to write a transposed copy of the values into.
 
     convention: the one to hold it to, such as "pytorch". By default it is found.
     The other arguments are those of check_gemm.
     """
     return _check("quantize", fn, device, cases, seed, domain, convention, **options)
+
+
+def check_delayed_quantize(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    convention: str | None = None,
+    **options: Any,
+) -> Report:
+    """Checks `fn(x, active, out_dtype)`, which takes a new quantizer through the steps `x` [S,R,C].
+
+    It returns (values, scales), with the scale that each step used. Where `active` [S] is 0, the
+    step is idle. Parameters `history` and `margin` get ints; without them those must be 16 and 0.
+    """
+    return _check("delayed_quantize", fn, device, cases, seed, domain, convention, **options)
+
+
+def check_dequantize(
+    fn: Function,
+    device: "torch.device | str | None" = None,
+    cases: int | None = None,
+    seed: int = 0,
+    *,
+    domain: str | None = None,
+    **options: Any,
+) -> Report:
+    """Checks `fn(x, scale, out_dtype)`, which returns FP8 x times its scales. See check_quantize."""
+    return _check("dequantize", fn, device, cases, seed, domain, None, **options)
 
 
 def check_amax(
@@ -346,3 +395,21 @@ def assert_rms_norm_quantize(fn: Function, *arguments: Any, **options: Any) -> R
     """check_rms_norm_quantize as an assertion."""
     __tracebackhide__ = True
     return _assert(check_rms_norm_quantize, fn, *arguments, **options)
+
+
+def assert_routed_gemm(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_routed_gemm as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_routed_gemm, fn, *arguments, **options)
+
+
+def assert_delayed_quantize(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_delayed_quantize as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_delayed_quantize, fn, *arguments, **options)
+
+
+def assert_dequantize(fn: Function, *arguments: Any, **options: Any) -> Report:
+    """check_dequantize as an assertion."""
+    __tracebackhide__ = True
+    return _assert(check_dequantize, fn, *arguments, **options)

@@ -11,12 +11,13 @@ import torch
 from . import _core
 from ._calls import Call, Function, compile_ahead, parameters_of
 from ._configs import Configs
-from ._quantize_call import AmaxCall, QuantizeCall, RmsNormCall
+from ._quantize_call import AmaxCall, DelayedQuantizeCall, QuantizeCall, RmsNormCall
 
 #: The operations whose functions return something other than the tensor `out`.
 _CALLS: dict[str, type[Call]] = {
     "quantize": QuantizeCall,
     "amax": AmaxCall,
+    "delayed_quantize": DelayedQuantizeCall,
     "silu_mul_quantize": QuantizeCall,
     "rms_norm_quantize": RmsNormCall,
 }

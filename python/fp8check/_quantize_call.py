@@ -9,6 +9,12 @@ from ._calls import Call
 from ._refusals import BadResult, Unfit
 
 
+def _from_e8m0(codes: Tensor) -> Tensor:
+    """As the exponent field of an F32, which 2^-127 and NaN need a bit of the fraction for."""
+    ends = (codes == 0) | (codes == 0xFF)
+    return (codes.int() << 23 | ends.int() << 22).view(torch.float32)
+
+
 class AmaxCall(Call):
     def _run(self) -> None:
         self._take_amax(self._call())
@@ -22,17 +28,28 @@ class AmaxCall(Call):
 class QuantizeCall(AmaxCall):
     def _run(self) -> None:
         # Only its results show what kind of scales it makes, and a refusal must leave no trace.
-        before = [(x, x.clone()) for x in (self._tensors["out"], self._tensors["scale"])]
+        written = self._tensors.keys() & {"out", "transposed", "scale"}
+        before = {name: self._tensors[name].clone() for name in written}
         try:
             self._take_results(self._call())
         except Unfit:
-            for tensor, saved in before:
-                tensor.copy_(saved)
+            for name, saved in before.items():
+                self._tensors[name].copy_(saved)
             raise
+
+    def _keywords(self) -> dict[str, Any]:
+        given = super()._keywords()
+        if (transposed := self._tensors.get("transposed")) is None:
+            return given
+        if "transposed" not in self._parameters:
+            raise Unfit("takes no transposed")
+        further = {"transposed": transposed, "out_dtype": transposed.dtype}
+        return given | {name: further[name] for name in further.keys() & self._parameters}
 
     def _take_results(self, result: Any) -> None:
         values, *rest = result if isinstance(result, tuple | list) else (result,)
-        self._take_output(values)
+        if "out" in self._tensors:
+            self._take_output(values)
         if not any(each.name == "scale" and each.is_input for each in self._lent):
             if not rest:
                 raise Unfit("returns no scale, and so must be given one")
@@ -48,6 +65,12 @@ class QuantizeCall(AmaxCall):
         if found.numel() != scales.numel():
             mistake = BadResult if "scaling" in self._parameters else Unfit
             raise mistake(f"returned {found.numel()} scales, and {scales.numel()} are needed")
+        if str(found.dtype) in ("torch.uint8", "torch.float8_e8m0fnu"):
+            found = found.view(torch.uint8)
+            if scales.dtype != torch.uint8:
+                found = _from_e8m0(found)
+        elif scales.dtype == torch.uint8:
+            raise Unfit(f"returned scales of {found.dtype}, and the case has E8M0")
         scales.copy_(found.reshape(scales.shape))
 
 
@@ -55,3 +78,9 @@ class RmsNormCall(QuantizeCall):
     def _keywords(self) -> dict[str, Any]:
         given = super()._keywords()
         return given | {"eps": float(str(self._options["eps"]))} if "eps" in given else given
+
+
+class DelayedQuantizeCall(QuantizeCall):
+    def _keywords(self) -> dict[str, Any]:
+        given = super()._keywords()
+        return given | {name: int(given[name]) for name in given.keys() & {"history", "margin"}}

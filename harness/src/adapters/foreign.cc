@@ -79,8 +79,8 @@ Subject foreign_subject(const Foreign& kernel) {
   const bool is_declared = kernel.domain && !kernel.domain_was_found;
   const std::string usual = kernel.usual + " " + (is_declared ? operation.interface.implied : "");
   // A domain from release 0.1 may name the keys of our own kernels.
-  const auto domain = std::make_shared<const Domain>(subject.default_case(), declared, usual,
-                                                     keys_of_our_subjects(operation));
+  const auto domain = std::make_shared<const Domain>(
+      subject.default_case(), declared, usual, keys_of_our_subjects(operation), kernel.withheld);
   subject.domain = domain;
   subject.compile = kernel.compile;
   subject.hints = {operation.interface.edges,

@@ -100,7 +100,8 @@ Foreign foreign_of(const fp8check_kernel& kernel) {
           .on_host = kernel.on_host != 0,
           .usual = kernel.on_host != 0 ? "launch=plain,repeat" : "",
           .keys = parse_own_keys(operation, text(kernel.keys)),
-          .prepare = std::bind_front(prepare_plugin, kernel)};
+          .prepare = std::bind_front(prepare_plugin, kernel),
+          .withheld = withheld_from_v1(kernel)};
 }
 
 std::vector<Subject> load_plugins(const std::vector<std::string>& paths) {

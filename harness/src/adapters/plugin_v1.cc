@@ -32,6 +32,11 @@ std::vector<std::string> v1_operations(const fp8check_kernel& kernel) {
   return names;
 }
 
+std::string withheld_from_v1(const fp8check_kernel& kernel) {
+  if (kernel.gemm != nullptr) return kUsualOperandScales;
+  return kernel.quantize != nullptr ? kUsualQuantizerOutputs : "";
+}
+
 std::function<const char*()> bind_v1(const fp8check_kernel& kernel, const Call& call,
                                      void* stream) {
   const Case& c = call.spec;

@@ -15,9 +15,11 @@ PythonKeywords python_keywords(const Operation& operation) {
   bool has_out = false;
   for (const TensorSpec& tensor : operation.tensors(Case(operation))) {
     has_out |= tensor.name == kOut;
-    if (tensor.access != Access::input || tensor.offer == Offer::never) continue;
-    (tensor.offer == Offer::on_request ? keywords.on_request : keywords.standard)
-        .push_back(tensor.name);
+    if (tensor.offer == Offer::on_request) {
+      keywords.on_request.push_back(tensor.name);
+    } else if (tensor.access == Access::input && tensor.offer != Offer::never) {
+      keywords.standard.push_back(tensor.name);
+    }
   }
   if (has_out) {
     keywords.standard.emplace_back("out_dtype");

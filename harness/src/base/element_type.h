@@ -1,6 +1,7 @@
 // What a tensor's elements can be: the reference's five formats, and types that it has no use for.
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "fp8check/reference/matrix.h"
@@ -22,6 +23,13 @@ constexpr std::optional<Type> format_in(ElementType type) {
 /// The format of a Matrix that holds such elements. If they have none, only its bits have meaning.
 constexpr Type carrier_of(ElementType type) {
   return format_in(type).value_or(type == ElementType::e8m0 ? Type::e4m3 : Type::f32);
+}
+
+/// An element of a floating-point type, from the Matrix that carries it.
+inline float value_at(ElementType type, const MatrixView& carried, int64_t row, int64_t col) {
+  if (type != ElementType::e8m0) return carried(row, col);
+  const auto code = static_cast<int>(carried.bits(row, col));
+  return code == 0xFF ? NAN : std::ldexp(1.0F, code - 127);
 }
 
 }  // namespace fp8check::harness

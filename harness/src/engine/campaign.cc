@@ -76,7 +76,7 @@ class Campaign {
         finished.outcome.detail += "This case has offsets past 2^31, which overflow 32 bits.\n";
       }
       const std::string terms = finished.job.subject->terms_broken_by(finished.job.spec);
-      if (!terms.empty()) {
+      if (!terms.empty() && !finished.job.subject->with_domain) {
         finished.outcome.diagnosis =
             fmt::format("It lies outside the declared domain ({}), and was not refused.", terms);
         finished.outcome.conjecture.clear();

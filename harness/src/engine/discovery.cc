@@ -17,12 +17,26 @@ class Interview {
         executor_(executor),
         questions_(subject.operation->interface.questions),
         plain_(with_settings(subject.default_case(), questions_.start)),
-        accepted_(plain_) {}
+        accepted_(plain_) {
+    for (const auto& [key, value] : accepted_.settings()) {
+      // A function that names an optional tensor is always given one.
+      for (int64_t choice = 0; choice < std::ssize(key->choices); ++choice) {
+        if (subject.domain->excludes(key->name, plain_.number(key->name)))
+          plain_.set_number(key->name, choice);
+      }
+    }
+  }
 
   [[nodiscard]] const std::optional<Finished>& failure() const { return failure_; }
 
   std::string find_domain() {
-    if (!find_an_accepted_case()) return "";
+    const Case start = plain_;
+    if (!find_an_accepted_case()) {
+      plain_ = start;
+      questions_.variants = questions_.rare_variants;
+      asks_rare_variants_ = true;
+      if (!find_an_accepted_case()) return "";
+    }
     if (compiles_) {
       Interview rehearsal = *this;
       rehearsal.unasked_.emplace();
@@ -52,7 +66,9 @@ class Interview {
     const auto [answer, is_new] = answers_.try_emplace(to_text(c));
     if (is_new) {
       const Finished finished = executor_.run({0, &subject_, c});
-      if (finished.outcome.verdict == Verdict::wrong) failure_ = finished;
+      // A rare variant can be shrunk and diagnosed only inside the domain that is being found.
+      const bool must_stop = !asks_rare_variants_ || finished.outcome.device_lost;
+      if (finished.outcome.verdict == Verdict::wrong && must_stop) failure_ = finished;
       compiles_ |= finished.outcome.jit.compiles;
       answer->second = finished.outcome.verdict != Verdict::refused;
     }
@@ -234,6 +250,7 @@ class Interview {
   Case accepted_;
   std::vector<Case> also_accepted_;
   bool compiles_ = false;
+  bool asks_rare_variants_ = false;
   /// If it is set, questions are only collected here, as though each answer were yes.
   std::optional<std::vector<Case>> unasked_;
   std::map<std::string, bool> answers_;

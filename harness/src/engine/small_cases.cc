@@ -54,8 +54,9 @@ class Pool {
       cases_.push_back(c);
     }
     for (int i = 0; i < kDraws; ++i) {
-      const Case varied = i % 2 == 0 || subject.compiles ? with_a_tiny_size(cases_[i], random_)
-                                                         : with_any_skew(cases_[i], random_);
+      Case varied = i % 2 == 0 || subject.compiles ? with_a_tiny_size(cases_[i], random_)
+                                                   : with_any_skew(cases_[i], random_);
+      if (subject.domain) subject.operation->interface.normalize(varied);
       if (is_fair(varied)) cases_.push_back(varied);
     }
   }

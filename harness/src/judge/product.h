@@ -44,7 +44,9 @@ struct ProductResult {
   }
 
   [[nodiscard]] ProductResult select_rows(int64_t first, int64_t count, int64_t step = 1) const {
-    return {problem.select_rows(first, count, step), out.select_rows(first, count, step)};
+    return {.problem = problem.select_rows(first, count, step),
+            .out = out.select_rows(first, count, step),
+            .converted = converted};
   }
 
   /// The top left of the first item, for a quick look.

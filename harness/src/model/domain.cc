@@ -95,6 +95,18 @@ std::optional<Case> confine(const Case& start, const Terms& terms, Random& rando
   return c;
 }
 
+/// An option that no generator draws takes each of the values that a domain lists for it.
+Case with_listed_options(Case c, const Terms& terms, Random& random) {
+  for (const Term& term : terms) {
+    const Key& key = *term.key;
+    if (term.is_declared && term.kind == Term::Kind::one_of && key.role == Key::Role::option &&
+        !key.draw && c.find(key.name) != nullptr && c.value(key.name) == key.fallback) {
+      c.set_number(key.name, random.pick(term.values));
+    }
+  }
+  return c;
+}
+
 /// A value just past the term.
 int64_t beyond(const Term& term, const Case& c, Random& random) {
   const Key& key = *term.key;
@@ -139,11 +151,12 @@ bool Domain::Term::admits(int64_t number) const {
 }
 
 Domain::Domain(const Case& defaults, std::string_view declared, const std::string& usual,
-               const Keys& other_keys)
+               const Keys& other_keys, const std::string& withheld)
     : defaults_(defaults),
       usual_(with_the_rest_of(parse_terms(defaults, defaults.operation().interface.usual).front(),
                               parse_terms(defaults, usual).front())),
-      always_(parse_terms(defaults, defaults.operation().interface.always).front()),
+      always_(
+          parse_terms(defaults, defaults.operation().interface.always + " " + withheld).front()),
       example_(defaults) {
   std::string text(declared);
   if (const size_t at = text.find(kUnchecked); at != std::string::npos) {
@@ -203,7 +216,7 @@ bool Domain::excludes(std::string_view key, int64_t number) const {
 void Domain::steer(Case& c, Random& random) const {
   for (int i = 0; i < kTries; ++i) {
     const Terms& terms = alternatives_[random.between(0, std::ssize(alternatives_) - 1)];
-    const auto inside = confine(c, terms, random);
+    const auto inside = confine(with_listed_options(c, terms, random), terms, random);
     if (!inside) continue;
     c = *inside;
     if (tries_outside_ && random.percent(kOutsidePercent)) step_outside(c, terms, random);

@@ -16,10 +16,10 @@ class Domain {
 
   /// `defaults` has the kernel's keys. A term may also name one of `other_keys`, which then has its
   /// fallback. A term of `usual` holds unless `declared` lists values for its key, and one of the
-  /// operation's usual ones unless either does. Throws InputError if `declared` is malformed or
-  /// admits no case.
+  /// operation's usual ones unless either does. Those of `withheld` always hold. Throws InputError
+  /// if `declared` is malformed or admits no case.
   Domain(const Case& defaults, std::string_view declared, const std::string& usual = "",
-         const Keys& other_keys = {});
+         const Keys& other_keys = {}, const std::string& withheld = "");
 
   [[nodiscard]] const Case& defaults() const { return defaults_; }
 

@@ -43,6 +43,8 @@ struct Questions {
   std::vector<Variant> variants = {{""}};
   /// The first two are tried in every combination, until a case is accepted.
   std::vector<Choice> choices = {};
+  /// Asked only of a kernel that refuses all of `variants`, since another might misread them.
+  std::vector<Variant> rare_variants = {};
 };
 
 /// An argument of a Python function that is no tensor. The function gets it only if it names it.

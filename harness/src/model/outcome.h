@@ -88,6 +88,11 @@ struct Rules {
   std::map<std::string, reference::Arithmetic, std::less<>> arithmetics = {};
   reference::Convention convention = {};
   Promotion promotion = Promotion::waived;
+
+  [[nodiscard]] std::optional<reference::Arithmetic> arithmetic_of(std::string_view output) const {
+    const auto found = arithmetics.find(output);
+    return found != arithmetics.end() ? std::optional(found->second) : std::nullopt;
+  }
 };
 
 /// Runs the kernel on other inputs. If all goes well the verdict is exact, and the outcome holds

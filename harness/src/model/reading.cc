@@ -144,9 +144,8 @@ bool holds_bytes(const StoredTensor& tensor) {
 }
 
 float scale_at(const StoredTensor& tensor, int64_t index) {
-  if (const auto type = tensor.type()) return MatrixView{*type, tensor.data}(0, index);
-  const int code = std::to_integer<int>(tensor.data[index]);
-  return code == 255 ? std::numeric_limits<float>::quiet_NaN() : std::ldexp(1.0F, code - 127);
+  const ElementType type = tensor.type() ? element_type(*tensor.type()) : ElementType::e8m0;
+  return value_at(type, {carrier_of(type), tensor.data}, 0, index);
 }
 
 }  // namespace fp8check::harness

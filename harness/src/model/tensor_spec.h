@@ -24,7 +24,7 @@ enum class Access : uint8_t {
 /// What a call owes one element of an output.
 enum class Duty : uint8_t { defined, must_stay, unspecified };
 
-/// How a Python function gets an input.
+/// How a Python function gets an input or, on request, an output to write into.
 enum class Offer : uint8_t {
   always,      ///< A function that has no use for it may leave it out.
   optional,    ///< None if the case lacks it. A function that leaves it out refuses the others.
@@ -44,6 +44,10 @@ struct ScaleSpec {
 
   /// Of the scales. One for a whole matrix is a scalar, unless the operand has several items.
   [[nodiscard]] Shape shape_for(const Shape& operand) const;
+  /// The one among a matrix's `scales` that covers this element of it.
+  [[nodiscard]] float of_element(const MatrixView& scales, int64_t row, int64_t col) const {
+    return value_at(type, scales, rows == kAll ? 0 : row / rows, cols == kAll ? 0 : col / cols);
+  }
 };
 
 /// Which of the keys NAME.layout, NAME.ld, NAME.stride, NAME.offset and NAME.pad a tensor has. With

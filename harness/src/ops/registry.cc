@@ -7,11 +7,14 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "ops/batched_gemm/batched_gemm.h"
+#include "ops/delayed_quantize/delayed_quantize.h"
+#include "ops/dequantize/dequantize.h"
 #include "ops/fused_quantize/fused_quantize.h"
 #include "ops/gemm/gemm.h"
 #include "ops/grouped_gemm/grouped_gemm.h"
 #include "ops/linear/linear.h"
 #include "ops/quantize/quantize.h"
+#include "ops/routed_gemm/routed_gemm.h"
 
 namespace fp8check::harness {
 
@@ -27,6 +30,9 @@ const std::vector<Module>& all_modules() {
       grouped_gemm_module(),
       silu_mul_quantize_module(),
       rms_norm_quantize_module(),
+      routed_gemm_module(),
+      delayed_quantize_module(),
+      dequantize_module(),
   };
   return modules;
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
+#include <span>
 
 #include "adapters/foreign.h"
 
@@ -10,14 +10,15 @@ namespace fp8check::harness {
 namespace {
 
 /// A domain lifts a usual term by listing values for its key.
-std::string every_choice(const Operation& operation) {
-  const Case defaults(operation);
+std::string every_choice(const Subject& ours) {
   std::string domain;
-  std::istringstream terms(operation.interface.usual);
-  for (std::string term; terms >> term;) {
-    const Key* const key = defaults.find(term.substr(0, term.find('=')));
-    if (key == nullptr || key->choices.empty()) continue;
-    domain += fmt::format("{}={} ", key->name, fmt::join(key->choices, ","));
+  const auto usual = parse_terms(ours.default_case(), ours.operation->interface.usual);
+  for (const Domain::Term& term : usual.front()) {
+    const Key& key = *term.key;
+    if (key.choices.empty() || ours.hints.fixed_keys.contains(key.name)) continue;
+    const auto taken =
+        std::span(key.choices).first(std::min(key.choices.size(), key.counted_choices));
+    domain += fmt::format("{}={} ", key.name, fmt::join(taken, ","));
   }
   return domain;
 }
@@ -33,7 +34,7 @@ Subject as_foreign(const Subject& ours) {
   };
   Subject subject = foreign_subject({.name = ours.name,
                                      .operation = ours.operation,
-                                     .domain = every_choice(*ours.operation),
+                                     .domain = every_choice(ours),
                                      .prepare = prepare});
   subject.runs_on = ours.runs_on;
   return subject;

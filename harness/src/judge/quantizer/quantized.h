@@ -1,6 +1,7 @@
 // What a quantizer was given and what it wrote, whole and as a sample of its groups.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "fp8check/reference/group_scale.h"
@@ -19,6 +20,8 @@ struct QuantizeResult {
   reference::GroupShape group = {};
   bool scale_is_given = false;
   int margin = 0;
+  /// What `scales` views, unless its caller keeps that.
+  std::shared_ptr<const reference::Matrix> widened = {};
 
   [[nodiscard]] reference::ScaleSetting setting() const { return {x.type, out.type, margin}; }
   /// Groups are counted along the rows of `scales`.

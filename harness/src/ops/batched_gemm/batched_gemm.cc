@@ -18,7 +18,7 @@ Keys batch_keys() {
                             flag_key(kSharedScales).sometimes(25, true), accumulation_key(40)});
   keys.insert(keys.begin(),
               size_key(kBatch, 2).one_of({0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 5, 8, 17}));
-  return keys;
+  return with_operand_scales(keys);
 }
 
 std::vector<TensorSpec> batch_tensors(const Case& c) {
@@ -54,34 +54,30 @@ Matrices batch_inputs(const Case& c) {
 Judgement judge_batch_call(const CallResult& result, const Rules& rules) {
   const Case& c = result.spec;
   if (c[kBatch] == 0) return {};
-  ProductResult all{gemm_problem(c, result.inputs), result.outputs.at("out"), c[kBatch]};
   const auto item_of = [&](const MatrixView& items, int64_t index) {
-    const int64_t rows = items.rows / all.batch;
+    const int64_t rows = items.rows / c[kBatch];
     return items.select_rows(index * rows, rows);
   };
-  GemmProblem& first = all.problem;
-  for (MatrixView* view : {&first.a, &first.b, &all.out}) *view = item_of(*view, 0);
-  if (!c[kSharedScales]) {
-    for (int64_t i = 0; i < all.batch; ++i) {
-      all.item_scales.push_back(
-          {item_of(result.inputs.at("scale_a"), i), item_of(result.inputs.at("scale_b"), i)});
-    }
-    first = all.item(0).problem;
+  const auto problem_of = [&](int64_t index) {
+    return gemm_problem(c, result.inputs, [&](std::string_view name, const MatrixView& whole) {
+      return name.starts_with("scale") && c[kSharedScales] ? whole : item_of(whole, index);
+    });
+  };
+  ProductResult all = problem_of(0).with_output(item_of(result.outputs.at("out"), 0));
+  all.batch = c[kBatch];
+  for (int64_t i = 0; i < all.batch && !c[kSharedScales]; ++i) {
+    const OwningProblem item = problem_of(i);
+    all.item_scales.push_back({item.scale_a, item.scale_b});
+    std::ranges::copy(item.converted, back_inserter(all.converted));
   }
-  const auto declared = rules.arithmetics.find("out");
-  return judge_batch(
-      all, declared != rules.arithmetics.end() ? std::optional(declared->second) : std::nullopt,
-      rules.promotion);
+  return judge_batch(all, rules.arithmetic_of("out"), rules.promotion);
 }
 
 Interface batch_interface() {
-  Interface interface = gemm_interface();
-  interface.always.clear();
+  Interface interface = interface_without_a_bias();
   // A function that indexes its scales by item would misread shared ones, and not refuse them.
   interface.usual += " shared_scales=no";
   interface.questions.start += " batch=3";
-  std::erase_if(interface.questions.choices,
-                [](const Questions::Choice& choice) { return choice.key == kBias.name; });
   interface.probes = [](const Domain& domain) {
     return revealing_probes(domain, "out.type=f32",
                             {"", "accumulation=fast", "scaling=row", "scaling=block"});

@@ -33,13 +33,14 @@ Judgement judge_gemm(const CallResult& result, const Rules& rules) {
 }
 
 Operation make_gemm() {
-  Interface interface = gemm_interface();
+  Interface interface = interface_without_a_bias();
   interface.implied = "scale_?.pad=0";
-  interface.always += " bias_scale.offset=0";
+  interface.always = "bias=none,bf16,f16,f32 bias_scale.offset=0";
+  interface.questions.choices.push_back({"bias", {"none", "bf16", "f16", "f32"}});
   return {.name = "gemm",
-          .keys = product_keys({fp8_key(kAType), fp8_key(kBType), product_out_type_key(),
-                                scaling_key(), bias_key(), accumulation_key(40),
-                                flag_key(kRepeats).in_role(Key::Role::harness).counting(0)}),
+          .keys = with_operand_scales(product_keys(
+              {fp8_key(kAType), fp8_key(kBType), product_out_type_key(), scaling_key(), bias_key(),
+               accumulation_key(40), flag_key(kRepeats).in_role(Key::Role::harness).counting(0)})),
           .objection = fast_accumulation_of_blocks,
           .tensors = gemm_tensors,
           .inputs = gemm_inputs,
@@ -69,49 +70,53 @@ std::vector<TensorSpec> gemm_operands(const Case& c, int64_t m) {
                       .follows = type.name};
   };
   std::vector<TensorSpec> tensors{operand("a", kAType, m), operand("b", kBType, c[kN])};
-  const auto [of_a, of_b] = scale_specs(c[kScaling]);
-  TensorSpec scale_a = tensors[0].scaled_by("scale_a", of_a);
-  TensorSpec scale_b = tensors[1].scaled_by("scale_b", of_b);
-  scale_a.freedom = scale_b.freedom = kDenseInAnyLayout;
-  scale_a.follows = kScaling.name;
-  tensors.insert(tensors.end(), {scale_a, scale_b});
+  const ScalePair specs = scale_specs(c);
+  for (const size_t side : {0, 1}) {
+    TensorSpec scales = tensors[side].scaled_by("scale_" + tensors[side].name,
+                                                specs.at(side).value_or(ScaleSpec()));
+    scales.is_present = specs.at(side).has_value();
+    scales.freedom = kDenseInAnyLayout;
+    if (side == 0) scales.follows = kScaling.name;
+    tensors.push_back(std::move(scales));
+  }
   return tensors;
 }
 
 Matrices gemm_operand_values(const Case& c, int64_t m, const Pattern& pattern) {
-  const bool in_blocks = c[kScaling] == Scaling::block;
-  const auto scales = [&](Role role, const ScaleSpec& spec, int64_t rows) {
-    const TensorSpec tensor{.name = "", .shape = spec.shape_for({rows, c[kK]})};
-    return scale_values(pattern, role, tensor.rows(), tensor.cols());
-  };
-  const auto [of_a, of_b] = scale_specs(c[kScaling]);
+  const auto [of_a, of_b] = scale_specs(c);
+  const int64_t depth = scale_depth({of_a, of_b});
   Matrices values;
-  values["a"] = operand_values(pattern, Role::a, c[kAType], m, c[kK], in_blocks);
-  values["b"] = operand_values(pattern, Role::b, c[kBType], c[kN], c[kK], in_blocks);
-  values["scale_a"] = scales(Role::scale_a, of_a, m);
-  values["scale_b"] = scales(Role::scale_b, of_b, c[kN]);
+  values["a"] = operand_values(pattern, Role::a, c[kAType], m, c[kK], depth);
+  values["b"] = operand_values(pattern, Role::b, c[kBType], c[kN], c[kK], depth);
+  if (of_a) values["scale_a"] = operand_scale_values(pattern, Role::scale_a, *of_a, {m, c[kK]});
+  if (of_b) values["scale_b"] = operand_scale_values(pattern, Role::scale_b, *of_b, {c[kN], c[kK]});
   return values;
 }
 
-GemmProblem gemm_problem(const Case& c, const Matrices& inputs) {
-  GemmProblem problem{.a = inputs.at("a"),
-                      .b = inputs.at("b"),
-                      .scale_a = inputs.at("scale_a"),
-                      .scale_b = inputs.at("scale_b"),
-                      .block_scales = c[kScaling] == Scaling::block,
-                      .out_type = c[kOutType]};
+OwningProblem gemm_problem(const Case& c, const Matrices& inputs, const PartOf& part_of) {
+  const auto view = [&](const char* name) {
+    return part_of ? part_of(name, inputs.at(name)) : inputs.at(name).view();
+  };
+  const auto scales = [&](const char* name, const std::optional<ScaleSpec>& spec) {
+    return spec ? std::optional(OperandScales{*spec, view(name)}) : std::nullopt;
+  };
+  GemmProblem problem{.a = view("a"), .b = view("b"), .out_type = c[kOutType]};
   set_epilogue(problem, inputs);
-  return problem;
+  const auto [of_a, of_b] = scale_specs(c);
+  Converted converted = set_scales(problem, scales("scale_a", of_a), scales("scale_b", of_b));
+  return {problem, std::move(converted)};
 }
 
-Interface gemm_interface() {
-  const auto scaling = [](const Case& c) {
-    return to_text(*c.find(kScaling.name), c.value(kScaling.name));
-  };
+Keys with_operand_scales(Keys keys) {
+  std::ranges::copy(operand_scale_keys(), back_inserter(keys));
+  return keys;
+}
+
+Interface interface_without_a_bias() {
   const auto fast = [](const Case& c) { return c[kAccumulation] == Accumulation::fast; };
   return {
-      .always = "bias=none,bf16,f16,f32",
-      .usual = "scales=random,pow2,one out.type=bf16,f16,f32 accumulation=promoted",
+      .usual = "scales=random,pow2,one out.type=bf16,f16,f32 accumulation=promoted " +
+               std::string(kUsualOperandScales),
       .edges = usual_product_edges(),
       .questions = {.start = "m=128 n=256 k=384 values=exact scales=pow2",
                     // With one block of K, block scales have the shapes of others.
@@ -121,12 +126,22 @@ Interface gemm_interface() {
                                 {"a.layout", kLayoutNames},
                                 {"a.type", kFp8TypeNames},
                                 {"b.type", kFp8TypeNames},
-                                {"bias", {"none", "bf16", "f16", "f32"}},
-                                {"accumulation", {"promoted", "fast"}}}},
-      .python_options = {{"scaling", scaling}, {"fast", fast}},
+                                {"accumulation", {"promoted", "fast"}}},
+                    .rare_variants = {{"scaling=row scale_b.per=tensor"},
+                                      {"scaling=row scale_a.per=tensor"},
+                                      {"scaling=block scale_a.per=128x128"},
+                                      {"scaling=block scale_b.per=1x128"},
+                                      {"scaling=block scale_a.per=1x32 scale_b.per=1x32 "
+                                       "scale_a.dtype=e8m0 scale_b.dtype=e8m0"}}},
+      .python_options = {{"scaling", name_of_scaling}, {"fast", fast}},
       .terms_if_named = {{"out_scale", "out.type=bf16,f16,f32,e4m3,e5m2"},
                          {"fast", "accumulation=promoted,fast"}},
       .variant_keys = {"scaling"},
+      .normalize =
+          [](Case& c) {
+            normalize_scaling(c);
+            if (has_block_scales(c)) c.set(kAccumulation, Accumulation::promoted);
+          },
       .probes =
           [](const Domain& domain) {
             return revealing_probes(domain, "out.type=f32 bias=bf16",

@@ -33,10 +33,11 @@ Module gemm_module() {
   return {.operation = &gemm_operation(),
           .subjects =
               [](KernelSource kernels) {
-                const auto dense = std::bind_front(
-                    without_keys, std::set<std::string>{"scale_a.pad", "scale_b.pad"});
-                return std::vector{dense(portable_gemm_subject(kernels)),
-                                   dense(hopper_gemm_subject(kernels)), dense(cublaslt_subject())};
+                std::set<std::string> lacking = operand_scale_key_names();
+                lacking.insert({"scale_a.pad", "scale_b.pad"});
+                const auto usual = std::bind_front(without_keys, lacking);
+                return std::vector{usual(portable_gemm_subject(kernels)),
+                                   usual(hopper_gemm_subject(kernels)), usual(cublaslt_subject())};
               },
           .benchmarks = gemm_benchmarks(),
           .make_peer = [](Trial& ours) { return cublaslt_peer(ours, ours.spec()); },

@@ -13,8 +13,11 @@ namespace {
 
 /// A prime, so that a tile which is taken for another shows, unless it lies 127 tiles away.
 constexpr int64_t kPeriod = 127;
-/// The rows of B share a scale in blocks, so they can repeat only in whole blocks.
-constexpr int64_t kPeriodInBlocks = 5 * reference::kBlock;
+
+/// Rows that share a scale can repeat only in whole blocks.
+int64_t period_under(const std::optional<ScaleSpec>& scales) {
+  return scales && scales->rows > 1 ? 5 * scales->rows : kPeriod;
+}
 
 Matrix with_rows_repeated(const Matrix& corner, int64_t rows) {
   Matrix whole(corner.type(), rows, corner.cols());
@@ -67,8 +70,9 @@ Judgement judge_copy(const CallResult& result, const Rules& rules, int64_t row, 
 
 Case corner_of(const Case& c) {
   Case corner = c;
-  corner.set(kM, std::min(c[kM], kPeriod));
-  corner.set(kN, std::min(c[kN], c[kScaling] == Scaling::block ? kPeriodInBlocks : kPeriod));
+  const auto [of_a, of_b] = scale_specs(c);
+  corner.set(kM, std::min(c[kM], period_under(of_a)));
+  corner.set(kN, std::min(c[kN], period_under(of_b)));
   return corner;
 }
 

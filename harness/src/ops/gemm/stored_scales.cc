@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "model/result_file.h"
+#include "ops/shared/operand_scales.h"
 
 namespace fp8check::harness {
 namespace {
@@ -10,7 +11,6 @@ namespace {
 using reference::ceil_div;
 using reference::kBlock;
 
-constexpr int64_t kAll = ScaleSpec::kAll;
 constexpr std::array<ScaleSpec, 4> kStoredBlocks{
     {{1, kBlock}, {kBlock, kBlock}, {1, 32}, {32, 32}}};
 
@@ -36,27 +36,13 @@ ScaleSpec coverage_of(const std::string& name, const std::optional<StoredTensor>
               is_transposed ? wanted + ". If it is transposed, pass --transpose " + name : wanted);
 }
 
-/// The scales of `operand` as the reference takes them: one for each of `wanted`, which is no
-/// larger than what they cover.
-MatrixView spread_over(const MatrixView& operand, const std::optional<StoredTensor>& scales,
-                       const ScaleSpec& covers, const ScaleSpec& wanted, ProductResult& owner) {
-  const auto count = [](int64_t size, int64_t side) {
-    return side == kAll ? 1 : ceil_div(size, side);
-  };
-  const auto place = [](int64_t first, int64_t side) { return side == kAll ? 0 : first / side; };
-  const int64_t rows = count(operand.rows, wanted.rows);
-  const int64_t cols = count(operand.cols, wanted.cols);
-  if (scales && scales->type() && covers.rows == wanted.rows && covers.cols == wanted.cols)
-    return as_matrix(*scales, rows, cols);
-  Matrix spread(Type::f32, rows, cols);
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t first = place(row * wanted.rows, covers.rows) * count(operand.cols, covers.cols);
-    for (int64_t col = 0; col < cols; ++col) {
-      spread.set(row, col,
-                 scales ? scale_at(*scales, first + place(col * wanted.cols, covers.cols)) : 1);
-    }
-  }
-  return *owner.converted.emplace_back(std::make_shared<Matrix>(std::move(spread)));
+std::optional<OperandScales> viewed_as(ScaleSpec spec, const std::optional<StoredTensor>& scales,
+                                       const MatrixView& operand) {
+  if (!scales) return std::nullopt;
+  spec.type = scales->type() ? element_type(*scales->type()) : ElementType::e8m0;
+  const TensorSpec tensor{.name = "", .shape = spec.shape_for({operand.rows, operand.cols})};
+  return OperandScales{
+      spec, {carrier_of(spec.type), scales->data, tensor.rows(), tensor.cols(), tensor.cols(), 1}};
 }
 
 }  // namespace
@@ -79,19 +65,8 @@ void set_scales(ProductResult& result, const std::optional<StoredTensor>& scale_
     of_a = coverage_of("scale_a", scale_a, problem.a);
     of_b = coverage_of("scale_b", scale_b, problem.b);
   }
-
-  problem.block_scales = of_a.cols != kAll || of_b.cols != kAll;
-  if (!problem.block_scales) {
-    if (scale_a) problem.scale_a = spread_over(problem.a, scale_a, of_a, of_a, result);
-    if (scale_b) problem.scale_b = spread_over(problem.b, scale_b, of_b, of_b, result);
-    return;
-  }
-  const auto or_a_block = [](int64_t side) { return side == kAll ? kBlock : side; };
-  problem.block_depth = std::min(or_a_block(of_a.cols), or_a_block(of_b.cols));
-  problem.block_width = or_a_block(of_b.rows);
-  problem.scale_a = spread_over(problem.a, scale_a, of_a, {1, problem.block_depth}, result);
-  problem.scale_b =
-      spread_over(problem.b, scale_b, of_b, {problem.block_width, problem.block_depth}, result);
+  result.converted =
+      set_scales(problem, viewed_as(of_a, scale_a, problem.a), viewed_as(of_b, scale_b, problem.b));
 }
 
 }  // namespace fp8check::harness

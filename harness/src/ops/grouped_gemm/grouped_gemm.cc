@@ -70,25 +70,25 @@ Keys grouped_keys() {
     const int64_t largest = std::ranges::max(c[kGroupM]);
     return is_masked(c) ? random.pick<int64_t>({0, 1, 16, round_up(largest, 128) - largest}) : 0;
   };
-  return {list_key(kGroupM, 0, kMaxGroupRows)
-              .in_role(Key::Role::size)
-              .by_default({16, 16})
-              .only_in_a_tensor()
-              .drawn(draw_group_sizes),
-          size_key(kN, 16),
-          size_key(kK, 32),
-          choice_key(kGrouping, {"offsets", "masked"}).sometimes(50, Grouping::masked),
-          number_key(kSpareM, 0, kMaxGroupRows).only_in_a_tensor().drawn(draw_spare),
-          fp8_key(kAType),
-          fp8_key(kBType),
-          product_out_type_key(),
-          scaling_key(),
-          accumulation_key(40)};
+  return with_operand_scales(
+      {list_key(kGroupM, 0, kMaxGroupRows)
+           .in_role(Key::Role::size)
+           .by_default({16, 16})
+           .only_in_a_tensor()
+           .drawn(draw_group_sizes),
+       size_key(kN, 16), size_key(kK, 32),
+       choice_key(kGrouping, {"offsets", "masked"}).sometimes(50, Grouping::masked),
+       number_key(kSpareM, 0, kMaxGroupRows).only_in_a_tensor().drawn(draw_spare), fp8_key(kAType),
+       fp8_key(kBType), product_out_type_key(), scaling_key(), accumulation_key(40)});
 }
 
 Objection grouped_objection(const Case& c) {
   if (std::ssize(c[kGroupM]) > kMaxGroups) {
     return fmt::format("group_m lists more than the limit of {} groups", kMaxGroups);
+  }
+  if (const auto of_a = scale_specs(c)[0]; of_a && of_a->rows > 1 && !is_masked(c)) {
+    return "grouping=offsets takes no scale_a that covers several rows, as a block would span "
+           "groups";
   }
   return fast_accumulation_of_blocks(c);
 }
@@ -151,39 +151,32 @@ Matrices grouped_inputs(const Case& c) {
 Judgement judge_grouped_call(const CallResult& result, const Rules& rules) {
   const Case& c = result.spec;
   const Value sizes = c[kGroupM];
-  const GemmProblem all = gemm_problem(c, result.inputs);
-  const auto item_of = [&](const MatrixView& items, int64_t group) {
-    const int64_t rows = items.rows / std::ssize(sizes);
-    return items.select_rows(group * rows, rows);
-  };
+  const bool has_one_scale_a = scale_specs(c)[0].value_or(ScaleSpec()).rows == ScaleSpec::kAll;
   std::vector<GroupResult> groups;
   for (int64_t group = 0, first = 0; group < std::ssize(sizes); first += sizes[group++]) {
-    ProductResult whole{all, result.outputs.at("out")};
-    GemmProblem& problem = whole.problem;
-    std::vector<MatrixView*> by_item{&problem.b, &problem.scale_b.value()};
-    if (is_masked(c))
-      by_item.insert(by_item.end(), {&problem.a, &problem.scale_a.value(), &whole.out});
-    for (MatrixView* view : by_item) *view = item_of(*view, group);
-    const int64_t first_row = is_masked(c) ? 0 : first;
-    groups.push_back({whole.select_rows(first_row, sizes[group]), first_row});
+    const PartOf part_of = [&](std::string_view name, const MatrixView& whole) {
+      const int64_t rows = whole.rows / std::ssize(sizes);
+      if (is_masked(c) || name.ends_with('b')) return whole.select_rows(group * rows, rows);
+      return name == "scale_a" && has_one_scale_a ? whole : whole.select_rows(first, sizes[group]);
+    };
+    const ProductResult item = gemm_problem(c, result.inputs, part_of)
+                                   .with_output(part_of("out", result.outputs.at("out")));
+    groups.push_back({item.select_rows(0, sizes[group]), rows_from(is_masked(c) ? 0 : first)});
   }
-  const auto declared = rules.arithmetics.find("out");
-  return judge_groups(
-      groups, declared != rules.arithmetics.end() ? std::optional(declared->second) : std::nullopt,
-      rules.promotion, result.purpose);
+  return judge_groups(groups, rules.arithmetic_of("out"), rules.promotion, result.purpose);
 }
 
 Interface grouped_interface() {
-  Interface interface = gemm_interface();
-  interface.always.clear();
+  Interface interface = interface_without_a_bias();
   interface.edges["group_m"] = interface.edges.extract("m").mapped();
   Questions& questions = interface.questions;
   questions.start = "group_m=128,256,128 n=640 k=384 values=exact scales=pow2";
-  std::erase_if(questions.choices,
-                [](const Questions::Choice& choice) { return choice.key == kBias.name; });
-  for (const Questions::Variant& variant : std::exchange(questions.variants, {})) {
-    for (const char* grouping : {"grouping=offsets ", "grouping=masked "}) {
-      questions.variants.push_back({grouping + variant.settings, variant.further_terms});
+  for (std::vector<Questions::Variant>* variants :
+       {&questions.variants, &questions.rare_variants}) {
+    for (const Questions::Variant& variant : std::exchange(*variants, {})) {
+      for (const char* grouping : {"grouping=offsets ", "grouping=masked "}) {
+        variants->push_back({grouping + variant.settings, variant.further_terms});
+      }
     }
   }
   interface.variant_keys.emplace_back(kGrouping.name);

@@ -92,8 +92,8 @@ Diagnosis diagnose_wrong_group(Groups groups, int64_t own) {
 
 Judgement naming_the_group(Judgement judgement, Groups groups, int64_t index) {
   const GroupResult& group = groups[index];
-  judgement.detail.insert(0, fmt::format("In group {} of {}, whose rows are counted from {}:\n",
-                                         index, groups.size(), group.first_row));
+  judgement.detail.insert(
+      0, fmt::format("In group {} of {}, whose rows are {}:\n", index, groups.size(), group.rows));
   for (ErrorMap& map : judgement.maps) map.tensor = fmt::format("group {} of out", index);
   if (judgement.verdict != Verdict::wrong) return judgement;
   if (const Diagnosis found = diagnose_wrong_group(groups, index)) {

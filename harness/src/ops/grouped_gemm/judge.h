@@ -12,8 +12,11 @@ inline constexpr int64_t kMaxGroups = 4096;
 
 struct GroupResult {
   ProductResult product;  ///< It may have no rows.
-  int64_t first_row = 0;  ///< In `out`, or in the group's own item of it.
+  std::string rows;       ///< Where they lie in `out`. It follows "whose rows are".
 };
+
+/// For consecutive rows, in `out` or in the group's own item of it.
+inline std::string rows_from(int64_t first) { return "counted from " + std::to_string(first); }
 
 Judgement judge_groups(std::span<const GroupResult> groups,
                        const std::optional<Arithmetic>& declared,

@@ -72,10 +72,9 @@ std::optional<StoredResult> read_stored_groups(const Safetensors& file,
     }
     if (declared) validate(whole.problem, *declared);
     ProductResult product = whole.select_rows(first, ends[group] - first);
-    product.converted = whole.converted;
     product.stands_alone = true;
     stored.elements += product.elements();
-    groups.push_back({product, first});
+    groups.push_back({product, rows_from(first)});
     if (group > 0) continue;
     stored.description = fmt::format("{} {}, {}", counted(std::ssize(ends), "group"),
                                      is_masked ? "with counts" : "by offsets", describe(whole));

@@ -47,8 +47,8 @@ constexpr std::array kSmallerShapes{"rows=1 cols=256", "rows=16 cols=128", "rows
 /// A kernel for other types, or another kind of scale, is often other code.
 std::string kind_of(const Case& c) {
   if (!casts(c)) return std::string(name_of(c[kXType]));
-  return fmt::format("{} {} {}", name_of(c[kXType]), name_of(c[kOutType]),
-                     static_cast<int>(scale_mode(c)));
+  return fmt::format("{} {} {} {}", name_of(c[kXType]), name_of(c[kOutType]),
+                     static_cast<int>(scale_mode(c)), group_shape(c).cols);
 }
 
 bool is_inside(const Domain& domain, const Case& c) { return domain.terms_broken_by(c).empty(); }
@@ -68,11 +68,14 @@ std::optional<Case> case_like(const Domain& domain, const Case& kind, const char
 /// One for each kind that the domain has. F32 comes first, since its steps are the finest.
 std::vector<Case> cases_of_each_kind(const Domain& domain) {
   const Case& defaults = domain.defaults();
+  const Questions& questions = defaults.operation().interface.questions;
+  std::vector<Questions::Variant> variants = questions.variants;
+  std::ranges::copy(questions.rare_variants, back_inserter(variants));
   std::vector<Case> cases;
   for (const Type input : {Type::f32, Type::bf16, Type::f16}) {
     for (const Type fp8 : {Type::e4m3, Type::e5m2}) {
       if (!casts(defaults) && fp8 != Type::e4m3) continue;
-      for (const Questions::Variant& variant : defaults.operation().interface.questions.variants) {
+      for (const Questions::Variant& variant : variants) {
         Case kind = with_settings(defaults, variant.settings);
         kind.set(kXType, input);
         if (casts(kind)) kind.set(kOutType, fp8);

@@ -1,30 +1,82 @@
 #include "ops/quantize/judge.h"
 
+#include <fmt/core.h>
+
 #include "judge/judge_tensor.h"
 #include "ops/quantize/ignored_strides.h"
 
 namespace fp8check::harness {
+namespace {
+
+/// As [rows,cols], whichever way they were stored.
+MatrixView codes_in(const CallResult& result) {
+  return result.outputs.contains("out") ? result.outputs.at("out")
+                                        : result.outputs.at("transposed").transposed();
+}
+
+/// A GEMM multiplies the padding by zeros, which does not cancel a NaN.
+Judgement judge_padding(const CallResult& result, const MatrixView& unpadded) {
+  const MatrixView& padded = result.outputs.at("scale");
+  const ElementType type = element_type(result.spec[kScaleType]);
+  for (int64_t row = 0; row < padded.rows; ++row) {
+    for (int64_t col = row < unpadded.rows ? unpadded.cols : 0; col < padded.cols; ++col) {
+      const float value = value_at(type, padded, row, col);
+      if (std::isfinite(value)) continue;
+      return {.verdict = Verdict::wrong,
+              .detail = fmt::format("scale[{},{}] is {}, in the padding around its {} x {} scales, "
+                                    "which must be filled with finite values\n",
+                                    row, col, value, unpadded.rows, unpadded.cols),
+              .fault = "padding"};
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 QuantizeResult quantize_result_of(const CallResult& result) {
   const Case& c = result.spec;
   const bool is_given = scale_mode(c) == kernels::ScaleMode::given;
-  return {.x = result.inputs.at("x"),
-          .out = result.outputs.at("out"),
-          .scales = is_given ? result.inputs.at("scale").view() : result.outputs.at("scale"),
-          .group = group_shape(c),
-          .scale_is_given = is_given,
-          .margin = c[kMargin]};
+  const reference::GroupShape group = group_shape(c);
+  const MatrixView stored =
+      is_given ? result.inputs.at("scale").view() : result.outputs.at("scale");
+  const TensorSpec unpadded{
+      .name = "", .shape = ScaleSpec{group.rows, group.cols}.shape_for({c[kRows], c[kCols]})};
+  const auto scales = std::make_shared<Matrix>(Type::f32, unpadded.rows(), unpadded.cols());
+  const ElementType type = element_type(c[kScaleType]);
+  for (int64_t row = 0; row < scales->rows(); ++row) {
+    for (int64_t col = 0; col < scales->cols(); ++col) {
+      // The bits of a NaN tell whether it is the poison.
+      scales->set_bits(row, col,
+                       type == ElementType::f32
+                           ? stored.bits(row, col)
+                           : encode(Type::f32, value_at(type, stored, row, col)));
+    }
+  }
+  return {result.inputs.at("x"), codes_in(result), *scales, group, is_given, c[kMargin], scales};
 }
 
 Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& rules) {
   const Matrices expected = expected_outputs(result.spec, result.inputs, rules.convention);
+  // A guessed convention leaves some room, which a second copy of the codes must use alike.
+  const bool has_out = result.outputs.contains("out");
+  const bool judges_values = has_out || rules.is_a_guess;
   Judgement of_the_rest;
   bool has_wrong_values = false;
   for (const auto& [name, actual] : result.outputs) {
-    const MatrixView wanted =
-        name == "transposed" ? expected.at("out").view().transposed() : expected.at(name).view();
-    const Judgement one = judge_tensor(name, wanted, actual);
-    if (result.outputs.contains("out") && (name == "out" || name == "scale")) {
+    Judgement one;
+    if (name == "scale") {
+      const QuantizeResult values = quantize_result_of(result);
+      one = judge_tensor(name, expected.at(name), values.scales);
+      combine(of_the_rest, judge_padding(result, values.scales));
+    } else if (name == "transposed") {
+      const MatrixView codes =
+          has_out && rules.is_a_guess ? codes_in(result) : expected.at("out").view();
+      one = judge_tensor(name, codes.transposed(), actual);
+    } else {
+      one = judge_tensor(name, expected.at(name), actual);
+    }
+    if (judges_values && (name == (has_out ? "out" : "transposed") || name == "scale")) {
       has_wrong_values |= one.verdict != Verdict::exact;
     } else {
       combine(of_the_rest, one);
@@ -36,10 +88,11 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
       expected.contains("state") ? delayed_state_in(expected.at("state")).used_scale : 1);
   const QuantizeResult values =
       expected.contains("state")
-          ? QuantizeResult{result.inputs.at("x"), result.outputs.at("out"), delayed_scale, {}, true}
+          ? QuantizeResult{result.inputs.at("x"), codes_in(result), delayed_scale, {}, true}
           : quantize_result_of(result);
   Judgement judgement = judge_quantized(values, rules);
-  if (judgement.verdict == Verdict::wrong) {
+  if (!has_out) judgement.detail.insert(0, "with `transposed` read back as `out`, ");
+  if (judgement.verdict == Verdict::wrong && has_out) {
     const std::string stride = diagnose_strides(result.spec, values, rules.convention);
     if (!stride.empty()) judgement.diagnosis = stride;
   }

@@ -1,5 +1,6 @@
 #include "ops/quantize/quantize.h"
 
+#include "model/generate.h"
 #include "ops/quantize/interface.h"
 #include "ops/quantize/judge.h"
 #include "ops/quantize/result_file.h"
@@ -13,6 +14,7 @@ using kernels::DelayedState;
 using kernels::ScaleMode;
 
 constexpr int kUsualHistory = 16;
+constexpr int64_t kMaxMultiple = 1024;
 constexpr int64_t kStateWords = sizeof(DelayedState) / sizeof(float);
 
 bool is_delayed(const Case& c) { return c[kScaleSource] == ScaleSource::delayed; }
@@ -35,10 +37,6 @@ Keys quantize_keys() {
     if (!random.percent(35)) return Transpose::none;
     return random.percent(75) ? Transpose::also : Transpose::only;
   };
-  const auto draw_block = [](const Case& c, Random& random) {
-    return c[kScaling] == Scaling::block && random.percent(50) ? BlockShape::square_of_128
-                                                               : BlockShape::row_of_128;
-  };
   const auto draw_source = [](const Case& c, Random& random) {
     using enum ScaleSource;
     return c[kScaling] == Scaling::tensor ? random.pick({given, current, delayed}) : given;
@@ -58,7 +56,7 @@ Keys quantize_keys() {
       keys.end(),
       {type_key(kOutType).by_default(Type::e4m3).sometimes(40, Type::e5m2),
        choice_key(kTranspose, {"none", "also", "only"}).drawn(draw_transpose), scaling_key(),
-       choice_key(kBlockShape, {"1x128", "128x128"}).drawn(draw_block),
+       block_shape_key(),
        choice_key(kScaleSource, {"given", "current", "delayed"}).drawn(draw_source),
        number_key(kMargin, -kernels::kMaxMargin, kernels::kMaxMargin)
            .one_of({0, 0, 0, 1, 2, -1, 9}),
@@ -69,7 +67,9 @@ Keys quantize_keys() {
        choice_key(kWarmStart, {"no", "idle", "needed"})
            .drawn(if_delayed<WarmStart>(
                {WarmStart::no, WarmStart::no, WarmStart::idle, WarmStart::needed})),
-       amax_key().drawn(draw_amax)});
+       amax_key().drawn(draw_amax), scale_type_key(kScaleType),
+       number_key(kScaleRowMultiple, 1, kMaxMultiple).by_default(1),
+       number_key(kScaleColMultiple, 1, kMaxMultiple).by_default(1)});
   return keys;
 }
 
@@ -82,6 +82,10 @@ Objection amax_objection(const Case& c) {
 Objection quantize_objection(const Case& c) {
   if (!is_fp8(c[kOutType])) return "out.type must be e4m3 or e5m2";
   if (is_delayed(c) && c[kScaling] != Scaling::tensor) return "scale=delayed needs scaling=tensor";
+  if (c[kScaling] == Scaling::tensor &&
+      (c[kScaleType] != ScaleType::f32 || c[kScaleRowMultiple] * c[kScaleColMultiple] != 1)) {
+    return "scaling=tensor has one F32 scale, with no padding";
+  }
   return amax_objection(c);
 }
 
@@ -107,9 +111,15 @@ std::vector<TensorSpec> quantize_tensors(const Case& c) {
   };
   add_codes("out", {c[kRows], c[kCols]}, c[kTranspose] != Transpose::only, kOutType.name);
   add_codes("transposed", {c[kCols], c[kRows]}, c[kTranspose] != Transpose::none, kTranspose.name);
+  tensors.back().offer = Offer::on_request;
 
   const auto [rows, cols] = group_shape(c);
-  TensorSpec& scale = tensors.emplace_back(tensors.front().scaled_by("scale", {rows, cols}));
+  TensorSpec& scale = tensors.emplace_back(
+      tensors.front().scaled_by("scale", {rows, cols, element_type(c[kScaleType])}));
+  if (!scale.shape.empty()) {
+    scale.shape = {round_up(scale.rows(), c[kScaleRowMultiple]),
+                   round_up(scale.cols(), c[kScaleColMultiple])};
+  }
   scale.access = mode == ScaleMode::given ? Access::input : Access::output;
   scale.is_present = mode != ScaleMode::delayed;
   scale.freedom = kPaddedInAnyLayout;
@@ -211,21 +221,28 @@ const Operation& amax_operation() {
   return operation;
 }
 
+KeyPtr block_shape_key() {
+  return choice_key(kBlockShape, {"1x128", "128x128", "1x32", "32x32"})
+      .counting(2)
+      .drawn([](const Case& c, Random& random) {
+        return c[kScaling] == Scaling::block && random.percent(50) ? BlockShape::square_of_128
+                                                                   : BlockShape::row_of_128;
+      });
+}
+
 ScaleMode scale_mode(const Case& c) {
   if (c[kScaling] == Scaling::row) return ScaleMode::row;
   if (c[kScaling] == Scaling::block) {
-    return c[kBlockShape] == BlockShape::square_of_128 ? ScaleMode::block_128x128
-                                                       : ScaleMode::block_1x128;
+    return group_shape(c).rows > 1 ? ScaleMode::block_128x128 : ScaleMode::block_1x128;
   }
   constexpr std::array kModes{ScaleMode::given, ScaleMode::tensor, ScaleMode::delayed};
   return kModes.at(c.number(kScaleSource.name));
 }
 
 reference::GroupShape group_shape(const Case& c) {
-  const ScaleMode mode = scale_mode(c);
-  if (mode == ScaleMode::block_128x128) return {reference::kBlock, reference::kBlock};
-  if (mode == ScaleMode::block_1x128) return {1, reference::kBlock};
-  return {mode == ScaleMode::row ? 1 : ScaleSpec::kAll};
+  if (c[kScaling] != Scaling::block) return {c[kScaling] == Scaling::row ? 1 : ScaleSpec::kAll};
+  constexpr std::array<reference::GroupShape, 4> kBlocks{{{1, 128}, {128, 128}, {1, 32}, {32, 32}}};
+  return kBlocks.at(c.number(kBlockShape.name));
 }
 
 Matrices quantize_inputs(const Case& c, float scale) {

@@ -9,7 +9,7 @@
 namespace fp8check::harness {
 
 enum class ScaleSource : uint8_t { given, current, delayed };
-enum class BlockShape : uint8_t { row_of_128, square_of_128 };
+enum class BlockShape : uint8_t { row_of_128, square_of_128, row_of_32, square_of_32 };
 /// `needed` finds the delayed scale at its floor, and `idle` does not.
 enum class WarmStart : uint8_t { no, idle, needed };
 enum class Transpose : uint8_t { none, also, only };
@@ -24,14 +24,24 @@ inline constexpr KeyName<int> kMargin{"margin"};
 inline constexpr KeyName<int> kHistory{"history"};
 inline constexpr KeyName<uint32_t> kPosition{"position"};
 inline constexpr KeyName<WarmStart> kWarmStart{"warm_start"};
+inline constexpr KeyName<ScaleType> kScaleType{"scale.dtype"};
+/// The tensor of scales has its sides rounded up to these, and the kernel fills that padding.
+inline constexpr KeyName<int64_t> kScaleRowMultiple{"scale.row_multiple"};
+inline constexpr KeyName<int64_t> kScaleColMultiple{"scale.col_multiple"};
+
+inline constexpr const char* kUsualQuantizerOutputs =
+    "transpose=none block=1x128,128x128 scale.dtype=f32 scale.*_multiple=1";
 
 const Operation& quantize_operation();
 const Operation& amax_operation();
 Module quantize_module();
 Module amax_module();
 
+/// Only a domain makes cases have blocks of 32.
+KeyPtr block_shape_key();
+
 inline bool casts(const Case& c) { return &c.operation() == &quantize_operation(); }
-/// Of a quantize case.
+/// Of a quantize case. Blocks of 32 count as those of 128.
 kernels::ScaleMode scale_mode(const Case& c);
 reference::GroupShape group_shape(const Case& c);
 

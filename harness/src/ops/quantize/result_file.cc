@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "base/errors.h"
 #include "base/text.h"
 #include "judge/quantizer/habits.h"
@@ -108,14 +106,7 @@ Matrix widened_scales(const StoredTensor& tensor) {
                     in_quotes(tensor.dtype)));
   }
   Matrix scales(Type::f32, 1, tensor.elements());
-  for (int64_t i = 0; i < scales.cols(); ++i) {
-    if (is_e8m0) {
-      const int code = static_cast<int>(tensor.data[i]);
-      scales.set(0, i, code == 0xFF ? NAN : std::ldexp(1.0F, code - 127));
-    } else {
-      scales.set(0, i, as_matrix(tensor, 1, scales.cols())(0, i));
-    }
-  }
+  for (int64_t i = 0; i < scales.cols(); ++i) scales.set(0, i, scale_at(tensor, i));
   return scales;
 }
 

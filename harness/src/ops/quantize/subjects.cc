@@ -97,7 +97,7 @@ Subject quantize_subject(KernelSource kernels) {
   for (const char* name : kKernelNames) paths.push_back({"kernel", name});
   paths.insert(paths.end(), {input_path(true), input_path(false)});
   return without_keys(
-      {"x.layout", "scale.pad"},
+      {"x.layout", "scale.pad", "scale.dtype", "scale.row_multiple", "scale.col_multiple"},
       {.name = "quantize",
        .summary = "quantize with amax: given, current, delayed, row and block scales",
        .operation = &quantize_operation(),
@@ -105,6 +105,9 @@ Subject quantize_subject(KernelSource kernels) {
        .hints = {our_elementwise_edges(), steer_quantize},
        .paths = paths,
        .prepare = [kernels](const Call& call) {
+         if (group_shape(call.spec).cols == 32) {
+           return Prepared::ending_with(LaunchStatus::refused("it has no blocks of 32"));
+         }
          return prepare_reporting(kernels(call.device.is_gpu).quantize, quantize_args(call), call);
        }});
 }

@@ -15,6 +15,8 @@ KeyPtr scaling_key() {
       .one_of({Scaling::tensor, Scaling::tensor, Scaling::row, Scaling::block});
 }
 
+KeyPtr scale_type_key(KeyName<ScaleType> name) { return choice_key(name, {"f32", "bf16", "e8m0"}); }
+
 KeyMaker<AmaxSlot> amax_key() { return choice_key(kAmax, {"overwrite", "accumulate", "none"}); }
 
 }  // namespace fp8check::harness

@@ -10,6 +10,12 @@ using kernels::Accumulation;
 using kernels::Scaling;
 
 enum class AmaxSlot : uint8_t { overwrite, accumulate, none };
+enum class ScaleType : uint8_t { f32, bf16, e8m0 };
+
+constexpr ElementType element_type(ScaleType type) {
+  return std::array{ElementType::f32, ElementType::bf16, ElementType::e8m0}.at(
+      static_cast<size_t>(type));
+}
 
 inline constexpr KeyName<Type> kOutType{"out.type"};
 inline constexpr KeyName<Scaling> kScaling{"scaling"};
@@ -19,6 +25,7 @@ inline constexpr KeyName<AmaxSlot> kAmax{"amax"};
 KeyMaker<Type> type_key(KeyName<Type> name);
 KeyMaker<Type> fp8_key(KeyName<Type> name);
 KeyPtr scaling_key();
+KeyPtr scale_type_key(KeyName<ScaleType> name);
 KeyMaker<AmaxSlot> amax_key();
 
 /// For Questions.

@@ -11,10 +11,6 @@ namespace {
 
 using reference::kBlock;
 
-bool has_block_scales(const Case& c) {
-  return c.find(kScaling.name) != nullptr && c[kScaling] == Scaling::block;
-}
-
 bool is_fast(const Case& c) {
   return c.find(kAccumulation.name) != nullptr && c[kAccumulation] == Accumulation::fast;
 }
@@ -68,12 +64,6 @@ std::optional<Type> bias_type(const Case& c) {
   return static_cast<Type>(c.number(kBias.name) - 1);
 }
 
-std::pair<ScaleSpec, ScaleSpec> scale_specs(Scaling scaling) {
-  if (scaling == Scaling::block) return {{1, kBlock}, {kBlock, kBlock}};
-  const ScaleSpec both{scaling == Scaling::row ? 1 : ScaleSpec::kAll};
-  return {both, both};
-}
-
 void add_product_output(std::vector<TensorSpec>& tensors, const Case& c, int64_t m) {
   tensors.push_back({.name = "out",
                      .type = element_type(c[kOutType]),
@@ -121,12 +111,10 @@ double product_work(int64_t m, int64_t n, int64_t k) {
 }
 
 std::string describe_product_probe(const Case& c) {
-  const Key* const scaling = c.find(kScaling.name);
   // Where there are groups, their rows stand for M.
   const Key& rows = c.find(kM.name) != nullptr ? *c.find(kM.name) : *c.operation().keys.front();
   return fmt::format("{}x{}x{}, {} scales{}", to_text(rows, c.value(rows.name)), c[kN], c[kK],
-                     scaling != nullptr ? to_text(*scaling, c.value(kScaling.name)) : "tensor",
-                     is_fast(c) ? ", fast" : "");
+                     name_of_scaling(c), is_fast(c) ? ", fast" : "");
 }
 
 ProbingJudge make_product_judge(const std::shared_ptr<const Domain>& domain,
@@ -136,7 +124,8 @@ ProbingJudge make_product_judge(const std::shared_ptr<const Domain>& domain,
   return [domain, declared](const CallResult& result, const Rerun& /*rerun*/) {
     Rules rules;
     // Block scales need a promotion in each block, so any other is meant for other cases.
-    if (declared && (takes_block_scales(*declared) || !has_block_scales(result.spec))) {
+    const int64_t depth = scale_depth(scale_specs(result.spec));
+    if (declared && (depth == 0 || takes_block_scales(*declared, depth))) {
       for (const auto& [name, values] : result.outputs) rules.arithmetics[name] = *declared;
     }
     if (!is_fast(result.spec)) {

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "fp8check/reference/gemm.h"
-#include "ops/shared/keys.h"
-#include "ops/shared/values.h"
+#include "ops/shared/operand_scales.h"
 
 namespace fp8check::harness {
 
@@ -28,9 +27,6 @@ Objection fast_accumulation_of_blocks(const Case& c);
 
 /// Nothing if the case has no bias, or no such key.
 std::optional<Type> bias_type(const Case& c);
-
-/// The scales of `a` and of `b` that `scaling` stands for.
-std::pair<ScaleSpec, ScaleSpec> scale_specs(Scaling scaling);
 
 /// `out`, with `out_scale` if it is FP8.
 void add_product_output(std::vector<TensorSpec>& tensors, const Case& c, int64_t m);

@@ -50,7 +50,7 @@ uint32_t special_code(Random& random, Type type) {
 /// Small products, and in each row of A one large product that a later one cancels. While the large
 /// one is in an accumulator, the small ones lose bits. How many, and over which stretch of K, tells
 /// the instruction, the promotion and the slices, even through a 16-bit output.
-float revealing_element(Role role, int64_t depth, bool has_block_scales, const Random& row,
+float revealing_element(Role role, int64_t depth, int64_t scale_depth, const Random& row,
                         int64_t k) {
   constexpr int64_t kPeriod = 16;
   constexpr int64_t kOpens = 0;
@@ -65,7 +65,7 @@ float revealing_element(Role role, int64_t depth, bool has_block_scales, const R
   const int64_t opens = of_row.between(0, periods - 1);
   int64_t last = std::min(periods - 1, opens + (int64_t{1} << of_row.between(0, 10)));
   // Under different block scales, the two would not cancel.
-  if (has_block_scales) last = std::min(last, opens | (128 / kPeriod - 1));
+  if (scale_depth != 0) last = std::min(last, opens | (scale_depth / kPeriod - 1));
   const int64_t closes = of_row.between(opens, last);
   const bool is_large = k == opens * kPeriod + kOpens || k == closes * kPeriod + kCloses;
   return is_large ? power_of_two(of_row, -2, 8) : 0;
@@ -196,10 +196,10 @@ Pattern Pattern::fork(uint64_t label) const {
 }
 
 Matrix operand_values(const Pattern& pattern, Role role, Type type, int64_t rows, int64_t k,
-                      bool has_block_scales) {
+                      int64_t scale_depth) {
   return fill(type, rows, k, stream_for(pattern, role), [&](const Random& row, int64_t col) {
     return pattern.values == Values::revealing
-               ? encode(type, revealing_element(role, k, has_block_scales, row, col))
+               ? encode(type, revealing_element(role, k, scale_depth, row, col))
                : operand_element(pattern, role, type, row, col);
   });
 }

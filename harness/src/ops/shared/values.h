@@ -34,9 +34,10 @@ struct Pattern {
   [[nodiscard]] Pattern fork(uint64_t label) const;
 };
 
-/// Operand `a` or `b` of a product.
+/// Operand `a` or `b` of a product. `scale_depth` values of K share their scales, or all if it is
+/// 0.
 Matrix operand_values(const Pattern& pattern, Role role, Type type, int64_t rows, int64_t k,
-                      bool has_block_scales = false);
+                      int64_t scale_depth = 0);
 Matrix scale_values(const Pattern& pattern, Role role, int64_t rows = 1, int64_t cols = 1);
 Matrix bias_values(const Pattern& pattern, Type type, int64_t length);
 

@@ -1,0 +1,97 @@
+"""MX blocks, E8M0 and padded scales, a transposed copy, and the way back."""
+
+import functools
+
+import pytest
+import torch
+from support import E4M3
+from torch.nn.functional import pad
+
+import fp8check
+from fp8check import reference
+
+check = functools.partial(fp8check.check_quantize, device="cpu", cases=60)
+ROWS = "scaling=row unchecked"
+
+
+def to_mx(x, rule="mx"):
+    assert x.shape[1] % 32 == 0
+    values, scales = reference.quantize(x.reshape(-1, 32), None, E4M3, "row", convention=rule)
+    return values.reshape(x.shape), (scales.view(torch.int32) >> 23).to(torch.uint8)
+
+
+def by_rows(x, out_dtype):
+    return reference.quantize(x, None, out_dtype, "row")
+
+
+@pytest.mark.parametrize("rule", ["mx", "mx/mx-ceil"])
+@pytest.mark.parametrize(
+    "domain", [None, "scaling=block block=1x32 scale.dtype=e8m0 out.type=e4m3 cols%32 unchecked"]
+)
+def test_both_mx_rules_are_exact(rule, domain):
+    report = check(functools.partial(to_mx, rule=rule), domain=domain)
+    assert (report.verdict, report.arithmetic) == ("exact", rule), report
+    assert "block=1x32" in report.domain
+    line = "quantize rows=3 cols=64 scaling=block block=1x32 amax=none"
+    assert check(functools.partial(to_mx, rule=rule), cases=None, replay=line).passed
+
+
+def test_an_mx_scale_from_half_of_its_block():
+    def kernel(x):
+        halves = x.clone().unflatten(1, (-1, 32))
+        halves[..., 16:] = 0
+        return to_mx(x)[0], to_mx(halves.flatten(1))[1]
+
+    report = check(kernel)
+    assert report.verdict == "wrong" and "block=1x32" in report.domain, report
+
+
+def test_a_transposed_copy_is_judged():
+    def kernel(x, out_dtype, transposed, rows=None):
+        values, scales = by_rows(x, out_dtype)
+        if transposed is not None:
+            transposed[:, :rows] = values[:rows].T
+        return values, scales
+
+    assert check(kernel).verdict == "exact"
+    assert check(kernel, domain=f"transpose=none,also,only {ROWS}").verdict == "exact"
+    for domain in (None, f"transpose=only {ROWS}"):
+        report = check(functools.partial(kernel, rows=16), domain=domain)
+        assert report.verdict == "wrong" and "transposed" in report.text, report
+        assert report.failing_case.startswith("quantize rows=17 cols=1 "), report
+
+
+def test_the_padding_of_scales_must_be_written():
+    def filled(x, out_dtype):
+        values, scales = by_rows(x, out_dtype)
+        return values, pad(scales, (0, 3, 0, -len(x) % 128))
+
+    def unwritten(x, out_dtype):
+        values, scales = by_rows(x, out_dtype)
+        padded = torch.empty(len(x) + -len(x) % 128, 4)
+        padded[: len(x)] = pad(scales, (0, 3))
+        return values, padded
+
+    domain = f"scale.row_multiple=128 scale.col_multiple=4 {ROWS}"
+    assert check(filled, domain=domain).verdict == "exact"
+    report = check(unwritten, domain=domain)
+    assert report.verdict == "wrong" and "scale[1,0] is" in report.text, report
+
+
+def dequantize(x, scale, out_dtype, scaling, through=torch.float32):
+    wide = torch.exp2(scale.float() - 127) if scale.dtype == torch.uint8 else scale.to(through)
+    if "x" in scaling:
+        rows, cols = map(int, scaling.split("x"))
+        wide = wide.repeat_interleave(rows, 0).repeat_interleave(cols, 1)[: len(x), : x.shape[1]]
+    return (x.float() * wide).to(out_dtype)
+
+
+def test_dequantize_is_exact_under_every_kind_of_scale():
+    fp8check.assert_dequantize(dequantize, "cpu", 100)
+    domain = "scaling=block block=1x32,32x32 scale.dtype=f32,bf16,e8m0"
+    fp8check.assert_dequantize(dequantize, "cpu", 100, domain=domain)
+
+
+def test_a_dequantize_that_rounds_its_scale():
+    report = fp8check.check_dequantize(functools.partial(dequantize, through=torch.bfloat16), "cpu")
+    assert report.verdict == "wrong", report
