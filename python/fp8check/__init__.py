@@ -9,7 +9,6 @@ from types import ModuleType
 
 from . import _core
 from ._checks import (
-    Report,
     assert_amax,
     assert_batched_gemm,
     assert_delayed_quantize,
@@ -32,6 +31,7 @@ from ._checks import (
     check_silu_mul_quantize,
 )
 from ._core import NoGpu
+from ._run_check import Report
 
 __version__: str = _core.version
 __all__ = [

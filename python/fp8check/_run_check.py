@@ -1,0 +1,158 @@
+"""Carries out a check of any operation, and reports on it."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from . import _core
+from ._caller import Caller
+from ._configs import Configs
+from ._setting import Setting
+
+if TYPE_CHECKING:
+    import torch
+
+Function = Callable[..., Any]
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a check found. It is true if it passed, and prints as the whole story."""
+
+    verdict: str  #: "exact", "wrong", "incomplete", "bounded", or "refused" if every case was.
+    passed: bool
+    arithmetic: str | None  #: Of a GEMM; of quantize and amax, the convention. None if none fits.
+    failing_case: str | None  #: A case line, shrunk where that was possible.
+    diagnosis: str | None
+    counts: dict[str, int]  #: Of cases, by verdict.
+    domain: str  #: As declared, or as found.
+    text: str = field(repr=False)
+    #: Each habit that passes but can hurt, with an input and its effect.
+    warnings: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def _exit_code(self) -> int:
+        return 0 if self.passed else 3 if self.verdict == "bounded" else 1
+
+
+def _resolve(device: "torch.device | str | None") -> "torch.device":
+    import torch
+
+    chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if chosen.type == "cpu":
+        return torch.device("cpu")
+    if chosen.type != "cuda":
+        raise ValueError(f"device is {chosen} but must be a CPU or a CUDA device")
+    index = chosen.index or 0
+    if not torch.cuda.is_available() or index >= torch.cuda.device_count():
+        raise _core.NoGpu(f"PyTorch finds no {chosen}")
+    return torch.device("cuda", torch.cuda.current_device() if chosen.index is None else index)
+
+
+def _validated(configs: Configs | None) -> Configs:
+    if configs is None:
+        return []
+    if not isinstance(configs, Sequence) or not all(isinstance(x, Mapping) for x in configs):
+        raise TypeError(f"configs is {configs!r} but must be a list of dicts of keywords")
+    if not 1 <= len(configs) <= _core.max_configs:
+        raise ValueError(f"configs has {len(configs)} but must have 1 to {_core.max_configs}")
+    return [dict(config) for config in configs]
+
+
+def run_check(
+    operation: str,
+    fn: Function,
+    device: "torch.device | str | None",
+    cases: int | None,
+    seed: int,
+    domain: str | None,
+    held_to: str | None,
+    *,
+    name: str | None = None,
+    configs: Configs | None = None,
+    accept_bounded: bool = False,
+    allow_refused: bool = False,
+    strict: bool = False,
+    shapes: Sequence[Sequence[int]] = (),
+    max_work: float | None = None,
+    replay: Path | None = None,
+    isolate: bool = False,
+    timeout: float = 60,
+    sanitize: bool | str | Sequence[str] = False,
+    suppressions: Path | None = None,
+    json: Path | None = None,
+    save: Path | None = None,
+) -> Report:
+    import torch
+
+    from . import _sanitizer
+    from ._kernel import Kernel, name_of
+    from ._workers import Worker, pickled
+
+    if cases is not None and not (isinstance(cases, int) and 1 <= cases <= 10**9):
+        raise ValueError(f"cases is {cases!r} but must be a whole number from 1 to 10**9")
+    if not (isinstance(seed, int) and 0 <= seed < 2**63):
+        raise ValueError(f"seed is {seed!r} but must be a whole number from 0 to 2**63 - 1")
+    if not isinstance(name, str | None):
+        raise TypeError(f"name is {name!r} but must be a string")
+    name = name_of(fn) if name is None else name
+    tools = _sanitizer.tools_in(sanitize)
+    place = _resolve(device or ("cuda" if tools else None))
+    kernel = Kernel(operation, fn, name, place, domain, held_to or "", _validated(configs))
+    caller = Caller(operation, name)
+    if case_to_replay := caller.case_to_replay():
+        replay, json = case_to_replay, None
+    replay, json, save = (os.fspath(path or "") for path in (replay, json, save))
+    options = _core.Options(
+        seed, cases or 0, accept_bounded, replay, json, save, allow_refused, strict
+    )
+    try:
+        options.shapes = [list(shape) for shape in shapes]
+    except TypeError:
+        raise ValueError(f"shapes is {shapes!r} but must list tuples of whole numbers") from None
+    options.max_work = max_work or 0
+
+    setting = Setting(caller.replay_command, timeout=timeout, sanitizer_tools=tools)
+    setting.suppressions = os.fspath(suppressions or "")
+    with contextlib.ExitStack() as stack:
+        setting.error_file = stack.enter_context(caller.error_file())
+        if isolate:
+            setting.start_worker = functools.partial(Worker, pickled(kernel))
+        if tools:
+            _sanitizer.require_gpu(place)
+            setting.sanitized_replay = stack.enter_context(_sanitizer.replay_command(kernel))
+        if place.type == "cuda":
+            stack.enter_context(torch.cuda.device(place))
+        report = _report_of(kernel.open().check(options, setting), domain)
+    if case_to_replay:
+        caller.end(report.text, report._exit_code)
+    return report
+
+
+def _report_of(done: _core.KernelCheck, domain: str | None) -> Report:
+    report = done.report
+    failing_case = report.failing_case.partition(" kernel=")[0]
+    hints = f'Pass replay="{failing_case}" to run that case alone.\n' * bool(failing_case)
+    hints += "Pass isolate=True to have it shrunk in processes of its own.\n" * done.device_lost
+    story, _, last_line = report.text.rstrip("\n").rpartition("\n")
+    return Report(
+        report.verdict,
+        report.passed,
+        report.arithmetic or None,
+        failing_case or None,
+        report.diagnosis or None,
+        {name: getattr(report, name) for name in ("exact", "wrong", "bounded", "refused")},
+        domain or done.found_domain,
+        f"{story}\n{hints}{last_line}\n",
+        report.warnings,
+    )
