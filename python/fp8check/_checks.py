@@ -148,7 +148,7 @@ def check_dequantize(
     domain: str | None = None,
     **options: Any,
 ) -> Report:
-    """Checks `fn(x, scale, out_dtype)`, which returns FP8 x times its scales. See check_quantize."""
+    """Checks `fn(x, scale, out_dtype)`, which multiplies x by its scales. See check_quantize."""
     return run_check("dequantize", fn, device, cases, seed, domain, None, **options)
 
 

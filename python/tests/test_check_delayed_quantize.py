@@ -45,7 +45,9 @@ def test_our_own_recipe_is_exact():
         values, scales, amaxes = torch.empty(x.shape, dtype=out_dtype), torch.ones(len(x)), []
         for step in active.nonzero().flatten().tolist():
             if amaxes:
-                scales[step] = reference.quantize(torch.stack(amaxes[-history:]), None, out_dtype)[1]
+                scales[step] = reference.quantize(torch.stack(amaxes[-history:]), None, out_dtype)[
+                    1
+                ]
             values[step] = reference.quantize(x[step], scales[step], out_dtype)[0]
             amaxes.append(reference.amax(x[step]))
         return values, scales
