@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Scores a default run on mechanical mutants of kernels/, as our own kernels and as a plug-in's. The
-# argument is the seed that samples them. docs/selftest.md has the method.
+# argument is the seed that samples them. docs/mutants.md has the method.
 set -euo pipefail
 # shellcheck source=ci/setup.sh
 source "$(dirname "$0")/setup.sh"

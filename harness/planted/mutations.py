@@ -1,4 +1,4 @@
-"""Finds every place at which a source file can be mutated. See docs/selftest.md.
+"""Finds every place at which a source file can be mutated. See docs/mutants.md.
 
 A mutation only inserts calls of mutation_switch.h, so any number of them fit in one file.
 """

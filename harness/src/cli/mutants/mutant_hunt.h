@@ -1,4 +1,4 @@
-// Gives each mutant the cases of a run, until one catches it. docs/selftest.md has the method.
+// Gives each mutant the cases of a run, until one catches it. docs/mutants.md has the method.
 #pragma once
 
 #include "engine/executor.h"
