@@ -69,7 +69,8 @@ cmake --build "$fetched/build" --target user fp8check | tail -n 1
 main_job "$fetched/build/_deps/fp8check-build/bin/fp8check"
 
 echo "== pip, from a git URL through a wheel"
-TMPDIR=$outside SKBUILD_BUILD_DIR=build CMAKE_ARGS="${options[1]}" \
+# The cache knows the compiler by the name that CMake chose for it, and pip would choose another.
+CXX=${CXX:-c++} TMPDIR=$outside SKBUILD_BUILD_DIR=build CMAKE_ARGS="${options[1]}" \
   "$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
   --wheel-dir wheels "git+$url@under-test"
 "$python" -m pip install --quiet --disable-pip-version-check --no-deps --target site wheels/*.whl

@@ -42,5 +42,7 @@ if(FP8CHECK_BUILD_TESTS)
     ${PROJECT_SOURCE_DIR}/property_tests/compatibility/v1/program.py)
   set_tests_properties(Python Gpu.Python OldProgram.Python PROPERTIES
     ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} LABELS cpu)
+  # The longest test starts first, so that the others run beside it.
+  set_tests_properties(Python PROPERTIES COST 1000)
   set_tests_properties(Gpu.Python PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON)
 endif()
