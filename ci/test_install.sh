@@ -62,6 +62,12 @@ options=(-DFP8CHECK_CUDA="${FP8CHECK_CUDA:-AUTO}" -DFP8CHECK_WERROR="${FP8CHECK_
 echo "== FetchContent from a git URL"
 configure_user -B fetch -DGIT_URL="$url" -DGIT_TAG=under-test "${options[@]}"
 fetched=$outside/fetch/_deps/fp8check-src
+# The cache follows these links, and so finds generated sources where the checkout's build has them.
+mkdir -p "$fetched"/build/_deps/fp8check-build
+for part in emulator harness kernels reference; do
+  mkdir "$fetched/build/$part"
+  ln -s "../../$part" "$fetched/build/_deps/fp8check-build/$part"
+done
 configure_user -B "$fetched/build" -DGIT_URL="$url" -DGIT_TAG=under-test "${options[@]}" \
   -DFETCHCONTENT_SOURCE_DIR_FP8CHECK="$fetched"
 cmake --build "$fetched/build" --target user fp8check | tail -n 1
