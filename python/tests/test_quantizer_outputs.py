@@ -46,6 +46,27 @@ def test_an_mx_scale_from_half_of_its_block():
     assert report.verdict == "wrong" and "block=1x32" in report.domain, report
 
 
+def test_mx_codes_are_open_under_a_nan_scale_and_nowhere_else():
+    def kernel(x, under):
+        values, scales = to_mx(x)
+        values.view(torch.uint8).view(-1, 32)[scales.flatten() == under] = 0x38
+        return values, scales
+
+    assert check(functools.partial(kernel, under=255), cases=200).verdict == "exact"
+    assert check(functools.partial(kernel, under=0), cases=200).verdict == "wrong"
+
+
+def test_a_tiny_block_left_unscaled_is_not_blamed_on_a_rounding():
+    def kernel(x):
+        values, scales = to_mx(x)
+        is_tiny = scales.flatten() == 0
+        values.view(torch.uint8).view(-1, 32)[is_tiny] &= 0x80
+        return values, scales
+
+    report = check(kernel, cases=200)
+    assert report.verdict == "wrong" and "extra rounding" not in report.text, report
+
+
 def test_a_transposed_copy_is_judged():
     def kernel(x, out_dtype, transposed, rows=None):
         values, scales = by_rows(x, out_dtype)

@@ -52,9 +52,11 @@ float without_minus_zero(float x, const GroupScale& scale, ScaleSetting types) {
   return rounded_to(types.fp8, value) == 0 ? 0 : value;
 }
 
+float unscaled(float x, const GroupScale& /*scale*/, ScaleSetting /*types*/) { return x; }
+
 constexpr std::string_view kFlushes = "It flushes subnormal FP8 values to zero.";
 
-constexpr std::array<CastFault, 14> kCastFaults{{
+constexpr std::array<CastFault, 15> kCastFaults{{
     {"It rounds ties away from zero, and not to even.", to_one_side<&Neighbours::above, true>},
     {"It rounds ties toward zero, and not to even.", to_one_side<&Neighbours::below, true>},
     {"It rounds toward zero: truncation instead of rounding.",
@@ -70,6 +72,7 @@ constexpr std::array<CastFault, 14> kCastFaults{{
     {"It flushes subnormal inputs to zero.", with_flushed_input},
     {"It gives zero for what should be NaN.", without_nan},
     {"It loses the sign of zero.", without_minus_zero},
+    {"It leaves out the scale.", unscaled},
 }};
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What a quantizer was given and what it wrote, whole and as a sample of its groups.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct QuantizeResult {
   int margin = 0;
   /// What `scales` views, unless its caller keeps that.
   std::shared_ptr<const reference::Matrix> widened = {};
+  bool has_e8m0_scales = false;
 
   [[nodiscard]] reference::ScaleSetting setting() const { return {x.type, out.type, margin}; }
   /// Groups are counted along the rows of `scales`.
@@ -33,7 +35,14 @@ struct QuantizeResult {
   [[nodiscard]] float reported(int64_t index) const {
     return scales(index / scales.cols, index % scales.cols);
   }
+  /// The MX format makes a block NaN by its scale alone, and leaves its codes open.
+  [[nodiscard]] bool has_open_codes(int64_t index) const {
+    return has_e8m0_scales && !scale_is_given && std::isnan(reported(index));
+  }
 };
+
+/// Copies the open codes of `result` into `expected`. Whether the scale is right is judged apart.
+void accept_open_codes(const QuantizeResult& result, reference::Matrix& expected);
 
 /// Some of the elements that share one scale.
 struct Group {

@@ -53,11 +53,21 @@ QuantizeResult quantize_result_of(const CallResult& result) {
                            : encode(Type::f32, value_at(type, stored, row, col)));
     }
   }
-  return {result.inputs.at("x"), codes_in(result), *scales, group, is_given, c[kMargin], scales};
+  return {.x = result.inputs.at("x"),
+          .out = codes_in(result),
+          .scales = *scales,
+          .group = group,
+          .scale_is_given = is_given,
+          .margin = c[kMargin],
+          .widened = scales,
+          .has_e8m0_scales = type == ElementType::e8m0};
 }
 
 Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& rules) {
-  const Matrices expected = expected_outputs(result.spec, result.inputs, rules.convention);
+  Matrices expected = expected_outputs(result.spec, result.inputs, rules.convention);
+  if (result.outputs.contains("scale")) {
+    accept_open_codes(quantize_result_of(result), expected.at("out"));
+  }
   // A guessed convention leaves some room, which a second copy of the codes must use alike.
   const bool has_out = result.outputs.contains("out");
   const bool judges_values = has_out || rules.is_a_guess;
