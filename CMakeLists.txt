@@ -25,6 +25,7 @@ endif()
 if(FP8CHECK_BUILD_HARNESS)
   # Static, so that a binary can be copied to a GPU runner that has no Boost.
   set(Boost_USE_STATIC_LIBS ON)
+  include(cmake/Fmt.cmake)
   add_subdirectory(reference)
   add_subdirectory(emulator)
   add_subdirectory(harness)

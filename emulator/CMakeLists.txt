@@ -1,5 +1,4 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
-find_package(fmt REQUIRED)
 
 add_library(fp8check_emulator STATIC
   src/barriers.cc
@@ -16,7 +15,7 @@ set_source_files_properties(src/order.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:R
 target_include_directories(fp8check_emulator PUBLIC include)
 target_link_libraries(fp8check_emulator
   PUBLIC fp8check::reference
-  PRIVATE Boost::context fmt::fmt-header-only)
+  PRIVATE Boost::context fp8check_fmt)
 
 # What it takes to build device code for the emulator in place of the GPU.
 add_library(fp8check_emulated_target INTERFACE)

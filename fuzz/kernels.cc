@@ -60,7 +60,7 @@ bool is_compact(const Case& c) {
 
 std::optional<Case> case_from(std::string_view line) {
   try {
-    if (const Case c = parse_case(line); is_usable(c)) return c;
+    if (Case c = parse_case(line); is_usable(c)) return c;
   } catch (const InputError&) {
   }
   return std::nullopt;

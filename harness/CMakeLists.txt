@@ -1,5 +1,4 @@
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
@@ -83,9 +82,8 @@ target_include_directories(fp8check_harness PUBLIC include src)
 target_compile_definitions(fp8check_harness PUBLIC FP8CHECK_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(src/ops/built_in_subjects.cc PROPERTIES
   COMPILE_DEFINITIONS FP8CHECK_HAS_CUDA=$<BOOL:${FP8CHECK_HAS_CUDA}>)
-# Header-only, so that a binary copied to a GPU runner needs no libfmt there.
 target_link_libraries(fp8check_harness
-  PUBLIC fp8check_emulator fp8check_kernel_libraries fmt::fmt-header-only
+  PUBLIC fp8check_emulator fp8check_kernel_libraries fp8check_fmt
     nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
   PRIVATE fp8check_emulated_library ${CMAKE_DL_LIBS})
 

@@ -67,6 +67,7 @@ TEST(Mutants, MeetTheFatesThatTheyWouldAlone) {
       hunt_mutants(Target::inspect({DeviceChoice::Kind::cpu}), jobs_for(subject), options);
 
   std::vector<std::string> fates;
+  fates.reserve(hunt.fates.size());
   for (const auto& [differs_in, catcher] : hunt.fates) {
     fates.push_back(!catcher ? fmt::format("survived {}", differs_in)
                              : fmt::format("{} {}", name_of(catcher->outcome.verdict),

@@ -95,9 +95,8 @@ TEST_F(QuantizerFile, TellsItsGroupsFromTheShapeOfItsScales) {
 
 TEST_F(QuantizerFile, MayHaveE8M0ScalesOrAStaticOne) {
   quantize("mx", {1, 32});
-  std::vector<std::byte> exponents;
-  for (int64_t i = 0; i < 700; ++i)
-    exponents.push_back(std::byte(scale.bits(i / 10, i % 10) >> 23));
+  std::vector<std::byte> exponents(700);
+  for (int64_t i = 0; i < 700; ++i) exponents[i] = std::byte(scale.bits(i / 10, i % 10) >> 23);
   Safetensors mx = file();
   mx.tensors["scale"] = {"F8_E8M0", {70, 10}, exponents.data()};
   EXPECT_THAT(judge(mx).arithmetic, testing::StartsWith("mx,"));

@@ -43,7 +43,8 @@ std::vector<Entry> sanitized(const std::string& tool, const std::vector<std::str
   const std::string program =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("fp8check");
   std::vector<Case> cases;
-  std::ranges::transform(lines, back_inserter(cases), [](auto line) { return parse_case(line); });
+  std::ranges::transform(lines, back_inserter(cases),
+                         [](const auto& line) { return parse_case(line); });
   Record heading;
   heading.parts.resize(1);
   return sanitize(

@@ -27,6 +27,7 @@ RC_GTEST_PROP(Bound, HoldsEveryArithmetic, (uint64_t seed, bool with_c)) {
   GemmProblem problem = inputs.problem(c);
   if (with_c) problem.c = start;
   std::vector<Matrix> results;
+  results.reserve(6);
   for (uint64_t i = 0; i < 6; ++i) results.push_back(gemm(problem, any_arithmetic(c, seed + i)));
   for (int64_t i = 0; i < c[kM] * c[kN]; ++i) {
     const Bound bound = error_bound(problem, i / c[kN], i % c[kN]);

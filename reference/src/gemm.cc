@@ -54,6 +54,7 @@ class Tile {
 
   void compute_unordered(const MatrixView* actual, Matrix& out) const {
     std::vector<Accumulators> slices;
+    slices.reserve(slice_count());
     for (int64_t index = 0; index < slice_count(); ++index) slices.push_back(slice_total(index));
     std::vector<float> totals(slices.size());
     int64_t misses = 0;

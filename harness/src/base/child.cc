@@ -72,8 +72,9 @@ std::optional<std::string> Channel::receive() const {
 Child::Child(const std::function<void(const Channel&)>& body) {
   std::array<int, 2> sockets{};
   std::fflush(nullptr);  // Or the child would print the buffered text again.
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0 ||
-      (pid_ = fork()) < 0) {
+  const bool has_sockets = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) == 0;
+  pid_ = has_sockets ? fork() : -1;
+  if (pid_ < 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a worker process");
   }
   close(sockets[pid_ == 0 ? 0 : 1]);

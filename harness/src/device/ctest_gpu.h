@@ -12,7 +12,7 @@ inline void use_the_gpu_from_ctest() {
   constexpr const char* kAllotment = "CTEST_RESOURCE_GROUP_0_GPUS";  // Such as "id:1,slots:4".
   const char* const allotted = std::getenv(kAllotment);
   if (allotted == nullptr || !std::string_view(allotted).starts_with("id:")) return;
-  const int place = std::atoi(allotted + 3);
+  const int place = std::stoi(allotted + 3);
   std::string gpu = std::to_string(place);
   if (const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
     std::istringstream list(visible);

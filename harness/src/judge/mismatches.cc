@@ -50,6 +50,7 @@ std::vector<Mismatches::Element> Mismatches::spread(int64_t most) const {
   const int64_t size = std::ssize(kept_);
   const int64_t count = std::min(most, size);
   std::vector<Element> sample;
+  sample.reserve(count);
   // Even steps would often keep to one column.
   Random random(0);
   for (int64_t i = 0; i < count; ++i) {

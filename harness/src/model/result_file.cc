@@ -63,6 +63,7 @@ StoredTensor ResultTensors::require(const std::string& name, Needs needs) {
 
 std::vector<std::string> ResultTensors::left_over() const {
   std::vector<std::string> names;
+  names.reserve(left_.size());
   for (const auto& entry : left_) names.push_back(entry.first);
   return names;
 }

@@ -23,6 +23,7 @@ std::vector<Case> sample_of(const Record& record, const Subject& subject) {
   }
   if (is_replay || fit.size() <= kSampleSize) return fit;
   std::vector<Case> sample;
+  sample.reserve(kSampleSize);
   for (size_t i = 0; i < kSampleSize; ++i) sample.push_back(fit[i * fit.size() / kSampleSize]);
   return sample;
 }

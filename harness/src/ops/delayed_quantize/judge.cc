@@ -144,7 +144,7 @@ Judgement judge_history(const Steps& steps, int64_t history, const Convention& c
 
 Fit fit_steps(const CallResult& result) {
   const Steps steps(result);
-  const Fit cold = fit_convention(steps.groups(false));
+  Fit cold = fit_convention(steps.groups(false));
   if (cold.is_exact) return cold;
   const Fit warm = fit_convention(steps.groups(true));
   return warm.is_exact ? warm : cold;

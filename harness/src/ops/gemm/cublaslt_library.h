@@ -36,7 +36,7 @@ class Matmul {
 
   template <class Value>
   void set(cublasLtMatmulDescAttributes_t attribute, const Value& value) {
-    set_bytes(attribute, &value, sizeof(Value));
+    set_bytes(attribute, static_cast<const void*>(&value), sizeof(Value));
   }
 
   /// One for each algorithm that the heuristic offers, the preferred one first.

@@ -149,7 +149,7 @@ Judgement judge_groups(Groups groups, const std::optional<Arithmetic>& declared,
     });
   }
 
-  const Judgement apart = judge_each_group(
+  Judgement apart = judge_each_group(
       groups, [&](const ProductResult& product) { return judge_undeclared(product, promotion); });
   if (apart.verdict != Verdict::exact) return apart;
   const Arithmetic of_largest =

@@ -22,7 +22,7 @@ bool is_delayed(const Case& c) { return c[kScaleSource] == ScaleSource::delayed;
 /// Drawn from `values` under delayed scaling, and otherwise the first of them.
 template <class T>
 auto if_delayed(std::vector<T> values) {
-  return [values](const Case& c, Random& random) {
+  return [values = std::move(values)](const Case& c, Random& random) {
     return is_delayed(c) ? random.pick(values) : values.front();
   };
 }
