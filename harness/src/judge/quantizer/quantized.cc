@@ -60,7 +60,7 @@ reference::Quantized expected_of(const QuantizeResult& result, const Convention&
 }  // namespace
 
 void accept_open_codes(const QuantizeResult& result, reference::Matrix& expected) {
-  if (!result.has_e8m0_scales) return;
+  if (!result.is_mx()) return;
   for (int64_t row = 0; row < expected.rows(); ++row) {
     for (int64_t col = 0; col < expected.cols(); ++col) {
       if (result.has_open_codes(result.group_of(row, col))) {

@@ -23,7 +23,6 @@ struct QuantizeResult {
   int margin = 0;
   /// What `scales` views, unless its caller keeps that.
   std::shared_ptr<const reference::Matrix> widened = {};
-  bool has_e8m0_scales = false;
 
   [[nodiscard]] reference::ScaleSetting setting() const { return {x.type, out.type, margin}; }
   /// Groups are counted along the rows of `scales`.
@@ -35,9 +34,11 @@ struct QuantizeResult {
   [[nodiscard]] float reported(int64_t index) const {
     return scales(index / scales.cols, index % scales.cols);
   }
+  /// Told by the blocks, since E8M0 scales often come widened.
+  [[nodiscard]] bool is_mx() const { return group.cols == 32; }
   /// The MX format makes a block NaN by its scale alone, and leaves its codes open.
   [[nodiscard]] bool has_open_codes(int64_t index) const {
-    return has_e8m0_scales && !scale_is_given && std::isnan(reported(index));
+    return is_mx() && !scale_is_given && std::isnan(reported(index));
   }
 };
 

@@ -53,14 +53,7 @@ QuantizeResult quantize_result_of(const CallResult& result) {
                            : encode(Type::f32, value_at(type, stored, row, col)));
     }
   }
-  return {.x = result.inputs.at("x"),
-          .out = codes_in(result),
-          .scales = *scales,
-          .group = group,
-          .scale_is_given = is_given,
-          .margin = c[kMargin],
-          .widened = scales,
-          .has_e8m0_scales = type == ElementType::e8m0};
+  return {result.inputs.at("x"), codes_in(result), *scales, group, is_given, c[kMargin], scales};
 }
 
 Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& rules) {
