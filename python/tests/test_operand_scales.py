@@ -113,3 +113,13 @@ def test_a_batch_and_groups_take_them_too():
 
     fp8check.assert_batched_gemm(batched, "cpu", 80, domain=ANY_PAIR)
     fp8check.assert_grouped_gemm(grouped, "cpu", 80, domain=f"grouping=offsets {ANY_PAIR}")
+
+
+def test_a_row_scale_that_is_applied_once_after_the_blocks_is_bounded():
+    def kernel(a, b, scale_a, scale_b, out_dtype):
+        unscaled = any_pair(a, b, None, scale_b, torch.float32, "none,1x128")
+        return (unscaled * scale_a).to(out_dtype)
+
+    domain = "scale_a.per=row scale_b.per=1x128 values=normal scales=random unchecked"
+    report = check(kernel, domain=domain, accept_bounded=True)
+    assert report.verdict == "bounded" and report.passed, report

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <optional>
 
 #include "judge/diagnose.h"
 #include "judge/heartbeat.h"
