@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <optional>
+
 #include "judge/judge_tensor.h"
 #include "ops/quantize/ignored_strides.h"
 
@@ -58,8 +60,9 @@ QuantizeResult quantize_result_of(const CallResult& result) {
 
 Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& rules) {
   Matrices expected = expected_outputs(result.spec, result.inputs, rules.convention);
+  std::optional<QuantizeResult> with_made_scales;
   if (result.outputs.contains("scale")) {
-    accept_open_codes(quantize_result_of(result), expected.at("out"));
+    accept_open_codes(with_made_scales.emplace(quantize_result_of(result)), expected.at("out"));
   }
   // A guessed convention leaves some room, which a second copy of the codes must use alike.
   const bool has_out = result.outputs.contains("out");
@@ -69,9 +72,8 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
   for (const auto& [name, actual] : result.outputs) {
     Judgement one;
     if (name == "scale") {
-      const QuantizeResult values = quantize_result_of(result);
-      one = judge_tensor(name, expected.at(name), values.scales);
-      combine(of_the_rest, judge_padding(result, values.scales));
+      one = judge_tensor(name, expected.at(name), with_made_scales->scales);
+      combine(of_the_rest, judge_padding(result, with_made_scales->scales));
     } else if (name == "transposed") {
       const MatrixView codes =
           has_out && rules.is_a_guess ? codes_in(result) : expected.at("out").view();
