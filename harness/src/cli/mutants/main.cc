@@ -97,7 +97,11 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
     return subject.is_peer || !is_wanted;
   });
   std::vector<Subject> subjects = ours;
-  if (options.foreign) std::ranges::transform(ours, subjects.begin(), as_foreign);
+  if (options.foreign) {
+    std::ranges::transform(ours, subjects.begin(), as_foreign);
+    if (std::ranges::count(ours, "quantize", &Subject::name) > 0)
+      subjects.push_back(delayed_as_foreign(kernels::libraries::mutated::kernel_library()));
+  }
   // A plug-in's kernel runs on a GPU, where a race shows only in its values.
   const Target target =
       Target::inspect({DeviceChoice::Kind::cpu, {.detects_races = !options.foreign}});
