@@ -79,7 +79,7 @@ Prepared prepare_gemm(KernelSource kernels, GemmKernel kernel, const Call& call)
     if (c[kSeed] % 4 == 1) args.a.scale = nullptr;
     if (c[kSeed] % 4 == 3) args.b.scale = nullptr;
   }
-  GemmPlan plan;
+  GemmPlan plan = used_plan();
   if (const kernels::Status status = library.plan_gemm(args, plan); !status.ok()) {
     const bool lacks_a_scale = args.a.scale == nullptr || args.b.scale == nullptr;
     kernels::GemmArgs with_both = gemm_args(call);
@@ -98,7 +98,8 @@ Prepared prepare_gemm(KernelSource kernels, GemmKernel kernel, const Call& call)
                     }},
                     .paths = paths_of(args, plan),
                     .tile = {plan.path.tile_m, plan.path.tile_n}};
-  check_the_plan(c, args.tuning, plan, prepared);
+  check_the_plan(c, args.tuning, plan, kernel == GemmKernel::hopper ? kHopperTiles : kPortableTiles,
+                 prepared);
   if (const auto model = kernel == GemmKernel::hopper ? call.device.wgmma : call.device.mma) {
     // The promotion and, where it is promised, the single slice come from the case and not the
     // plan, so that a plan which ignores an argument is caught.

@@ -18,7 +18,7 @@ kernels::Bf16Operand bf16_operand(const Call& call, const std::string& name) {
 Prepared prepare_fused(KernelSource kernels, const Call& call) {
   const kernels::KernelLibrary& library = kernels(call.device.is_gpu);
   const kernels::FusedGemmArgs args = fused_gemm_args(call);
-  GemmPlan plan;
+  GemmPlan plan = used_plan();
   if (const Status status = library.plan_fused_gemm(args, plan); !status.ok()) {
     return Prepared::ending_with(LaunchStatus::of(status));
   }
@@ -30,7 +30,7 @@ Prepared prepare_fused(KernelSource kernels, const Call& call) {
                               load_path("b", args.b.layout, plan.path.b_direct),
                               loop_path(plan.path.blocks_loop)},
                     .tile = tile};
-  check_the_plan(call.spec, args.tuning, plan, prepared);
+  check_the_plan(call.spec, args.tuning, plan, kFusedTiles, prepared);
   if (call.device.mma) {
     prepared.rules.arithmetics["out"] = {
         *call.device.mma, call.spec[kAccumulation] == Accumulation::fast ? 0 : reference::kBlock};

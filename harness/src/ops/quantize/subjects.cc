@@ -10,15 +10,29 @@ constexpr std::array kKernelNames{"flat", "rows", "rows read twice", "tiles", "t
 
 Path input_path(bool is_aligned) { return {"rows of x", is_aligned ? "aligned" : "shifted"}; }
 
+bool rows_are_aligned(const kernels::Input& x, Type type) {
+  const auto pitch = static_cast<uintptr_t>(x.rows > 1 ? std::max(x.ld, x.cols) * bytes_of(type) : 0);
+  return (reinterpret_cast<uintptr_t>(x.data) | pitch) % 16 == 0;
+}
+
 /// Launches `kernel`, which then says what it did.
 template <class Args>
 Prepared prepare_reporting(kernels::Status (*kernel)(const Args&, kernels::Stream), Args args,
                            const Call& call) {
-  const auto path = std::make_shared<QuantizePath>();
+  const bool is_aligned = rows_are_aligned(args.x, call.spec[kXType]);
+  const auto path = std::make_shared<QuantizePath>(QuantizePath{{}, !is_aligned});
   args.path = path.get();
-  return {.launches = {[kernel, args, path, stream = call.stream] {
-            return LaunchStatus::of(kernel(args, stream));
-          }},
+  const Launch launch = [kernel, args, path, stream = call.stream] {
+    return LaunchStatus::of(kernel(args, stream));
+  };
+  // A run's coverage rests on the report. The host makes it, so the emulator's check is enough.
+  const Launch launch_and_check = [launch, path, is_aligned] {
+    const LaunchStatus status = launch();
+    return status.ok() && path->x_aligned != is_aligned
+               ? LaunchStatus::failed("it misreports the alignment of x")
+               : status;
+  };
+  return {.launches = call.device.is_gpu ? std::vector{launch} : std::vector{launch_and_check, launch},
           .paths_after_launch = [path, names_its_kernel = casts(call.spec)] {
             std::vector<Path> paths;
             if (names_its_kernel)

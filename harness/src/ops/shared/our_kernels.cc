@@ -58,8 +58,12 @@ kernels::GemmTuning tuning_of(const Case& c) {
           .max_blocks = static_cast<int>(c[kMaxBlocks])};
 }
 
+kernels::GemmPlan used_plan() {
+  return {.promotion = -1, .slices = -1, .workspace_bytes = 1, .path = {-1, -1}};
+}
+
 void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kernels::GemmPlan& plan,
-                    Prepared& prepared) {
+                    const std::vector<Tile>& tiles, Prepared& prepared) {
   using reference::ceil_div;
   using reference::kBlock;
   // Slices that would have no block of K are dropped.
@@ -72,11 +76,19 @@ void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kern
        {"tile_m", or_any(tuning.tile_m, plan.path.tile_m), plan.path.tile_m},
        {"tile_n", or_any(tuning.tile_n, plan.path.tile_n), plan.path.tile_n},
        {"slices", slices, plan.slices}}};
-  for (const auto& [name, asked, planned] : facts) {
-    if (asked == planned) continue;
-    const std::string reason = fmt::format("its plan has {} {}, and not {}", name, planned, asked);
+  const auto fail = [&](const std::string& reason) {
     prepared.launches.insert(prepared.launches.begin(),
                              [reason] { return LaunchStatus::failed(reason); });
+  };
+  for (const auto& [name, asked, planned] : facts) {
+    if (asked != planned) fail(fmt::format("its plan has {} {}, and not {}", name, planned, asked));
+  }
+  const auto is_planned = [&](const Tile& tile) {
+    return tile.rows == plan.path.tile_m && tile.cols == plan.path.tile_n;
+  };
+  if (c[kM] > 0 && c[kN] > 0 && std::ranges::none_of(tiles, is_planned)) {
+    fail(fmt::format("its plan has a tile of {}x{}, which the kernel lacks", plan.path.tile_m,
+                     plan.path.tile_n));
   }
 }
 

@@ -25,10 +25,12 @@ Subject without_keys(const std::set<std::string>& keys, Subject subject);
 
 /// With no split and no multicast.
 kernels::GemmTuning tuning_of(const Case& c);
+/// What an earlier call might have left, so that a field which planning does not set shows.
+kernels::GemmPlan used_plan();
 /// Puts a launch that fails first, if the plan is not what the case asked for. Callers name their
 /// Arithmetic from a plan, and no output shows a tuning that was ignored.
 void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kernels::GemmPlan& plan,
-                    Prepared& prepared);
+                    const std::vector<Tile>& tiles, Prepared& prepared);
 /// Null where the call has no such tensor.
 kernels::GemmOutput output_of(const Call& call, const std::string& name);
 kernels::GemmBias bias_of(const Call& call);

@@ -66,7 +66,7 @@ std::vector<SizeGroup> product_sizes(bool is_gpu) {
   // An H100 has 132 multiprocessors, and the largest tiles are 256 by 128.
   const std::vector<Shape> waves =
       is_gpu ? std::vector<Shape>{{3344, 3344, 272}, {2048, 2048, 128}, {4099, 2309, 35}}
-             : std::vector<Shape>{{2048, 2048, 128}, {1043, 1040, 48}};
+             : std::vector<Shape>{{2048, 2048, 144}, {1043, 1040, 48}};
   return {{kWaves, waves, true}, switching_sizes(is_gpu), model_products(is_gpu)};
 }
 
