@@ -48,10 +48,11 @@ fp8check_add_folder(fp8check_harness model
 fp8check_add_folder(fp8check_harness device bare_workspace emulated_device guarded_buffer
   host_device probe)
 fp8check_add_folder(fp8check_harness judge
-  candidates closeness diagnose diagnose_product diagnose_rounding guess judge_product
-  judge_tensor mismatches product_habits search)
+  candidates closeness diagnose diagnose_product diagnose_rounding guess judge_amax
+  judge_product judge_tensor mismatches product_habits search)
 fp8check_add_folder(fp8check_harness judge/quantizer
-  cast_faults conventions fit_convention habits intervals judge_quantized quantized telling_inputs)
+  cast_faults conventions diagnose_quantized fit_convention habits intervals judge_quantized
+  quantized telling_inputs)
 fp8check_add_folder(fp8check_harness engine
   benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
   compile_ahead configs cover large_cases misreadings plan second_opinion small_cases)
@@ -62,7 +63,8 @@ fp8check_add_folder(fp8check_harness ops/gemm
   cublaslt_subject gemm module readings repeats result_file stored_scales subjects)
 fp8check_add_folder(fp8check_harness ops/batched_gemm batched_gemm judge result_file)
 fp8check_add_folder(fp8check_harness ops/quantize
-  convention_probes ignored_strides interface judge module quantize result_file subjects)
+  convention_probes delayed_faults ignored_strides interface judge module quantize result_file
+  subjects)
 fp8check_add_folder(fp8check_harness ops/grouped_gemm grouped_gemm judge result_file)
 fp8check_add_folder(fp8check_harness ops/fused_quantize formulas fused_quantize result_file)
 fp8check_add_folder(fp8check_harness ops/routed_gemm routed_gemm)

@@ -41,6 +41,14 @@ const std::multimap<std::string_view, std::string_view> kCauses{
     {"hopper-never-promotes", "never promoted"},
     {"portable-promotes-once", "never promoted"},
     {"amax-slot-not-cleared", "never cleared"},
+    {"amax-without-abs", "not the largest magnitude"},
+    {"floor-only-for-zero", "slips past its floor"},
+    {"element-divided-by-scale", "divides each element"},
+    {"amax-times-a-reciprocal", "scale multiplies by a reciprocal"},
+    {"warm-start-on-every-call", "takes a warm start"},
+    {"running-amax-kept", "does not reset the state's running amax"},
+    {"oldest-entry-still-counts", "leaves its history still counts"},
+    {"inf-enters-the-history", "Inf enters its history"},
     {"margin-negated", "sign of margin"}};
 
 // A measurement that takes minutes, so it is run on request.
@@ -74,6 +82,7 @@ TEST(PlantedFaults, DISABLED_AreDiagnosedAndSeldomMisread) {
                : diagnosis.empty() ? "silent"
                                    : "MISLED",
                found.fault->name, diagnosis);
+    if (!is_named) fmt::print("        {}\n", to_text(found.catcher->job.spec));
   }
   fmt::print("{} faults change values: {} named, {} misled\n", changed, named, misled);
   EXPECT_GE(changed, 30);

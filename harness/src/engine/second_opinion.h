@@ -10,8 +10,8 @@ namespace fp8check::harness {
 /// Runs a case. Nothing if it lies outside the kernel's domain, or time is up.
 using CaseRunner = std::function<std::optional<Outcome>(const Case&)>;
 
-/// A diagnosis that the bits have proven, that the same call earns twice on different data, or that
-/// other sizes show. Otherwise it is empty.
+/// A diagnosis that the bits have proven, that the same call keeps earning on different data, or
+/// that other sizes show. Otherwise it is empty.
 std::string diagnose_failure(const Case& failing, const Outcome& first, const CaseRunner& run);
 
 }  // namespace fp8check::harness

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace fp8check::harness {
 namespace {
@@ -32,11 +33,15 @@ Diagnosis plain_cause(Type type, const Mismatches& wrong) {
   const auto is_a_step_short = [](const Element& e) { return e.actual + 1 == e.expected; };
   if (finite.size() >= 8 && type != Type::f32 && nearly_all(finite, is_a_step_short)) {
     return {"The wrong elements are a step nearer zero: truncation instead of rounding.",
-            "truncation"};
+            kTruncation};
   }
   if (nearly_all(finite, [&](const Element& e) { return decode(type, e.actual) == 0; })) {
     return {"The wrong elements are zero.", "zeros"};
   }
+  // Any one value is some factor away from another.
+  std::set<uint32_t> rights;
+  for (const Element& e : finite) rights.insert(e.expected);
+  if (rights.size() < 3) return {};
   const Element largest = std::ranges::max(
       finite, {}, [&](const Element& e) { return std::abs(decode(type, e.expected)); });
   const double factor = double{decode(type, largest.actual)} / decode(type, largest.expected);

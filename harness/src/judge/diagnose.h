@@ -18,6 +18,11 @@ struct Diagnosis {
   }
 };
 
+inline constexpr const char* kSignedAmax =
+    "Its amax is the largest value, and not the largest magnitude.";
+/// The conjecture of wrong elements that are all a step nearer zero.
+inline constexpr const char* kTruncation = "truncation";
+
 Diagnosis diagnose_tensor(const reference::MatrixView& actual, const Mismatches& wrong);
 
 /// That the wrong elements still hold their poison.

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "judge/judge_tensor.h"
+#include "judge/quantizer/diagnose_quantized.h"
 
 namespace fp8check::harness {
 namespace {
@@ -49,15 +49,6 @@ class Difference {
            wrong_codes_in(sample_, convention_, &fault) == 0;
   }
 
-  /// Empty if several faults would have given these codes.
-  [[nodiscard]] std::string cast_diagnosis() const {
-    std::set<std::string_view> fitting;
-    for (const CastFault& fault : cast_faults()) {
-      if (is_reproduced_by(fault)) fitting.insert(fault.diagnosis);
-    }
-    return std::string(fitting.size() == 1 ? *fitting.begin() : "");
-  }
-
   [[nodiscard]] bool makes_nan_of_zeros() const {
     const reference::Format& fp8 = format_of(result_.out.type);
     const auto& wrong = expectation_.wrong_codes.kept();
@@ -68,35 +59,6 @@ class Difference {
              return right_.amaxes[group] == 0 && (e.actual & fp8.nan_code()) >= fp8.max_code &&
                     !std::isnormal(result_.reported(group));
            });
-  }
-
-  [[nodiscard]] std::string scale_diagnosis() const {
-    if (expectation_.wrong_scales.count() == 0) return "";
-    Convention by_log = convention_;
-    by_log.power = Convention::Power::next_by_log;
-    if (convention_.power_of_two && gives_the_scales(by_log, result_.x)) {
-      return "It rounds the scale up through an F32 logarithm, which overlooks an amax just past "
-             "an edge.";
-    }
-    // E5M2's largest value is E4M3's times 2^7.
-    QuantizeResult narrower = result_;
-    narrower.margin += 7;
-    if (result_.out.type == reference::Type::e5m2 && Expectation(narrower, convention_).is_met()) {
-      return "It scales the amax to 448, as for E4M3, and not to E5M2's 57344.";
-    }
-    reference::Matrix positive = reference::Matrix::copy_of(result_.x);
-    for (int64_t row = 0; row < positive.rows(); ++row) {
-      for (int64_t col = 0; col < positive.cols(); ++col) {
-        if (positive(row, col) < 0) positive.set(row, col, 0);
-      }
-    }
-    // With no positive element, the floor would also be the scale of an amax that saw nothing.
-    const auto is_telling = [&](const Group& group) {
-      return std::ranges::any_of(group.elements, [](const Group::Element& e) { return e.x > 0; });
-    };
-    return std::ranges::count_if(sample_, is_telling) > 0 && gives_the_scales(convention_, positive)
-               ? "Its amax is the largest value, and not the largest magnitude."
-               : "";
   }
 
   /// The inputs behind the first wrong scales or, if there are none, codes.
@@ -127,13 +89,6 @@ class Difference {
     constexpr float kSlack = kHonestUlps * 0x1p-23F;
     return same_value(result_.out.type, code, cast(scaled * (1 - kSlack))) ||
            same_value(result_.out.type, code, cast(scaled * (1 + kSlack)));
-  }
-
-  [[nodiscard]] bool gives_the_scales(const Convention& convention,
-                                      const reference::MatrixView& x) const {
-    QuantizeResult other = result_;
-    other.x = x;
-    return Expectation(other, convention).wrong_scales.count() == 0;
   }
 
   [[nodiscard]] std::string describe_element(int64_t row, int64_t col) const {
@@ -185,15 +140,16 @@ Judgement judge_quantized(const QuantizeResult& result, const QuantizerRules& ru
                     judgement.detail, kHonestUlps)};
   }
   judgement.fault = has_near_scales ? "codes" : kFaultOfScales;
-  std::string cause;
+  Diagnosis cause;
   if (shows_the_fault) {
-    cause = judgement.fault = rules.fault->diagnosis;
+    cause.text = judgement.fault = rules.fault->diagnosis;
   } else if (difference.makes_nan_of_zeros()) {
-    cause = judgement.fault = "It makes NaN of a block of zeros, since its scale has no floor.";
+    cause.text = judgement.fault = "It makes NaN of a block of zeros, since its scale has no floor.";
   } else {
-    cause = difference.cast_diagnosis() + difference.scale_diagnosis();
+    cause = diagnose_quantized(expectation, !rules.is_a_guess);
   }
-  if (!cause.empty()) judgement.diagnosis = cause;
+  // A scale that is a little too large looks like a truncation, which the cast faults test for.
+  if (cause || judgement.conjecture == kTruncation) cause.attach_to(judgement);
   return judgement;
 }
 

@@ -1,6 +1,7 @@
 #include "ops/linear/linear.h"
 
 #include "fp8check/reference/quantize.h"
+#include "judge/judge_amax.h"
 #include "judge/judge_product.h"
 #include "judge/judge_tensor.h"
 #include "ops/shared/production_sizes.h"
@@ -127,9 +128,9 @@ Judgement judge_wide(const WideOperands& operands, const CallResult& result, con
   for (const WideOperand& operand : operands) {
     const std::string name = "amax_" + operand.name;
     if (!has(name)) continue;
-    const float floor = result.inputs.contains(name) ? result.inputs.at(name)(0, 0) : 0;
-    const float amax = std::max(reference::amax(result.inputs.at(operand.name)), floor);
-    combine(all, judge_tensor(name, Matrix::scalar(amax), result.outputs.at(name)));
+    const Matrix& values = result.inputs.at(operand.name);
+    combine(all, judge_amax(name, {values, reference::amax(values), earlier_amax(result, name),
+                                   result.outputs.at(name)}));
   }
   if (has("grad_bias")) {
     const MatrixView actual = result.outputs.at("grad_bias");

@@ -4,7 +4,9 @@
 
 #include <optional>
 
+#include "judge/judge_amax.h"
 #include "judge/judge_tensor.h"
+#include "ops/quantize/delayed_faults.h"
 #include "ops/quantize/ignored_strides.h"
 
 namespace fp8check::harness {
@@ -32,6 +34,22 @@ Judgement judge_padding(const CallResult& result, const MatrixView& unpadded) {
     }
   }
   return {};
+}
+
+Judgement judge_amax_of_x(const CallResult& result, const Convention& convention) {
+  const Matrix& x = result.inputs.at("x");
+  return judge_amax("amax", {x, amax_under(convention, x), earlier_amax(result, "amax"),
+                             result.outputs.at("amax")});
+}
+
+/// A wrong history explains whatever else is wrong.
+Judgement with_cause_in_history(Judgement judgement, const CallResult& result) {
+  if (judgement.verdict != Verdict::wrong || result.purpose == Purpose::hypothesis ||
+      !result.outputs.contains("state")) {
+    return judgement;
+  }
+  if (const Diagnosis cause = diagnose_delayed_step(result)) cause.attach_to(judgement);
+  return judgement;
 }
 
 }  // namespace
@@ -78,8 +96,12 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
       const MatrixView codes =
           has_out && rules.is_a_guess ? codes_in(result) : expected.at("out").view();
       one = judge_tensor(name, codes.transposed(), actual);
+    } else if (name == "amax") {
+      one = judge_amax_of_x(result, rules.convention);
     } else {
       one = judge_tensor(name, expected.at(name), actual);
+      // The words of a state or a history have no tiles, and are not rounded alike.
+      if (name != "out") Diagnosis().attach_to(one);
     }
     if (judges_values && (name == (has_out ? "out" : "transposed") || name == "scale")) {
       has_wrong_values |= one.verdict != Verdict::exact;
@@ -87,7 +109,7 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
       combine(of_the_rest, one);
     }
   }
-  if (!has_wrong_values) return of_the_rest;
+  if (!has_wrong_values) return with_cause_in_history(of_the_rest, result);
 
   const Matrix delayed_scale = Matrix::scalar(
       expected.contains("state") ? delayed_state_in(expected.at("state")).used_scale : 1);
@@ -99,10 +121,10 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
   if (!has_out) judgement.detail.insert(0, "with `transposed` read back as `out`, ");
   if (judgement.verdict == Verdict::wrong && has_out) {
     const std::string stride = diagnose_strides(result.spec, values, rules.convention);
-    if (!stride.empty()) judgement.diagnosis = stride;
+    if (!stride.empty()) Diagnosis{stride, judgement.conjecture.empty() ? "" : stride}.attach_to(judgement);
   }
   combine(judgement, of_the_rest);
-  return judgement;
+  return with_cause_in_history(judgement, result);
 }
 
 }  // namespace fp8check::harness

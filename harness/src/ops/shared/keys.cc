@@ -19,4 +19,9 @@ KeyPtr scale_type_key(KeyName<ScaleType> name) { return choice_key(name, {"f32",
 
 KeyMaker<AmaxSlot> amax_key() { return choice_key(kAmax, {"overwrite", "accumulate", "none"}); }
 
+std::optional<float> earlier_amax(const CallResult& result, const std::string& name) {
+  if (!result.inputs.contains(name)) return std::nullopt;
+  return result.inputs.at(name)(0, 0);
+}
+
 }  // namespace fp8check::harness

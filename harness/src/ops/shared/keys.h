@@ -27,6 +27,8 @@ KeyMaker<Type> fp8_key(KeyName<Type> name);
 KeyPtr scaling_key();
 KeyPtr scale_type_key(KeyName<ScaleType> name);
 KeyMaker<AmaxSlot> amax_key();
+/// What the slot of this name held before the call, if the call adds to it.
+std::optional<float> earlier_amax(const CallResult& result, const std::string& name);
 
 /// For Questions.
 inline const std::vector<std::string> kWideTypeNames{"bf16", "f16", "f32"};

@@ -1,0 +1,212 @@
+#include "judge/quantizer/diagnose_quantized.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "judge/quantizer/cast_faults.h"
+
+namespace fp8check::harness {
+namespace {
+
+/// So many different wrong results that one cause gives are no coincidence.
+constexpr size_t kResultsThatProve = 8;
+/// A suspect is tried on no more of a lane's elements than this.
+constexpr int64_t kLaneElements = 1 << 16;
+
+/// A kernel that follows `convention`, but for `fault` if there is one.
+struct Suspect {
+  std::string_view diagnosis;
+  Convention convention;
+  const CastFault* fault = nullptr;
+};
+
+/// The elements at one place of each vector. Vectors start with each row, or run on through them.
+struct Lane {
+  int64_t width;
+  int64_t pitch;
+  int64_t place = 0;
+
+  [[nodiscard]] int64_t place_of(int64_t row, int64_t col) const {
+    return (row * pitch + col) % width;
+  }
+};
+
+class Inquiry {
+ public:
+  Inquiry(const Expectation& unmet, bool is_declared)
+      : unmet_(unmet), result_(unmet.result), sample_(unmet.wrong_groups()) {
+    for (const CastFault& fault : cast_faults())
+      suspects_.push_back({fault.diagnosis, unmet.convention, &fault});
+    if (!is_declared) return;
+    for (const Departure& other : departures_from(unmet.convention))
+      suspects_.push_back({other.diagnosis, other.convention});
+  }
+
+  [[nodiscard]] Diagnosis find() const {
+    const auto causes = that_fit([&](const Suspect& each) { return gives_everything(each); });
+    if (causes.size() == 1) return weighed(std::string(*causes.begin()));
+    if (!causes.empty()) return {};
+    return unmet_.wrong_scales.count() > 0 ? weighed(of_the_amax()) : in_one_lane();
+  }
+
+ private:
+  template <class Fits>
+  [[nodiscard]] std::set<std::string_view> that_fit(Fits fits) const {
+    std::set<std::string_view> causes;
+    for (const Suspect& suspect : suspects_) {
+      if (fits(suspect)) causes.insert(suspect.diagnosis);
+    }
+    return causes;
+  }
+
+  [[nodiscard]] Diagnosis weighed(const std::string& cause) const {
+    std::set<uint32_t> results;
+    for (const Mismatches* wrong : {&unmet_.wrong_scales, &unmet_.wrong_codes}) {
+      for (const Mismatches::Element& e : wrong->spread(256)) results.insert(e.actual);
+      // Wrong scales bring wrong codes, which then prove nothing more.
+      if (wrong->count() > 0) break;
+    }
+    return {cause, results.size() >= kResultsThatProve ? "" : cause};
+  }
+
+  [[nodiscard]] bool gives_the_sampled_scales(const Convention& convention) const {
+    return std::ranges::all_of(sample_, [&](const Group& group) {
+      return same_scale(group.scale_under(convention).reported, group.reported);
+    });
+  }
+
+  [[nodiscard]] bool gives_everything(const Suspect& suspect) const {
+    return gives_the_sampled_scales(suspect.convention) &&
+           wrong_codes_in(sample_, suspect.convention, suspect.fault) == 0 &&
+           (suspect.fault != nullptr || Expectation(result_, suspect.convention).is_met());
+  }
+
+  [[nodiscard]] bool gives_the_lane(const Suspect& suspect, const Lane& lane) const {
+    if (!gives_the_sampled_scales(suspect.convention)) return false;
+    const reference::FP8Cast cast(suspect.convention, result_.out.type);
+    const GroupScales scales(result_, suspect.convention);
+    const int64_t cols = result_.out.cols;
+    const Mismatches::Element& first = unmet_.wrong_codes.kept().front();
+    const int64_t start = std::max<int64_t>(first.row * cols + first.col - kLaneElements, 0);
+    const int64_t end = std::min(start + lane.width * kLaneElements, result_.out.rows * cols);
+    for (int64_t index = start; index < end; ++index) {
+      const auto [row, col] = std::div(index, cols);
+      if (lane.place_of(row, col) != lane.place) continue;
+      const GroupScale& scale = scales.scales[result_.group_of(row, col)];
+      const float x = result_.x(row, col);
+      const float scaled = suspect.fault != nullptr
+                               ? suspect.fault->scaled(x, scale, result_.setting())
+                               : scale.scaled(x);
+      if (!same_value(result_.out.type, cast(scaled), result_.out.bits(row, col))) return false;
+    }
+    return true;
+  }
+
+  /// Packed conversions are written out by hand, so a slip often touches one of their operands.
+  [[nodiscard]] Diagnosis in_one_lane() const {
+    const auto& wrong = unmet_.wrong_codes.kept();
+    for (const int64_t width : {2, 4, 8}) {
+      for (const int64_t pitch : {int64_t{0}, result_.out.cols}) {
+        Lane lane{width, pitch};
+        lane.place = lane.place_of(wrong.front().row, wrong.front().col);
+        const auto lies_in_it = [&](const Mismatches::Element& e) {
+          return lane.place_of(e.row, e.col) == lane.place;
+        };
+        if (!std::ranges::all_of(wrong, lies_in_it)) continue;
+        const auto causes = that_fit([&](const Suspect& each) { return gives_the_lane(each, lane); });
+        if (causes.empty()) continue;
+        if (causes.size() > 1) return {};
+        Diagnosis found = weighed(std::string(*causes.begin()));
+        found.text += wrong.size() < kResultsThatProve
+                          ? " Only some elements are treated so."
+                          : fmt::format(" Only element {} of each {} is treated so, counting from 0.",
+                                        lane.place, width);
+        return found;
+      }
+    }
+    return {};
+  }
+
+  [[nodiscard]] bool gives_the_scales(const Convention& convention,
+                                      const reference::MatrixView& x) const {
+    QuantizeResult other = result_;
+    other.x = x;
+    return Expectation(other, convention).wrong_scales.count() == 0;
+  }
+
+  /// The mistakes on the way from the elements to a scale that no Convention describes.
+  [[nodiscard]] std::string of_the_amax() const {
+    const Convention& convention = unmet_.convention;
+    Convention by_log = convention;
+    by_log.power = Convention::Power::next_by_log;
+    if (convention.power_of_two && gives_the_scales(by_log, result_.x)) {
+      return "It rounds the scale up through an F32 logarithm, which overlooks an amax just past "
+             "an edge.";
+    }
+    // E5M2's largest value is E4M3's times 2^7.
+    QuantizeResult narrower = result_;
+    narrower.margin += 7;
+    if (result_.out.type == reference::Type::e5m2 && Expectation(narrower, convention).is_met()) {
+      return "It scales the amax to 448, as for E4M3, and not to E5M2's 57344.";
+    }
+    reference::Matrix positive = reference::Matrix::copy_of(result_.x);
+    for (int64_t row = 0; row < positive.rows(); ++row) {
+      for (int64_t col = 0; col < positive.cols(); ++col) {
+        if (positive(row, col) < 0) positive.set(row, col, 0);
+      }
+    }
+    // With no positive element, the floor would also be the scale of an amax that saw nothing.
+    const auto is_telling = [&](const Group& group) {
+      return std::ranges::any_of(group.elements, [](const Group::Element& e) { return e.x > 0; });
+    };
+    return std::ranges::any_of(sample_, is_telling) && gives_the_scales(convention, positive)
+               ? kSignedAmax
+               : "";
+  }
+
+  const Expectation& unmet_;
+  const QuantizeResult& result_;
+  Groups sample_;
+  std::vector<Suspect> suspects_;
+};
+
+}  // namespace
+
+std::vector<Departure> departures_from(const Convention& convention) {
+  using Apply = Convention::Apply;
+  using Formula = Convention::Formula;
+  using Zero = Convention::Zero;
+  // The scale's formula must not follow a change to the elements'.
+  Convention base = convention;
+  base.formula = convention.derives_multiplier() ? Formula::max_over_amax : Formula::amax_over_max;
+  std::vector<Departure> departures;
+  const auto add = [&](auto part, auto value, std::string_view diagnosis) {
+    if (base.*part == value) return;
+    departures.push_back({base, diagnosis});
+    departures.back().convention.*part = value;
+  };
+  add(&Convention::apply, Apply::divide, "It divides each element by the scale.");
+  add(&Convention::apply, Apply::reciprocal, "It multiplies each element by the scale's reciprocal.");
+  add(&Convention::via_reciprocal, true, "Its scale multiplies by a reciprocal, and does not divide.");
+  add(&Convention::via_reciprocal, false, "Its scale divides, and does not multiply by a reciprocal.");
+  add(&Convention::inverse, !base.inverse, "It confuses the scale with its inverse, the multiplier.");
+  add(&Convention::power_of_two, true, "It rounds its scale up to a power of two.");
+  add(&Convention::power_of_two, false, "It does not round its scale to a power of two.");
+  add(&Convention::keeps_nan, true, "A NaN makes its amax NaN, and is not skipped.");
+  add(&Convention::keeps_nan, false, "Its amax skips NaN.");
+  add(&Convention::overflow, reference::Overflow::saturate, "Its cast saturates.");
+  add(&Convention::overflow, reference::Overflow::ieee, "Its cast does not saturate.");
+  if (base.zero == Zero::scale_floor || base.zero == Zero::amax_floor) {
+    add(&Convention::zero, Zero::value,
+        "A tiny amax slips past its floor, which only an amax of zero gets.");
+  }
+  return departures;
+}
+
+Diagnosis diagnose_quantized(const Expectation& unmet, bool is_declared) {
+  return Inquiry(unmet, is_declared).find();
+}
+
+}  // namespace fp8check::harness
