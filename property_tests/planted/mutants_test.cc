@@ -121,7 +121,8 @@ TEST(Mutants, OurDelayedScalingIsExactAsAForeignKernel) {
   const Subject foreign = delayed_as_foreign(built_in_kernels(false));
   const std::unique_ptr<Device> device = Target::inspect({DeviceChoice::Kind::cpu}).open();
   for (const std::string settings : {"history=3 idle=yes", "history=2 margin=1 warm_start=yes"}) {
-    const Case c = parse_case("delayed_quantize rows=3 cols=40 steps=12 " + settings, {&foreign, 1});
+    const Case c =
+        parse_case("delayed_quantize rows=3 cols=40 steps=12 " + settings, {&foreign, 1});
     const Outcome outcome = check(foreign, foreign.adopt(c), *device);
     EXPECT_EQ(outcome.verdict, Verdict::exact) << outcome.detail;
   }

@@ -96,8 +96,9 @@ Outcome check(const Subject& subject, Trial& trial, const Keep& keep) {
   }
   if (outcome.failure == Failure::wrong_bits &&
       (outcome.diagnosis.empty() || !outcome.conjecture.empty())) {
+    // Poison that was read and passed on looks like poison that was left. The other poison tells.
     if (const Diagnosis found = diagnose_misreading(trial.result(), prepared.rules))
-      found.attach_to(outcome);
+      (outcome.conjecture == kUnwritten ? Diagnosis() : found).attach_to(outcome);
   }
   if (outcome.verdict == Verdict::wrong && subject.is_peer) {
     diagnose_by_rerunning(trial, prepared.launches.front(), outcome);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/generate.h"
 
@@ -10,7 +11,7 @@ namespace fp8check::harness {
 namespace {
 
 /// Each guess copies the inputs, which is not worth the memory beyond this.
-constexpr double kMostBytesMisread = 1 << 28;
+constexpr size_t kMostBytesMisread = 1 << 28;
 
 /// What a kernel finds that takes the elements of a tensor to be `row_stride` and `col_stride`
 /// apart.
@@ -30,6 +31,18 @@ Matrix read_with_strides(const MatrixView& values, const Placement& place, Poiso
     }
   }
   return found;
+}
+
+/// Any way to read the padding gives a result that is all NaN, so that tells none from another.
+bool has_a_finite_output(const CallResult& result) {
+  for (const auto& [name, values] : result.outputs) {
+    for (int64_t row = 0; row < values.rows; ++row) {
+      for (int64_t col = 0; col < values.cols; ++col) {
+        if (std::isfinite(values(row, col))) return true;
+      }
+    }
+  }
+  return false;
 }
 
 class Misreadings {
@@ -150,7 +163,11 @@ class Misreadings {
 }  // namespace
 
 Diagnosis diagnose_misreading(const CallResult& result, const Rules& rules) {
-  if (bytes_of(result.spec) > kMostBytesMisread) return {};
+  size_t bytes = 0;
+  for (const auto& [name, values] : result.inputs) bytes += values.bytes().size();
+  for (const auto& [name, values] : result.outputs)
+    bytes += values.rows * values.cols * bytes_of(values.type);
+  if (bytes > kMostBytesMisread || !has_a_finite_output(result)) return {};
   // A kernel that is held to more than these rules may pass under them whatever the guess.
   CallResult as_it_is = result;
   as_it_is.purpose = Purpose::hypothesis;

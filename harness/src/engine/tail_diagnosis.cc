@@ -27,6 +27,14 @@ int64_t seeds_that_show(const Case& failing, const CaseRunner& run) {
   return 0;
 }
 
+Case with_pitches_of(const Case& longer, Case c) {
+  const std::map<std::string, int64_t> lengths = line_lengths(c);
+  for (const auto& [key, length] : line_lengths(longer)) {
+    if (length != lengths.at(key)) c.set_number(key, std::max(longer.number(key), length));
+  }
+  return c;
+}
+
 }  // namespace
 
 std::string diagnose_tail(const Case& failing, const CaseRunner& run) {
@@ -40,14 +48,16 @@ std::string diagnose_tail(const Case& failing, const CaseRunner& run) {
     keep_padding(failing, c);
     return c;
   };
-  const auto passes_in_whole = [&](int64_t tile) {
-    const Case whole = with_size(round_up(size, tile));
-    if (size % tile == 0 || objection_to(whole)) return false;
+  const auto passes = [&](const Case& c) {
+    if (objection_to(c)) return false;
     for (int64_t index = 0; index < seeds; ++index) {
-      const std::optional<Verdict> verdict = verdict_on_seed(whole, index, run);
+      const std::optional<Verdict> verdict = verdict_on_seed(c, index, run);
       if (verdict != Verdict::exact && verdict != Verdict::bounded) return false;
     }
     return true;
+  };
+  const auto passes_in_whole = [&](int64_t tile) {
+    return size % tile != 0 && passes(with_size(round_up(size, tile)));
   };
   if (!passes_in_whole(kLargestTile)) return "";
   seeds = seeds_that_show(failing, run);
@@ -57,6 +67,8 @@ std::string diagnose_tail(const Case& failing, const CaseRunner& run) {
   // No tile is so short. One more element has changed something else, such as an alignment,
   // unless one fewer fails too.
   if (tile == 2) return diagnose_tail(with_size(size - 1), run);
+  // The longer lines have other pitches, and those alone may have avoided the fault.
+  if (passes(with_pitches_of(with_size(round_up(size, tile)), failing))) return "";
   return fmt::format("Only {} is at fault: {}={} fails, and the next multiple of {} passes.",
                      tail.noun, tail.key, size, tile);
 }

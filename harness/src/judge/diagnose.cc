@@ -35,9 +35,8 @@ Diagnosis plain_cause(Type type, const Mismatches& wrong) {
     return {"The wrong elements are a step nearer zero: truncation instead of rounding.",
             kTruncation};
   }
-  if (nearly_all(finite, [&](const Element& e) { return decode(type, e.actual) == 0; })) {
-    return {"The wrong elements are zero.", "zeros"};
-  }
+  // Zeros have many causes, and a factor is seldom one.
+  if (nearly_all(finite, [&](const Element& e) { return decode(type, e.actual) == 0; })) return {};
   // Any one value is some factor away from another.
   std::set<uint32_t> rights;
   for (const Element& e : finite) rights.insert(e.expected);
@@ -99,7 +98,7 @@ Diagnosis diagnose_unwritten(Type type, const Mismatches& wrong) {
   return {
       "The wrong elements still hold their poison: they were never written, or never cleared "
       "before they were added to.",
-      "poison"};
+      kUnwritten};
 }
 
 Diagnosis with_its_place(Diagnosis cause, const reference::MatrixView& out,

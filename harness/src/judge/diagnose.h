@@ -20,8 +20,9 @@ struct Diagnosis {
 
 inline constexpr const char* kSignedAmax =
     "Its amax is the largest value, and not the largest magnitude.";
-/// The conjecture of wrong elements that are all a step nearer zero.
+/// The conjectures of wrong elements that are all a step nearer zero, and that equal the poison.
 inline constexpr const char* kTruncation = "truncation";
+inline constexpr const char* kUnwritten = "poison";
 
 Diagnosis diagnose_tensor(const reference::MatrixView& actual, const Mismatches& wrong);
 

@@ -77,8 +77,9 @@ std::vector<Source> honest_sources(const GemmProblem& problem,
                   },
                   false};
   };
-  if (declared) return {under(*declared)};
   // F64 with some noise stands for every accumulator that keeps 23 bits. Without, it shows ties.
+  // Faults get that noise too, so they must explain more than it does alone.
+  if (declared) return {under(*declared), {"", Guess{&problem}}};
   std::vector<Source> sources{{"", Guess{&problem}, false}, {"", Guess{&problem}}};
   for (const Instruction instruction : {Instruction::wgmma, Instruction::mma_ada}) {
     sources.push_back(under({instruction, problem.block_depth}));
@@ -220,7 +221,9 @@ Diagnosis diagnose_rounding(const ProductResult& result, const Mismatches& suspe
   for (const Attempt& attempt : attempts) {
     for (const FinalCast& cast : casts) {
       const size_t given = attempt.count(cast, sample);
-      if (given <= most) continue;
+      // A declared arithmetic leaves no room for a miss.
+      const bool is_refuted = declared && !attempt.source.is_noisy && given < sample.size();
+      if (given <= most || is_refuted) continue;
       most = given;
       text = attempt.source.text.empty() ? cast.text : attempt.source.text;
     }

@@ -26,8 +26,8 @@ Diagnosis diagnose_amax(std::string_view name, const AmaxResult& result) {
       {{std::max(largest_value, start), kSignedAmax},
        {std::max(largest_finite, start), "Its amax skips Inf."},
        {result.of_x, "It ignores amax=accumulate: the result is the amax of this call alone."},
-       {start, fmt::format("It measures nothing: the amax of its input was never written to {}.",
-                           name)}}};
+       {start,
+        fmt::format("It measures nothing: the amax of its input was never written to {}.", name)}}};
   Diagnosis found;
   for (const auto& [value, text] : mistakes) {
     if (value != result.slot(0, 0)) continue;

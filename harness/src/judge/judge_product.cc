@@ -123,9 +123,16 @@ bool has_a_close_corner(const ProductResult& result) {
 /// likeliest, and an open order explains too much.
 std::optional<Arithmetic> used_in_place_of(const Arithmetic& declared,
                                            const ProductResult& result) {
-  std::array others{declared, declared};
+  constexpr int64_t kMostSlices = 16;
+  std::vector others{declared, declared};
   others[0].promotion = declared.promotion == 0 ? reference::kBlock : 0;
   others[1].fused = !declared.fused;
+  // The search might call a split of fast accumulation a promotion, which gives the same bits.
+  if (!is_unordered(declared.reduction) && declared.rescaling == reference::Rescaling::none) {
+    for (int64_t slices = 1; slices <= kMostSlices; ++slices) {
+      if (slices != declared.slices) others.emplace_back(declared).slices = slices;
+    }
+  }
   for (const Arithmetic& other : others) {
     const bool applies =
         !result.problem.block_scales || takes_block_scales(other, result.problem.block_depth);

@@ -41,14 +41,14 @@ Prepared prepare_steps(const kernels::KernelLibrary& emulated, const Call& call)
   const Matrix& active = call.inputs.at("active");
   for (int64_t step = 0; step < active.rows(); ++step) {
     if (active.bits(step, 0) == 0) continue;
-    steps.push_back(
-        {{.x = {step_of("x", step), to_kernels(c[kXType]), c[kRows], c[kCols], call.placement("x").ld},
-          .out_type = to_kernels(c[kOutType]),
-          .out = {step_of("out", step), call.placement("out").ld},
-          .mode = kernels::ScaleMode::delayed,
-          .margin = c[kMargin],
-          .delayed = delayed},
-         call.data<float>("scale") + step});
+    steps.push_back({{.x = {step_of("x", step), to_kernels(c[kXType]), c[kRows], c[kCols],
+                            call.placement("x").ld},
+                      .out_type = to_kernels(c[kOutType]),
+                      .out = {step_of("out", step), call.placement("out").ld},
+                      .mode = kernels::ScaleMode::delayed,
+                      .margin = c[kMargin],
+                      .delayed = delayed},
+                     call.data<float>("scale") + step});
   }
   return {{[&emulated, delayed, steps, stream = call.stream] {
     *delayed.state = {.scale = delayed.warm_start ? kernels::kMinScale : 1};

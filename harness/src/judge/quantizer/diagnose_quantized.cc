@@ -12,8 +12,8 @@ namespace {
 
 /// So many different wrong results that one cause gives are no coincidence.
 constexpr size_t kResultsThatProve = 8;
-/// A suspect is tried on no more of a lane's elements than this.
-constexpr int64_t kLaneElements = 1 << 16;
+/// A suspect is tried on the elements that lie no further than this from the first wrong one.
+constexpr int64_t kReach = 1 << 20;
 
 /// A kernel that follows `convention`, but for `fault` if there is one.
 struct Suspect {
@@ -36,7 +36,10 @@ struct Lane {
 class Inquiry {
  public:
   Inquiry(const Expectation& unmet, bool is_declared)
-      : unmet_(unmet), result_(unmet.result), sample_(unmet.wrong_groups()) {
+      : unmet_(unmet),
+        result_(unmet.result),
+        right_(result_, unmet.convention),
+        sample_(unmet.wrong_groups()) {
     for (const CastFault& fault : cast_faults())
       suspects_.push_back({fault.diagnosis, unmet.convention, &fault});
     if (!is_declared) return;
@@ -62,13 +65,19 @@ class Inquiry {
   }
 
   [[nodiscard]] Diagnosis weighed(const std::string& cause) const {
-    std::set<uint32_t> results;
-    for (const Mismatches* wrong : {&unmet_.wrong_scales, &unmet_.wrong_codes}) {
-      for (const Mismatches::Element& e : wrong->spread(256)) results.insert(e.actual);
-      // Wrong scales bring wrong codes, which then prove nothing more.
-      if (wrong->count() > 0) break;
+    // Numbers that differ only in sign and exponent round alike, so they count as one.
+    const auto significand = [](float value) { return std::bit_cast<uint32_t>(value) & 0x7FFFFF; };
+    std::set<std::pair<uint32_t, uint32_t>> witnesses;
+    for (const Mismatches::Element& e : unmet_.wrong_scales.spread(256))
+      witnesses.emplace(0, significand(result_.scales(e.row, e.col)));
+    // Wrong scales bring wrong codes, which then prove nothing more.
+    if (witnesses.empty()) {
+      for (const Mismatches::Element& e : unmet_.wrong_codes.spread(256)) {
+        witnesses.emplace(significand(result_.x(e.row, e.col)),
+                          significand(result_.reported(result_.group_of(e.row, e.col))));
+      }
     }
-    return {cause, results.size() >= kResultsThatProve ? "" : cause};
+    return {cause, witnesses.size() >= kResultsThatProve ? "" : cause};
   }
 
   [[nodiscard]] bool gives_the_sampled_scales(const Convention& convention) const {
@@ -78,30 +87,44 @@ class Inquiry {
   }
 
   [[nodiscard]] bool gives_everything(const Suspect& suspect) const {
-    return gives_the_sampled_scales(suspect.convention) &&
-           wrong_codes_in(sample_, suspect.convention, suspect.fault) == 0 &&
-           (suspect.fault != nullptr || Expectation(result_, suspect.convention).is_met());
+    if (!gives_the_sampled_scales(suspect.convention) ||
+        wrong_codes_in(sample_, suspect.convention, suspect.fault) > 0) {
+      return false;
+    }
+    return suspect.fault != nullptr ? gives_the_lane(suspect, {1, 0})
+                                    : Expectation(result_, suspect.convention).is_met();
   }
 
   [[nodiscard]] bool gives_the_lane(const Suspect& suspect, const Lane& lane) const {
-    if (!gives_the_sampled_scales(suspect.convention)) return false;
+    if (unmet_.wrong_codes.count() == 0 || !gives_the_sampled_scales(suspect.convention))
+      return false;
     const reference::FP8Cast cast(suspect.convention, result_.out.type);
-    const GroupScales scales(result_, suspect.convention);
-    const int64_t cols = result_.out.cols;
-    const Mismatches::Element& first = unmet_.wrong_codes.kept().front();
-    const int64_t start = std::max<int64_t>(first.row * cols + first.col - kLaneElements, 0);
-    const int64_t end = std::min(start + lane.width * kLaneElements, result_.out.rows * cols);
-    for (int64_t index = start; index < end; ++index) {
-      const auto [row, col] = std::div(index, cols);
-      if (lane.place_of(row, col) != lane.place) continue;
-      const GroupScale& scale = scales.scales[result_.group_of(row, col)];
+    const std::vector<GroupScale> scales = scales_under(suspect.convention);
+    const auto gives = [&](int64_t row, int64_t col) {
+      const int64_t group = result_.group_of(row, col);
       const float x = result_.x(row, col);
       const float scaled = suspect.fault != nullptr
-                               ? suspect.fault->scaled(x, scale, result_.setting())
-                               : scale.scaled(x);
-      if (!same_value(result_.out.type, cast(scaled), result_.out.bits(row, col))) return false;
+                               ? suspect.fault->scaled(x, scales[group], result_.setting())
+                               : scales[group].scaled(x);
+      return result_.has_open_codes(group) ||
+             same_value(result_.out.type, cast(scaled), result_.out.bits(row, col));
+    };
+    const auto& wrong = unmet_.wrong_codes.kept();
+    if (!std::ranges::all_of(wrong, [&](const auto& e) { return gives(e.row, e.col); }))
+      return false;
+    const int64_t cols = result_.out.cols;
+    const int64_t first = wrong.front().row * cols + wrong.front().col;
+    const int64_t end = std::min(first + kReach, result_.out.rows * cols);
+    for (int64_t index = std::max<int64_t>(first - kReach, 0); index < end; ++index) {
+      const auto [row, col] = std::div(index, cols);
+      if (lane.place_of(row, col) == lane.place && !gives(row, col)) return false;
     }
     return true;
+  }
+
+  [[nodiscard]] std::vector<GroupScale> scales_under(const Convention& convention) const {
+    return convention == unmet_.convention ? right_.scales
+                                           : GroupScales(result_, convention).scales;
   }
 
   /// Packed conversions are written out by hand, so a slip often touches one of their operands.
@@ -115,14 +138,16 @@ class Inquiry {
           return lane.place_of(e.row, e.col) == lane.place;
         };
         if (!std::ranges::all_of(wrong, lies_in_it)) continue;
-        const auto causes = that_fit([&](const Suspect& each) { return gives_the_lane(each, lane); });
+        const auto causes =
+            that_fit([&](const Suspect& each) { return gives_the_lane(each, lane); });
         if (causes.empty()) continue;
         if (causes.size() > 1) return {};
         Diagnosis found = weighed(std::string(*causes.begin()));
-        found.text += wrong.size() < kResultsThatProve
-                          ? " Only some elements are treated so."
-                          : fmt::format(" Only element {} of each {} is treated so, counting from 0.",
-                                        lane.place, width);
+        found.text +=
+            wrong.size() < kResultsThatProve
+                ? " Only some elements are treated so."
+                : fmt::format(" Only element {} of each {} is treated so, counting from 0.",
+                              lane.place, width);
         return found;
       }
     }
@@ -168,6 +193,7 @@ class Inquiry {
 
   const Expectation& unmet_;
   const QuantizeResult& result_;
+  GroupScales right_;
   Groups sample_;
   std::vector<Suspect> suspects_;
 };
@@ -188,10 +214,14 @@ std::vector<Departure> departures_from(const Convention& convention) {
     departures.back().convention.*part = value;
   };
   add(&Convention::apply, Apply::divide, "It divides each element by the scale.");
-  add(&Convention::apply, Apply::reciprocal, "It multiplies each element by the scale's reciprocal.");
-  add(&Convention::via_reciprocal, true, "Its scale multiplies by a reciprocal, and does not divide.");
-  add(&Convention::via_reciprocal, false, "Its scale divides, and does not multiply by a reciprocal.");
-  add(&Convention::inverse, !base.inverse, "It confuses the scale with its inverse, the multiplier.");
+  add(&Convention::apply, Apply::reciprocal,
+      "It multiplies each element by the scale's reciprocal.");
+  add(&Convention::via_reciprocal, true,
+      "Its scale multiplies by a reciprocal, and does not divide.");
+  add(&Convention::via_reciprocal, false,
+      "Its scale divides, and does not multiply by a reciprocal.");
+  add(&Convention::inverse, !base.inverse,
+      "It confuses the scale with its inverse, the multiplier.");
   add(&Convention::power_of_two, true, "It rounds its scale up to a power of two.");
   add(&Convention::power_of_two, false, "It does not round its scale to a power of two.");
   add(&Convention::keeps_nan, true, "A NaN makes its amax NaN, and is not skipped.");
@@ -199,8 +229,11 @@ std::vector<Departure> departures_from(const Convention& convention) {
   add(&Convention::overflow, reference::Overflow::saturate, "Its cast saturates.");
   add(&Convention::overflow, reference::Overflow::ieee, "Its cast does not saturate.");
   if (base.zero == Zero::scale_floor || base.zero == Zero::amax_floor) {
-    add(&Convention::zero, Zero::value,
-        "A tiny amax slips past its floor, which only an amax of zero gets.");
+    constexpr std::string_view kBelow =
+        "Its scale is below the floor: it has no floor, or one for an amax of zero only.";
+    add(&Convention::zero, Zero::value, kBelow);
+    base.floor = 0;
+    add(&Convention::zero, Zero::zero, kBelow);
   }
   return departures;
 }

@@ -144,7 +144,8 @@ Judgement judge_quantized(const QuantizeResult& result, const QuantizerRules& ru
   if (shows_the_fault) {
     cause.text = judgement.fault = rules.fault->diagnosis;
   } else if (difference.makes_nan_of_zeros()) {
-    cause.text = judgement.fault = "It makes NaN of a block of zeros, since its scale has no floor.";
+    cause.text = judgement.fault =
+        "It makes NaN of a block of zeros, since its scale has no floor.";
   } else {
     cause = diagnose_quantized(expectation, !rules.is_a_guess);
   }

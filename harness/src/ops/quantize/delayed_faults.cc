@@ -57,14 +57,15 @@ class ObservedStep {
       const float peak =
           model.slip == Slip::forgets ? amax_ : std::max(oldest, reference::amax(history));
       state.scale =
-          GroupScale::from_amax(model.convention, peak, {c[kXType], c[kOutType], c[kMargin]}).reported;
+          GroupScale::from_amax(model.convention, peak, {c[kXType], c[kOutType], c[kMargin]})
+              .reported;
     };
     const bool is_cold = !(state.scale > kernels::kMinScale) && model.slip != Slip::never_warms;
     if (c[kWarmStart] != WarmStart::no && (is_cold || model.slip == Slip::always_warms)) advance();
     advance();
-    return same_scale(state.scale, after_.scale) && same_scale(state.used_scale, after_.used_scale) &&
-           same_scale(amax_, after_.amax) && state.position == after_.position &&
-           state.overflows == after_.overflows &&
+    return same_scale(state.scale, after_.scale) &&
+           same_scale(state.used_scale, after_.used_scale) && same_scale(amax_, after_.amax) &&
+           state.position == after_.position && state.overflows == after_.overflows &&
            history.bytes() == Matrix::copy_of(result_.outputs.at("history")).bytes();
   }
 
@@ -85,7 +86,7 @@ Diagnosis diagnose_delayed_step(const CallResult& result) {
   Diagnosis found;
   for (const StepModel& model : faulty_steps()) {
     if (!step.follows(model)) continue;
-    if (found) return {};
+    if (found && found.text != model.diagnosis) return {};
     // Another formula may give one scale by chance, since they differ by an ulp.
     const std::string text(model.diagnosis);
     found = {text, model.slip == Slip::none ? text : ""};

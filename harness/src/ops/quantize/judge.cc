@@ -84,7 +84,6 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
   }
   // A guessed convention leaves some room, which a second copy of the codes must use alike.
   const bool has_out = result.outputs.contains("out");
-  const bool judges_values = has_out || rules.is_a_guess;
   Judgement of_the_rest;
   bool has_wrong_values = false;
   for (const auto& [name, actual] : result.outputs) {
@@ -103,7 +102,7 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
       // The words of a state or a history have no tiles, and are not rounded alike.
       if (name != "out") Diagnosis().attach_to(one);
     }
-    if (judges_values && (name == (has_out ? "out" : "transposed") || name == "scale")) {
+    if (name == (has_out ? "out" : "transposed") || name == "scale") {
       has_wrong_values |= one.verdict != Verdict::exact;
     } else {
       combine(of_the_rest, one);
@@ -121,7 +120,8 @@ Judgement judge_quantize_call(const CallResult& result, const QuantizerRules& ru
   if (!has_out) judgement.detail.insert(0, "with `transposed` read back as `out`, ");
   if (judgement.verdict == Verdict::wrong && has_out) {
     const std::string stride = diagnose_strides(result.spec, values, rules.convention);
-    if (!stride.empty()) Diagnosis{stride, judgement.conjecture.empty() ? "" : stride}.attach_to(judgement);
+    if (!stride.empty())
+      Diagnosis{stride, judgement.conjecture.empty() ? "" : stride}.attach_to(judgement);
   }
   combine(judgement, of_the_rest);
   return with_cause_in_history(judgement, result);

@@ -11,7 +11,8 @@ constexpr std::array kKernelNames{"flat", "rows", "rows read twice", "tiles", "t
 Path input_path(bool is_aligned) { return {"rows of x", is_aligned ? "aligned" : "shifted"}; }
 
 bool rows_are_aligned(const kernels::Input& x, Type type) {
-  const auto pitch = static_cast<uintptr_t>(x.rows > 1 ? std::max(x.ld, x.cols) * bytes_of(type) : 0);
+  const auto pitch =
+      static_cast<uintptr_t>(x.rows > 1 ? std::max(x.ld, x.cols) * bytes_of(type) : 0);
   return (reinterpret_cast<uintptr_t>(x.data) | pitch) % 16 == 0;
 }
 
@@ -32,14 +33,15 @@ Prepared prepare_reporting(kernels::Status (*kernel)(const Args&, kernels::Strea
                ? LaunchStatus::failed("it misreports the alignment of x")
                : status;
   };
-  return {.launches = call.device.is_gpu ? std::vector{launch} : std::vector{launch_and_check, launch},
-          .paths_after_launch = [path, names_its_kernel = casts(call.spec)] {
-            std::vector<Path> paths;
-            if (names_its_kernel)
-              paths.push_back({"kernel", kKernelNames.at(static_cast<size_t>(path->kernel))});
-            paths.push_back(input_path(path->x_aligned));
-            return paths;
-          }};
+  return {
+      .launches = call.device.is_gpu ? std::vector{launch} : std::vector{launch_and_check, launch},
+      .paths_after_launch = [path, names_its_kernel = casts(call.spec)] {
+        std::vector<Path> paths;
+        if (names_its_kernel)
+          paths.push_back({"kernel", kKernelNames.at(static_cast<size_t>(path->kernel))});
+        paths.push_back(input_path(path->x_aligned));
+        return paths;
+      }};
 }
 
 /// The transposing kernel needs several things at once, which chance seldom supplies. Cases that
