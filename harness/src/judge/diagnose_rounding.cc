@@ -221,14 +221,13 @@ Diagnosis diagnose_rounding(const ProductResult& result, const Mismatches& suspe
   for (const Attempt& attempt : attempts) {
     for (const FinalCast& cast : casts) {
       const size_t given = attempt.count(cast, sample);
-      // A declared arithmetic leaves no room for a miss.
-      const bool is_refuted = declared && !attempt.source.is_noisy && given < sample.size();
-      if (given <= most || is_refuted) continue;
+      if (given <= most) continue;
       most = given;
       text = attempt.source.text.empty() ? cast.text : attempt.source.text;
     }
   }
-  if (text.empty() || most < sample.size() - sample.size() / 20) return {};
+  // An unknown accumulator may cause a few misses, and a declared one none.
+  if (text.empty() || most < sample.size() - (declared ? 0 : sample.size() / 20)) return {};
   return {text, most >= honestly + kProof ? "" : text};
 }
 
