@@ -228,7 +228,13 @@ Diagnosis diagnose_rounding(const ProductResult& result, const Mismatches& suspe
   }
   // An unknown accumulator may cause a few misses, and a declared one none.
   if (text.empty() || most < sample.size() - (declared ? 0 : sample.size() / 20)) return {};
-  return {text, most >= honestly + kProof ? "" : text};
+  // Many causes give the largest value, so it proves none.
+  size_t saturated = 0;
+  for (size_t i = 0; i < sample.size(); ++i) {
+    const bool is_largest = std::abs(sample[i].actual) == max_of(result.out.type);
+    saturated += is_largest && !attempts.front().gives(casts.front(), sample, i) ? 1 : 0;
+  }
+  return {text, most >= honestly + saturated + kProof ? "" : text};
 }
 
 Diagnosis diagnose_other_arithmetic(const Arithmetic& declared, const Arithmetic& found,
