@@ -1,5 +1,10 @@
 # Language standards, warnings, floating-point rules, and whether there is a CUDA compiler.
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+  message(FATAL_ERROR "fp8check needs GCC 11 or later, and found ${CMAKE_CXX_COMPILER_VERSION}. "
+    "Set CXX to a newer one, and delete the build folder.")
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
@@ -22,6 +27,7 @@ if(FP8CHECK_WERROR)
   set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 endif()
 
+set(FP8CHECK_OLDEST_CUDA 12.6)
 set(FP8CHECK_HAS_CUDA OFF)
 if(FP8CHECK_CUDA STREQUAL "AUTO")
   if(NOT CMAKE_CUDA_COMPILER)
@@ -33,10 +39,12 @@ if(FP8CHECK_CUDA STREQUAL "AUTO")
   endif()
   if(CMAKE_CUDA_COMPILER)
     execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_banner)
-    if(nvcc_banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 13)
+    if(nvcc_banner MATCHES "release ([0-9.]+)"
+       AND CMAKE_MATCH_1 VERSION_GREATER_EQUAL FP8CHECK_OLDEST_CUDA)
       set(FP8CHECK_HAS_CUDA ON)
     else()
-      message(WARNING "${CMAKE_CUDA_COMPILER} is not CUDA 13 or later, and will not be used.")
+      message(WARNING
+        "${CMAKE_CUDA_COMPILER} is not CUDA ${FP8CHECK_OLDEST_CUDA} or later, and will not be used.")
     endif()
   endif()
 elseif(FP8CHECK_CUDA)
@@ -66,7 +74,8 @@ endif()
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 find_package(CUDAToolkit REQUIRED)
-if(CUDAToolkit_VERSION VERSION_LESS 13.0)
-  message(FATAL_ERROR "fp8check needs CUDA 13.0 or later, and found ${CUDAToolkit_VERSION}. "
+if(CUDAToolkit_VERSION VERSION_LESS FP8CHECK_OLDEST_CUDA)
+  message(FATAL_ERROR
+    "fp8check needs CUDA ${FP8CHECK_OLDEST_CUDA} or later, and found ${CUDAToolkit_VERSION}. "
     "Configure with -DFP8CHECK_CUDA=OFF to use the emulator alone.")
 endif()

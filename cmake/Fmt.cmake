@@ -1,5 +1,5 @@
 # fp8check_fmt is {fmt} with no shared library, so that a binary can move to a GPU runner.
-find_package(fmt REQUIRED)
+find_package(fmt 8.1 REQUIRED)
 
 if(fmt_VERSION MATCHES "^9\\.")
   # As headers alone, it adds seconds to every source. What its compiled part must instantiate

@@ -26,9 +26,11 @@ if(FP8CHECK_BUILD_HARNESS)
 endif()
 
 write_basic_package_version_file(fp8checkConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/fp8checkConfig.cmake
+configure_file(${CMAKE_CURRENT_LIST_DIR}/fp8checkConfig.cmake.in fp8checkConfig.cmake @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/fp8checkConfig.cmake
   ${CMAKE_CURRENT_BINARY_DIR}/fp8checkConfigVersion.cmake DESTINATION ${package_dir})
-install(FILES README.md TYPE DOC)
+install(FILES README.md NOTICES.md TYPE DOC)
+install(DIRECTORY ${FP8CHECK_NOTICES} TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 
 set(CPACK_GENERATOR TGZ)

@@ -1,6 +1,5 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 add_library(fp8check_reference STATIC
   src/approximate.cc

@@ -5,7 +5,9 @@
 #include "factors.h"
 #include "panels.h"
 
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2)
+// SVE's vectors have no size, so they cannot be put in arrays. Arm gets NEON.
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "panel_kernel.cc"
 #include <hwy/foreach_target.h>

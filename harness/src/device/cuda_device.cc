@@ -36,13 +36,17 @@ Failure kind_of(cudaError_t error) {
   return error == cudaErrorIllegalInstruction ? Failure::bad_instruction : Failure::crash;
 }
 
+/// The release that brought the driver's log.
+constexpr int kWithLog = 12090;
+
+#if CUDA_VERSION >= 12090
 /// A plug-in or an extension has a CUDA runtime of its own, whose last error ours cannot see. The
 /// driver logs the failed launches of them all: first the cause, and then the code.
 class FailedLaunches {
  public:
   FailedLaunches() {
-    driver_function<decltype(cuLogsRegisterCallback)>("cuLogsRegisterCallback", 12090)(note, this,
-                                                                                       &handle_);
+    driver_function<decltype(cuLogsRegisterCallback)>("cuLogsRegisterCallback", kWithLog)(
+        note, this, &handle_);
   }
   ~FailedLaunches() { unregister_(handle_); }
   FailedLaunches(const FailedLaunches&) = delete;
@@ -72,8 +76,14 @@ class FailedLaunches {
   std::string first_;
   CUlogsCallbackHandle handle_ = nullptr;
   decltype(cuLogsUnregisterCallback)* unregister_ =
-      driver_function<decltype(cuLogsUnregisterCallback)>("cuLogsUnregisterCallback", 12090);
+      driver_function<decltype(cuLogsUnregisterCallback)>("cuLogsUnregisterCallback", kWithLog);
 };
+#else
+/// With no log, a failed launch shows only in the output that it did not write.
+struct FailedLaunches {
+  static std::string take() { return ""; }
+};
+#endif
 
 class CudaDevice : public Device {
  public:
@@ -82,7 +92,8 @@ class CudaDevice : public Device {
     cudaError_t error = cudaGetDevice(&memory_.location.id);
     if (error == cudaSuccess) error = cudaGetDeviceProperties(&properties, memory_.location.id);
     if (error == cudaSuccess) error = cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
-    if (error == cudaErrorInsufficientDriver) throw NoGpu("no driver for CUDA 13 is loaded");
+    if (error == cudaErrorInsufficientDriver)
+      throw NoGpu(fmt::format("no driver for CUDA {} is loaded", CUDART_VERSION / 1000));
     if (error != cudaSuccess) throw NoGpu(cudaGetErrorString(error));
     int driver = 0;
     require_cuda(cudaDriverGetVersion(&driver));
@@ -95,7 +106,7 @@ class CudaDevice : public Device {
       throw NoGpu(fmt::format("{} is sm_{}, and FP8 needs sm_89 or later", info().name,
                               info().architecture));
     }
-    failed_launches_.emplace();
+    if (driver >= kWithLog) failed_launches_.emplace();
     unmap_ = FP8CHECK_DRIVER(cuMemUnmap);
     free_address_ = FP8CHECK_DRIVER(cuMemAddressFree);
     memory_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -142,7 +153,7 @@ class CudaDevice : public Device {
   }
 
   void copy_in(void* target, const void* source, size_t bytes) override {
-    failed_launches_->take();  // From before this case, and so of the caller's other work.
+    take_failed_launch();  // From before this case, and so of the caller's other work.
     copy(target, source, bytes);
   }
   void copy_out(void* target, const void* source, size_t bytes) override {
@@ -153,7 +164,7 @@ class CudaDevice : public Device {
     // All streams, so that a kernel on the wrong one cannot fault during a later case.
     const cudaError_t waited = cudaDeviceSynchronize();
     const cudaError_t pending = cudaGetLastError();
-    const std::string logged = failed_launches_->take();
+    const std::string logged = take_failed_launch();
     if (waited != cudaSuccess) return DeviceFault{kind_of(waited), cudaGetErrorString(waited)};
     if (!logged.empty()) return DeviceFault{Failure::launch, logged};
     if (pending != cudaSuccess) return DeviceFault{Failure::launch, cudaGetErrorString(pending)};
@@ -208,6 +219,8 @@ class CudaDevice : public Device {
   }
 
  private:
+  std::string take_failed_launch() { return failed_launches_ ? failed_launches_->take() : ""; }
+
   void copy(void* target, const void* source, size_t bytes) {
     require_cuda(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream_));
     require_cuda(cudaStreamSynchronize(stream_));

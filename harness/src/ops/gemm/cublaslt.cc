@@ -5,20 +5,22 @@
 namespace fp8check::harness {
 namespace {
 
+#if CUDART_VERSION >= 12090
 const void* add_scales(const Call& call, const char* name, const Matrix& values, Layout layout) {
   return call
       .add_tensor({name, ElementType::f32, {values.rows(), values.cols()}}, {layout}, &values)
       .data();
 }
 
-void set_scale_attributes(Matmul& matmul, const Call& call) {
+/// Returns the scales of A and of B, as it is to be given them.
+std::pair<const void*, const void*> set_vector_scales(Matmul& matmul, const Call& call) {
   const Case& c = call.spec;
   const void* scale_a = call.data("scale_a");
   const void* scale_b = call.data("scale_b");
   if (c[kScaling] == Scaling::row) {
     matmul.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
     matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
-  } else if (c[kScaling] == Scaling::block) {
+  } else {
     if (c[kM] % 4 != 0 || c[kN] % 4 != 0) throw Declined{"block scales need M and N in fours"};
     matmul.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
     matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
@@ -31,10 +33,20 @@ void set_scale_attributes(Matmul& matmul, const Call& call) {
     scale_a = add_scales(call, "scale_a", call.inputs.at("scale_a"), Layout::col);
     scale_b = add_scales(call, "scale_b", padded, Layout::row);
   }
-  if (c[kScaling] != Scaling::tensor &&
-      std::min(alignment_of(scale_a), alignment_of(scale_b)) < 16) {
+  if (std::min(alignment_of(scale_a), alignment_of(scale_b)) < 16)
     throw Declined{"vectors of scales must be aligned to 16 bytes"};
-  }
+  return {scale_a, scale_b};
+}
+#else
+std::pair<const void*, const void*> set_vector_scales(Matmul& /*matmul*/, const Call& /*call*/) {
+  throw Declined{"its row and block scales need CUDA 12.9"};
+}
+#endif
+
+void set_scale_attributes(Matmul& matmul, const Call& call) {
+  std::pair<const void*, const void*> scales{call.data("scale_a"), call.data("scale_b")};
+  if (call.spec[kScaling] != Scaling::tensor) scales = set_vector_scales(matmul, call);
+  const auto [scale_a, scale_b] = scales;
   matmul.set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scale_b);
   matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scale_a);
 }
