@@ -1,5 +1,5 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # The probe's kernels are built once for each target.
@@ -133,6 +133,8 @@ add_executable(fp8check::program ALIAS fp8check)
 fp8check_add_folder(fp8check cli
   bench catalogue compare list probe report run sanitize selftest verify)
 target_link_libraries(fp8check PRIVATE fp8check_tools CLI11::CLI11)
+# As in an installation, where `fp8check --include-dir` looks.
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
 
 # For ci/mutants.sh.
 add_executable(fp8check_mutants EXCLUDE_FROM_ALL src/cli/mutants/main.cc)

@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "base/errors.h"
 #include "support/program.h"
@@ -47,6 +48,34 @@ TEST_F(Program, RunsOnTheEmulatorAndSaysSo) {
   EXPECT_EQ(record["summary"]["cases"], 40);
   EXPECT_EQ(record["summary"]["exact"], 40);
   EXPECT_THAT(contents("run.xml"), HasSubstr(R"(tests="40" failures="0")"));
+}
+
+TEST_F(Program, FitsARunOnOneScreenUnlessAskedForItsClasses) {
+  record_of("--cases 16");
+  EXPECT_LE(std::ranges::count(output, '\n'), 30) << output;
+  EXPECT_THAT(output, testing::ContainsRegex("NEVER HIT.*\n  gemm_portable, [0-9]+ of [0-9]+: "));
+  record_of("--cases 16 --classes");
+  EXPECT_THAT(output, HasSubstr("gemm_portable: cases in each class and path"));
+  EXPECT_THAT(output, HasSubstr("production several waves"));
+}
+
+TEST_F(Program, PrintsWhereItsHeadersAre) {
+  ASSERT_EQ(run("--include-dir"), kExitExact);
+  EXPECT_TRUE(std::filesystem::exists(output.substr(0, output.size() - 1) + "/fp8check/plugin.h"));
+}
+
+TEST_F(Program, HasEveryKeyInTheManual) {
+  const std::string table = read_file("docs/cases.md", 1 << 20);
+  ASSERT_EQ(run("list"), kExitExact);
+  const std::regex key_line(R"(\n  (\w+\.)?(\w+) +[\w,-]+  +\w)");
+  const std::string keys = output.substr(output.find("Keys of"));
+  int found = 0;
+  for (std::sregex_iterator key(keys.begin(), keys.end(), key_line), end; key != end; ++key) {
+    const std::string name = ((*key)[1].matched ? "." : "`") + (*key)[2].str() + "`";
+    EXPECT_NE(table.find(name), std::string::npos) << key->str();
+    ++found;
+  }
+  EXPECT_GT(found, 200);
 }
 
 TEST_F(Program, HasShardsThatTogetherAreTheRun) {

@@ -32,6 +32,7 @@ struct RunOptions : CheckOptions {
   std::vector<std::string> shapes;  ///< Each such as "4096x14336".
   std::string shard = "1/1";
   bool no_shrink = false;
+  bool lists_classes = false;
 };
 
 struct ReplayOptions : CheckOptions {

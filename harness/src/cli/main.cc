@@ -1,5 +1,6 @@
 // The command line.
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <iostream>
 
 #include "base/errors.h"
@@ -118,6 +119,8 @@ void add_run(CLI::App& app, RunOptions& options, int& code) {
   run.add_option("--shapes", options.shapes, "Further sizes to check, each NxK, MxNxK or ROWSxCOLS")
       ->delimiter(',');
   run.add_flag("--no-shrink", options.no_shrink, "Report and save failures as they are found");
+  run.add_flag("--classes", options.lists_classes,
+               "Count the cases in each class and on each path");
   run.callback([&] { code = run_command(options); });
 }
 
@@ -241,9 +244,20 @@ void add_selftest(CLI::App& app, SelftestOptions& options, int& code) {
   selftest.callback([&] { code = selftest_command(options); });
 }
 
+std::string include_directory() {
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
+  const std::filesystem::path folder = program.parent_path().parent_path() / "include";
+  if (!exists(folder / "fp8check/plugin.h"))
+    throw InputError("the headers are not installed beside the program, in " + folder.string());
+  return folder;
+}
+
 int run_program(int argc, char** argv) {
   CLI::App app("Checks FP8 GPU kernels with a tolerance of zero.", "fp8check");
   app.set_version_flag("--version", FP8CHECK_VERSION);
+  app.add_flag_callback(
+      "--include-dir", [] { throw CLI::CallForVersion(include_directory(), 0); },
+      "Print the folder that holds <fp8check/plugin.h>, and exit");
   app.footer(
       "Exit codes: 0 exact, 1 wrong or incomplete, 2 bad usage or input, 3 only bounded, 77 no "
       "GPU.");

@@ -92,6 +92,7 @@ struct Work {
   int usual_workers;
   RunLogOptions log;
   std::vector<Finished> earlier = {};
+  std::function<std::string(const Tally&)> describe_reach = {};
 };
 
 /// Runs a campaign, keeps its record, prints the verdict, and returns the exit code.
@@ -113,7 +114,7 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
         pool, work.next_job,
         {.save_directory = options.save, .earlier = work.earlier, .is_strict = options.strict});
   }
-  std::cout << (work.log.lists_every_case ? "\n" : log.tally().describe_coverage())
+  std::cout << (work.describe_reach ? work.describe_reach(log.tally()) : "\n")
             << log.tally().describe_verdicts() << "\n";
   return recorder.conclude(log.record(), std::cout);
 }
@@ -157,7 +158,13 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
                     .max_work = schedule.max_work(),
                     .planned = schedule.size()}};
   return conduct(options, recorder, target,
-                 {heading, subjects, next_job, workers, {.shrinks = !options.no_shrink}, earlier});
+                 {heading,
+                  subjects,
+                  next_job,
+                  workers,
+                  {.shrinks = !options.no_shrink},
+                  earlier,
+                  options.lists_classes ? &Tally::describe_coverage : &Tally::summarize_unreached});
 }
 
 int check_given(const ReplayOptions& options, Recorder& recorder) {

@@ -266,7 +266,7 @@ class Comparer {
       // Another GPU may well have another instruction, or split K another way.
       add(machines_differ_ && before != after ? "foreign" : "drift", [&] {
         return Example{title_in(next_, is),
-                       before != after
+                       before != after && !before.empty() && !after.empty()
                            ? before + ", now " + after
                            : fmt::format("digest {:016x}, now {:016x}", was.digest, is.digest)};
       });

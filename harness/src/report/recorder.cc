@@ -50,8 +50,8 @@ int Recorder::conclude(const Record& record, std::ostream& out) {
     out << "unexpected pass of a known failure: " << printable(line) << "\n";
   if (record.interrupted && !json_.older().empty())
     out << "The earlier record is kept as " << json_.older().string() << "\n";
-  out << fmt::format("{} on {}, in {:.1f} s\n", one_line(standing.headline), record.machine.name,
-                     record.seconds)
+  out << fmt::format("{}{}{}, in {:.1f} s\n", one_line(standing.headline),
+                     record.machine.name.empty() ? "" : " on ", record.machine.name, record.seconds)
       << std::flush;
   save(record);
   if (junit_.is_wanted()) junit_.write(to_junit(record, standing));

@@ -103,6 +103,7 @@ bool RunLog::finished(const Finished& finished) {
   const bool may_be_bounded =
       !subject.has_model(device_) || subject.operation->has_no_single_answer;
   const bool expected = (outcome.verdict == Verdict::bounded && may_be_bounded) ||
+                        (entry.accepted && outcome.diagnosis.empty()) ||
                         (entry.is_off() && options_.is_known && options_.is_known(entry));
   const bool failed = entry.is_off() && !expected;
   const int failures = failed ? ++failures_[{&subject, outcome.verdict}] : 0;

@@ -13,11 +13,16 @@ constexpr size_t kLineWidth = 100;
 constexpr size_t kGroupWidth = 18;
 constexpr int kListedRefusals = 6;
 
-std::string unreached_by(const Tally::Kernel& kernel) {
+std::vector<std::string> never_hit(const Tally::Kernel& kernel) {
   std::vector<std::string> never;
   for (const Tally::Count& count : kernel.coverage) {
     if (count.cases == 0) never.push_back(count.group + " " + count.name);
   }
+  return never;
+}
+
+std::string unreached_by(const Tally::Kernel& kernel) {
+  const std::vector<std::string> never = never_hit(kernel);
   return never.empty() ? "" : fmt::format("  NEVER HIT       {}\n", fmt::join(never, "; "));
 }
 
@@ -115,6 +120,24 @@ std::string Tally::describe_unreached() const {
   std::string text;
   for (const Kernel& kernel : kernels_) text += unreached_by(kernel);
   return text;
+}
+
+std::string Tally::summarize_unreached() const {
+  constexpr std::string_view kMore = "; ...";
+  std::string text;
+  for (const Kernel& kernel : kernels_) {
+    const std::vector<std::string> never = never_hit(kernel);
+    if (never.empty()) continue;
+    std::string line = fmt::format("  {}, {} of {}: {}", kernel.subject->name, never.size(),
+                                   kernel.coverage.size(), never.front());
+    size_t named = 1;
+    while (named < never.size() &&
+           line.size() + never[named].size() + 2 * kMore.size() < kLineWidth)
+      line += "; " + never[named++];
+    text += fmt::format("{}{}\n", line, named < never.size() ? kMore : "");
+  }
+  return text.empty() ? "Every class and path was reached.\n\n"
+                      : "Classes and paths NEVER HIT (--classes lists them all):\n" + text + "\n";
 }
 
 std::string Tally::describe_verdicts() const {

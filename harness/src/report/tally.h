@@ -44,6 +44,8 @@ class Tally {
   [[nodiscard]] std::string describe_coverage() const;
   /// The last lines of that: the classes and paths that no case reached. Empty if there are none.
   [[nodiscard]] std::string describe_unreached() const;
+  /// The same, in one line for each kernel.
+  [[nodiscard]] std::string summarize_unreached() const;
   [[nodiscard]] std::string describe_verdicts() const;
 
  private:
