@@ -5,8 +5,8 @@ set -euo pipefail
 # shellcheck source=ci/setup.sh
 source "$(dirname "$0")/setup.sh"
 
+install_cmake
 install_python_tests
-install_python scikit_build_core:scikit-build-core
 checkout=$PWD
 head=$(git rev-parse HEAD)
 outside=$(mktemp -d)
@@ -77,10 +77,19 @@ main_job "$fetched/build/_deps/fp8check-build/bin/fp8check"
 echo "== pip, from a git URL through a wheel"
 # The cache knows the compiler by the name that CMake chose for it, and pip would choose another.
 CXX=${CXX:-c++} TMPDIR=$outside SKBUILD_BUILD_DIR=build CMAKE_ARGS="${options[1]}" \
-  "$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
-  --wheel-dir wheels "git+$url@under-test"
-"$python" -m pip install --quiet --disable-pip-version-check --no-deps --target site wheels/*.whl
-PYTHONPATH=site "$python" -c '
+  "$checkout/ci/wheel.sh" wheels "git+$url@under-test"
+"$python" -m pip install --quiet --disable-pip-version-check --no-deps --target site \
+  wheels/*manylinux*.whl
+export PYTHONPATH=$outside/site
+main_job site/bin/fp8check
+"${CXX:-c++}" -x c -fsyntax-only -I "$(site/bin/fp8check --include-dir)" - <<<'#include <fp8check/plugin.h>'
+test -s site/fp8check/licenses/Eigen.txt
+cat >test_installed.py <<'END'
 import fp8check
-assert "/site/" in fp8check.__file__
-print(fp8check.assert_gemm(fp8check.ops.scaled_mm, cases=100))'
+
+def test_ours():
+    assert "/site/" in fp8check.__file__
+    fp8check.assert_gemm(fp8check.ops.scaled_mm, cases=100)
+END
+"$python" -m pytest --quiet test_installed.py --fp8check-seed 1 --fp8check-json session.json
+site/bin/fp8check report --check session.json | tail -n 1

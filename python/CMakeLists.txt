@@ -24,15 +24,35 @@ endfunction()
 
 fp8check_add_extension(_ops src/operators.cc)
 fp8check_add_extension(_core src/module.cc)
-fp8check_add_unit(_core core src/callable.cc src/checks.cc src/isolated.cc src/reference.cc)
+fp8check_add_unit(_core core
+  src/callable.cc src/checks.cc src/isolated.cc src/reference.cc src/session_record.cc)
+set_source_files_properties(src/module.cc PROPERTIES COMPILE_DEFINITIONS
+  FP8CHECK_CUDA_MAJOR=$<IF:$<BOOL:${FP8CHECK_HAS_CUDA}>,${CUDAToolkit_VERSION_MAJOR},0>)
 target_link_libraries(_core PRIVATE fp8check_harness)
 
 file(MAKE_DIRECTORY ${package})
+foreach(folder bin include)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/${folder} ${package}/${folder} SYMBOLIC)
+endforeach()
 file(GLOB modules CONFIGURE_DEPENDS fp8check/*.py)
 foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
+
+cmake_path(SET nanobind_package NORMALIZE ${nanobind_ROOT}/..)
+fp8check_add_notice(nanobind ${nanobind_package}/../nanobind-*.dist-info/licenses/LICENSE)
+# Its licence stands only at the top of its header.
+file(READ ${nanobind_package}/ext/robin_map/include/tsl/robin_map.h robin_map)
+string(FIND "${robin_map}" "#ifndef" end_of_licence)
+string(SUBSTRING "${robin_map}" 0 ${end_of_licence} robin_map)
+file(WRITE ${FP8CHECK_NOTICES}/robin-map.txt "${robin_map}")
+
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS fp8check RUNTIME DESTINATION fp8check/bin ${in_wheel})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/harness/include DESTINATION fp8check ${in_wheel}
+  FILES_MATCHING PATTERN "plugin*.h")
+install(DIRECTORY ${FP8CHECK_NOTICES} DESTINATION fp8check ${in_wheel})
 
 if(FP8CHECK_BUILD_TESTS)
   set(pytest ${Python_EXECUTABLE} -m pytest -p no:cacheprovider)

@@ -31,6 +31,7 @@ from ._checks import (
     check_silu_mul_quantize,
 )
 from ._core import NoGpu
+from ._program import get_include
 from ._run_check import Report
 
 __version__: str = _core.version
@@ -57,6 +58,7 @@ __all__ = [
     "check_rms_norm_quantize",
     "check_routed_gemm",
     "check_silu_mul_quantize",
+    "get_include",
 ]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import fp8check
+from fp8check._core import NoGpu, UnusableGpu
 
 _EXIT_USAGE, _EXIT_NO_GPU = 2, 77
 
@@ -69,9 +70,10 @@ def main() -> int:
     check = getattr(fp8check, f"check_{options.pop('operation')}")
     try:
         report: fp8check.Report = check(_load(options.pop("function")), **options)
-    except (fp8check.NoGpu, ImportError, TypeError, ValueError) as error:
+    except (NoGpu, ImportError, TypeError, ValueError) as error:
         print(f"fp8check: {error}", file=sys.stderr)
-        return _EXIT_NO_GPU if isinstance(error, fp8check.NoGpu) else _EXIT_USAGE
+        is_absent = isinstance(error, NoGpu) and not isinstance(error, UnusableGpu)
+        return _EXIT_NO_GPU if is_absent else _EXIT_USAGE
     print(report, end="")
     return report._exit_code
 

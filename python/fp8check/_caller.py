@@ -13,6 +13,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from . import _session
+
 _CASE = "FP8CHECK_REPLAY"
 #: Counts the checks of one name in a test or a script, from 1.
 _ORDINAL = "FP8CHECK_REPLAY_CHECK"
@@ -80,7 +82,7 @@ class Caller:
         if self._test:
             path = os.path.relpath(self._test.path, self._test.config.invocation_params.dir)
             node = "::".join([path, *self._test.nodeid.split("::")[1:]])
-            return shlex.join([python, "-m", "pytest", node])
+            return shlex.join([python, "-m", "pytest", node, *_session.current.options()])
         is_typed = hasattr(sys, "ps1") or "IPython" in sys.modules or sys.argv[0] in ("", "-")
         command = shlex.join([python, *sys.orig_argv[1:]])
         return None if is_typed or "\n" in command else command

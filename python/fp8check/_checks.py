@@ -5,7 +5,7 @@ import unittest
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec
 
-from ._core import NoGpu
+from ._core import NoGpu, UnusableGpu
 from ._run_check import Function, Report, run_check
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def check_gemm(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     arithmetic: str | None = None,
@@ -32,6 +32,7 @@ def check_gemm(
 
     device: by default a GPU, if there is one.
     cases: this many random ones, in place of the default plan. A check stops at its first failure.
+    seed: of the cases; by default 0. It, `device` and `strict` have defaults in pytest's options.
     shapes: further sizes to check, each (n, k) or (m, n, k).
     max_work: of the largest case, in multiplications. Without it, production sizes run too.
     domain: what `fn` takes, such as "k%16 scaling=tensor,row". By default it is found.
@@ -54,7 +55,7 @@ def check_batched_gemm(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     arithmetic: str | None = None,
@@ -68,7 +69,7 @@ def check_grouped_gemm(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     arithmetic: str | None = None,
@@ -86,7 +87,7 @@ def check_routed_gemm(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     arithmetic: str | None = None,
@@ -103,7 +104,7 @@ def check_quantize(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     convention: str | None = None,
@@ -125,7 +126,7 @@ def check_delayed_quantize(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     convention: str | None = None,
@@ -143,7 +144,7 @@ def check_dequantize(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     **options: Any,
@@ -156,7 +157,7 @@ def check_amax(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     convention: str | None = None,
@@ -170,7 +171,7 @@ def check_silu_mul_quantize(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     **options: Any,
@@ -187,7 +188,7 @@ def check_rms_norm_quantize(
     fn: Function,
     device: "torch.device | str | None" = None,
     cases: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     *,
     domain: str | None = None,
     **options: Any,
@@ -205,6 +206,8 @@ def _as_assertion(check: Callable[Arguments, Report]) -> Callable[Arguments, Rep
         __tracebackhide__ = True
         try:
             report = check(*arguments, **options)
+        except UnusableGpu:
+            raise
         except NoGpu as reason:
             raise unittest.SkipTest(f"no GPU: {reason}") from None
         if not report.passed:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from . import _core
+from . import _core, _session
 from ._caller import Caller
 from ._configs import Configs
 from ._setting import Setting
@@ -45,18 +45,15 @@ class Report:
         return 0 if self.passed else 3 if self.verdict == "bounded" else 1
 
 
-def _resolve(device: "torch.device | str | None") -> "torch.device":
-    import torch
+def _device_for(device: "torch.device | str | None", needs_gpu: bool) -> "torch.device":
+    from ._devices import resolve
 
-    chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if chosen.type == "cpu":
-        return torch.device("cpu")
-    if chosen.type != "cuda":
-        raise ValueError(f"device is {chosen} but must be a CPU or a CUDA device")
-    index = chosen.index or 0
-    if not torch.cuda.is_available() or index >= torch.cuda.device_count():
-        raise _core.NoGpu(f"PyTorch finds no {chosen}")
-    return torch.device("cuda", torch.cuda.current_device() if chosen.index is None else index)
+    if device or not _session.current.device:
+        return resolve(device or ("cuda" if needs_gpu else None))
+    try:
+        return resolve(_session.current.device)
+    except _core.NoGpu as reason:
+        raise _core.UnusableGpu(f"--fp8check-device asks for a GPU, but {reason}") from None
 
 
 def _validated(configs: Configs | None) -> Configs:
@@ -74,7 +71,7 @@ def run_check(
     fn: Function,
     device: "torch.device | str | None",
     cases: int | None,
-    seed: int,
+    seed: int | None,
     domain: str | None,
     held_to: str | None,
     *,
@@ -82,7 +79,7 @@ def run_check(
     configs: Configs | None = None,
     accept_bounded: bool = False,
     allow_refused: bool = False,
-    strict: bool = False,
+    strict: bool | None = None,
     shapes: Sequence[Sequence[int]] = (),
     max_work: float | None = None,
     replay: Path | None = None,
@@ -93,12 +90,12 @@ def run_check(
     json: Path | None = None,
     save: Path | None = None,
 ) -> Report:
-    import torch
-
-    from . import _sanitizer
+    from . import _devices, _sanitizer
     from ._kernel import Kernel, name_of
     from ._workers import Worker, pickled
 
+    seed = _session.current.seed if seed is None else seed
+    strict = _session.current.strict if strict is None else strict
     if cases is not None and not (isinstance(cases, int) and 1 <= cases <= 10**9):
         raise ValueError(f"cases is {cases!r} but must be a whole number from 1 to 10**9")
     if not (isinstance(seed, int) and 0 <= seed < 2**63):
@@ -107,7 +104,7 @@ def run_check(
         raise TypeError(f"name is {name!r} but must be a string")
     name = name_of(fn) if name is None else name
     tools = _sanitizer.tools_in(sanitize)
-    place = _resolve(device or ("cuda" if tools else None))
+    place = _device_for(device, needs_gpu=bool(tools))
     kernel = Kernel(operation, fn, name, place, domain, held_to or "", _validated(configs))
     caller = Caller(operation, name)
     if case_to_replay := caller.case_to_replay():
@@ -131,8 +128,8 @@ def run_check(
         if tools:
             _sanitizer.require_gpu(place)
             setting.sanitized_replay = stack.enter_context(_sanitizer.replay_command(kernel))
-        if place.type == "cuda":
-            stack.enter_context(torch.cuda.device(place))
+        stack.enter_context(_devices.using(place))
+        options.json = stack.enter_context(_session.current.record_file(json))
         report = _report_of(kernel.open().check(options, setting), domain)
     if case_to_replay:
         caller.end(report.text, report._exit_code)

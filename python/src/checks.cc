@@ -122,8 +122,9 @@ class Kernel {
 }  // namespace
 
 void bind_checks(nb::module_& module) {
-  // NOLINTNEXTLINE(bugprone-throw-keyword-missing,bugprone-unused-raii): this registers it.
-  nb::exception<NoGpu>(module, "NoGpu", PyExc_RuntimeError);
+  nb::exception<NoGpu> no_gpu(module, "NoGpu", PyExc_RuntimeError);
+  module.attr("UnusableGpu") =
+      nb::steal(PyErr_NewException("fp8check._core.UnusableGpu", no_gpu.ptr(), nullptr));
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);
@@ -133,6 +134,7 @@ void bind_checks(nb::module_& module) {
   });
   nb::class_<Options>(module, "Options")
       .def(nb::init<int64_t, int64_t, bool, std::string, std::string, std::string, bool, bool>())
+      .def_rw("json", &Options::json)
       .def_rw("shapes", &Options::shapes)
       .def_rw("max_work", &Options::max_work);
   nb::class_<Report>(module, "Report")

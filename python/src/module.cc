@@ -3,6 +3,8 @@
 
 NB_MODULE(_core, module) {
   module.attr("version") = FP8CHECK_VERSION;
+  module.attr("cuda_major") = FP8CHECK_CUDA_MAJOR;
   fp8check::python::bind_checks(module);
   fp8check::python::bind_reference(module);
+  fp8check::python::bind_session_record(module);
 }

@@ -1,9 +1,22 @@
+import os
+import sys
 from pathlib import Path
 
 import torch
 
+import fp8check
+
 E4M3, E5M2, BF16 = torch.float8_e4m3fn, torch.float8_e5m2, torch.bfloat16
 EXAMPLES = Path(__file__).parents[2] / "examples"
+PROGRAM = Path(fp8check.__file__).parent / "bin/fp8check"
+
+
+def as_installed():
+    """An environment that finds the build's program and pytest plug-in, as with a wheel."""
+    path = os.pathsep.join(
+        [str(Path(sys.executable).parent), str(PROGRAM.parent), os.environ["PATH"]]
+    )
+    return os.environ | {"PATH": path, "PYTEST_PLUGINS": "fp8check._pytest_plugin"}
 
 
 def bits(tensor):

@@ -232,6 +232,13 @@ def test_assertions_records_and_saved_failures(tmp_path):
         fp8check.assert_gemm(right, "cuda:99")
 
 
+def test_accepted_cases_are_not_shown_as_failures():
+    report = check(
+        kernels.dequantize_first, domain="out.type=f32 unchecked", cases=5, accept_bounded=True
+    )
+    assert report.counts["bounded"] > 0 and "Shrunk" not in report.text, report
+
+
 def check_in_a_process(kernel, device, **options):
     code = (
         f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import fp8check, kernels; "

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Builds a wheel that needs no toolkit or library where it is installed, into FOLDER.
+#   ci/wheel.sh [FOLDER [SOURCE]]     By default dist and this checkout. SOURCE may be a git+ URL.
+set -euo pipefail
+
+folder=$(realpath -m "${1:-dist}")
+# shellcheck source=ci/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+install_libraries
+install_cmake
+install_missing patchelf:patchelf
+install_python nanobind scikit_build_core:scikit-build-core auditwheel
+plain=$(mktemp -d)
+trap 'rm -rf "$plain"' EXIT
+"$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
+  --wheel-dir "$plain" "${2:-.}"
+# This copies OpenMP's runtime in, and tags the wheel with the oldest glibc that it runs on.
+"$python" -m auditwheel repair --wheel-dir "$folder" "$plain"/*.whl
