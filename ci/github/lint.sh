@@ -12,4 +12,4 @@ if ! command -v actionlint >/dev/null; then
   echo "Installing actionlint"
   micromamba create --quiet --yes --prefix "$PWD/build/actionlint" --channel conda-forge actionlint
 fi
-actionlint -config-file ci/github/actionlint.yaml ci/github/workflows/*.yml
+actionlint -config-file ci/github/actionlint.yaml ci/github/workflows/*.yml examples/tutorial/*.yml

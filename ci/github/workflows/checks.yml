@@ -21,7 +21,7 @@ jobs:
     timeout-minutes: 45
     steps:
       - run: apt-get update -qq && apt-get install -y -qq git ca-certificates
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: ci/test.sh
         env:
@@ -34,10 +34,10 @@ jobs:
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       # An archive, since an artifact loses the permission to execute.
       - run: ci/bundle.sh "$RUNNER_TEMP/bundle" && tar -czf bundle.tgz -C "$RUNNER_TEMP" bundle
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: { name: bundle, path: bundle.tgz, retention-days: 3, overwrite: true }
 
   gpu:
@@ -56,14 +56,14 @@ jobs:
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 30
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { name: bundle, path: "${{ runner.temp }}" }
       - working-directory: ${{ runner.temp }}
         run: |
           tar -xzf bundle.tgz
           bundle/ci/gpu_job.sh --shard ${{ matrix.shard }} ${{ matrix.steps }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with: { name: "results-${{ matrix.name }}", path: "${{ runner.temp }}/results", overwrite: true }
 
   report:
@@ -78,9 +78,9 @@ jobs:
     steps:
       - if: needs.build.result != 'success'
         run: echo "The build did not pass, so nothing ran on a GPU" | tee -a "$GITHUB_STEP_SUMMARY" && exit 1
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { name: bundle }
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { pattern: results-*, path: results, merge-multiple: true }
       - run: tar -xzf bundle.tgz
       # A job whose runner was lost leaves no record of its own.
@@ -102,5 +102,5 @@ jobs:
       - if: always() && needs.build.result == 'success'
         run: find results -maxdepth 1 -name '*.md' -exec cat {} + >>"$GITHUB_STEP_SUMMARY"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with: { name: report, path: results, overwrite: true }

@@ -14,16 +14,16 @@ jobs:
     runs-on: [self-hosted, linux]
     timeout-minutes: 240
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       # Each night goes on from the corpus of the last.
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: build-fuzz/corpus
           key: corpus-${{ github.run_id }}
           restore-keys: corpus-
       - run: ci/fuzz.sh --seconds 1200
       - if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: fuzz-findings
           overwrite: true
@@ -35,7 +35,7 @@ jobs:
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: ci/bundle.sh "$RUNNER_TEMP/bundle"
       - name: A new seed, and the large cases
         run: >
@@ -44,5 +44,5 @@ jobs:
       - if: always()
         run: cat "$RUNNER_TEMP/results/report.md" >>"$GITHUB_STEP_SUMMARY"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with: { name: nightly-report, path: "${{ runner.temp }}/results", overwrite: true }
