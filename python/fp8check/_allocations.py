@@ -68,6 +68,11 @@ class GuardedAllocations(TorchDispatchMode):
         # Or torch.compile would step aside, and its kernels would go unchecked.
         return True
 
+    @classmethod
+    def is_infra_mode(cls) -> bool:
+        # The same, for a PyTorch that does not ask the above.
+        return not hasattr(TorchDispatchMode, "ignore_compile_internals")
+
     def damage(self) -> str:
         """A line for each tensor with a touched guard. The device must be idle."""
         guarded, self._guarded = self._guarded, []

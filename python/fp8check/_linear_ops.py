@@ -1,6 +1,6 @@
 """The operators that quantize BF16 operands on their way into a product."""
 
-from collections.abc import Sequence
+from typing import Sequence  # noqa: UP035 - PyTorch 2.5 and 2.6 infer no schema from the other.
 
 import torch
 from torch import Tensor

@@ -70,6 +70,8 @@ def _compile_and_launch(run: Any, jit: Jit, kernel: Any, *args: Any, **kwargs: A
 
 
 def _postpone(run: Any, postponed: Compilations, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+    if not hasattr(kernel, "device_caches"):
+        return None  # Before Triton 3.3, each kernel is compiled when its case launches it.
     kernel.device_caches[driver.active.get_current_device()]  # The first look sets `compile`.
     compile_now, make_launcher = kernel.compile, driver.active.launcher_cls
 

@@ -86,14 +86,15 @@ def autotuned(name, count, broken=False):
     def no_benchmark(*arguments, **options):
         pytest.fail("it was benchmarked")
 
-    return triton.autotune(
+    tuner = triton.autotune(
         [triton.Config({"index": i}) for i in range(count)],
         key=[],
         prune_configs_by={
             "early_config_prune": lambda configs, *_, **__: configs[:3] + configs[4:]
         },
-        do_bench=no_benchmark,
     )(Launcher(name, broken))
+    tuner._bench = no_benchmark
+    return tuner
 
 
 def test_each_configuration_of_an_autotuner_runs_without_a_benchmark():
@@ -130,7 +131,7 @@ def stand_in_gpu(monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     utils = SimpleNamespace(
         get_device_properties=lambda device: {"max_shared_mem": 1 << 17},
-        load_binary=lambda *arguments: (1, 1, 1, 0, 1024),
+        load_binary=lambda *arguments: (1, 1, 1, 0, 1024)[: 5 if hasattr(triton, "knobs") else 4],
     )
     stand_in = SimpleNamespace(
         utils=utils,
@@ -139,7 +140,7 @@ def stand_in_gpu(monkeypatch, tmp_path):
         get_current_target=lambda: GPUTarget("cuda", 90, 32),
         launcher_cls=lambda source, metadata: lambda *arguments: None,
     )
-    monkeypatch.setattr(driver, "_active", stand_in)
+    monkeypatch.setattr(driver, "_active" if "_active" in vars(driver) else "active", stand_in)
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core")
@@ -153,6 +154,9 @@ def test_triton_kernels_are_compiled_ahead(stand_in_gpu, monkeypatch):
         idle[1,](len(given["a"]))
         return right_gemm(**given)
 
+    if not hasattr(triton, "knobs"):
+        assert (report := check(kernel, cases=30)).passed, report.text
+        pytest.skip("the check passes, but this Triton does not tell of its cache hits")
     hits = []
     listener = lambda cache_hit, **rest: hits.append(cache_hit)  # noqa: E731
     monkeypatch.setattr(triton.knobs.compilation, "listener", listener)

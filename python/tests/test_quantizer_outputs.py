@@ -5,7 +5,6 @@ import functools
 import pytest
 import torch
 from support import E4M3
-from torch.nn.functional import pad
 
 import fp8check
 from fp8check import reference
@@ -85,16 +84,19 @@ def test_a_transposed_copy_is_judged():
 def test_the_padding_of_scales_must_be_written():
     def filled(x, out_dtype):
         values, scales = by_rows(x, out_dtype)
-        return values, pad(scales, (0, 3, 0, -len(x) % 128))
+        padded = torch.zeros(len(x) + -len(x) % 128, 4)
+        padded[: len(x), :1] = scales
+        return values, padded
 
     def unwritten(x, out_dtype):
         values, scales = by_rows(x, out_dtype)
         padded = torch.empty(len(x) + -len(x) % 128, 4)
-        padded[: len(x)] = pad(scales, (0, 3))
+        padded[: len(x)] = scales
         return values, padded
 
     domain = f"scale.row_multiple=128 scale.col_multiple=4 {ROWS}"
-    assert check(filled, domain=domain).verdict == "exact"
+    report = check(filled, domain=domain)
+    assert report.verdict == "exact", report
     report = check(unwritten, domain=domain)
     assert report.verdict == "wrong" and "scale[1,0] is" in report.text, report
 
