@@ -57,7 +57,8 @@ Json parse_header(std::string_view text) {
   std::set<std::string> names;
   const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > kMaxNesting) throw InputError("its header nests deeper than the limit of 4");
-    if (depth == 1 && event == Json::parse_event_t::key && !names.insert(parsed).second) {
+    if (depth == 1 && event == Json::parse_event_t::key &&
+        !names.insert(parsed.get<std::string>()).second) {
       throw InputError(
           fmt::format("it has two tensors named {}", in_quotes(parsed.get<std::string>())));
     }
