@@ -75,6 +75,22 @@ class CaseMaker {
     return best;
   }
 
+  /// The same as a model would call it: dense, aligned and with the default options, as far as the
+  /// domain allows. That takes a kernel's fastest path, which random options may all miss.
+  std::optional<Case> make_usual(const Shape& sizes, const Choices& choices) {
+    std::optional<Case> c = make(sizes, choices);
+    if (!c) return c;
+    const Case defaults = subject_.default_case();
+    for (const auto& setting : defaults.settings()) {
+      const Key& key = *setting.key;
+      if (key.role == Key::Role::size || key.role == Key::Role::harness) continue;
+      if (choices.contains(key.name) || key.name == kRepeats.name) continue;
+      change_if_inside(*c, [&](Case& each) { each.set(key.name, setting.value); });
+    }
+    change_if_inside(*c, [](Case& each) { each.set(kGuardPage, GuardPage::end); });
+    return c;
+  }
+
   [[nodiscard]] bool is_inside(const Case& c) const {
     return !objection_to(c) && subject_.terms_broken_by(c).empty();
   }
@@ -135,6 +151,10 @@ class ProductionCases {
       for (const Shape& sizes : group.sizes) add_in_some_variant(sizes);
       if (group.meets_each_choice) add_each_choice(group, first);
     }
+    add_usual_calls(one_short_of_tiles(subject));
+    for (const SizeGroup& group : groups) {
+      if (group.meets_each_choice) add_usual_calls(group.sizes.front());
+    }
     if (!is_gpu_) return;
     add_far_offsets(groups.front().sizes.front());
     // Other GPUs have as little as 8 GB, and a kernel may need copies of its operands.
@@ -148,6 +168,13 @@ class ProductionCases {
     const std::optional<Case> c = maker_.make(sizes, choices);
     if (c) cases_.push_back(*c);
     return c.has_value();
+  }
+
+  void add_usual_calls(const Shape& sizes) {
+    for (const Choices& variant : variants_) {
+      const std::optional<Case> c = maker_.make_usual(sizes, variant);
+      if (c) cases_.push_back(*c);
+    }
   }
 
   /// The variants take turns.

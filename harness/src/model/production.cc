@@ -67,6 +67,15 @@ std::vector<SizeGroup> size_groups(const Subject& subject, const DeviceInfo& dev
   return groups;
 }
 
+Shape one_short_of_tiles(const Subject& subject) {
+  Shape sizes = several_tiles(subject, -1);
+  const std::vector<std::string> names = size_keys(*subject.operation);
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == subject.operation->tail.key) sizes[i] = several_tiles(subject, 16)[i];
+  }
+  return sizes;
+}
+
 bool reaches(const Case& c, const Shape& sizes) {
   const std::vector<std::string> names = size_keys(c.operation());
   const int64_t large = std::min(kLargeSize, std::ranges::max(sizes));

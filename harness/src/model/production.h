@@ -22,6 +22,9 @@ Case with_sizes(Case c, const Shape& sizes);
 /// too long on the device.
 std::vector<SizeGroup> size_groups(const Subject& subject, const DeviceInfo& device);
 
+/// Several tiles, of which the last lacks one line each way. The tail's size keeps lines aligned.
+Shape one_short_of_tiles(const Subject& subject);
+
 /// A domain may have rounded it up.
 inline bool is_near(int64_t size, int64_t wanted) { return size >= wanted && size < wanted + 256; }
 /// Whether the case has the large ones among `sizes`. A domain may have ruled out the others.
