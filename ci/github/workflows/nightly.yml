@@ -31,6 +31,16 @@ jobs:
             build-fuzz/findings
             build-fuzz/*.log
 
+  pytorch:
+    runs-on: [self-hosted, linux]
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v7
+      - run: ci/test.sh -R OldProgram.Python
+      # The oldest that pyproject.toml claims, and the newest.
+      - run: ci/test_torch.sh 'torch==2.5.0'
+      - run: ci/test_torch.sh torch
+
   gpu:
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 90
