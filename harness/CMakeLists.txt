@@ -125,7 +125,6 @@ target_link_options(fp8check_check PRIVATE LINKER:--exclude-libs,ALL)
 add_subdirectory(planted)
 add_library(fp8check_tools STATIC)
 fp8check_add_folder(fp8check_tools cli/selftest conventional hunt planted)
-fp8check_add_folder(fp8check_tools cli/mutants as_foreign mutant_hunt)
 target_link_libraries(fp8check_tools PUBLIC fp8check_harness fp8check_planted)
 
 add_executable(fp8check src/cli/main.cc)
@@ -136,6 +135,10 @@ target_link_libraries(fp8check PRIVATE fp8check_tools CLI11::CLI11)
 # As in an installation, where `fp8check --include-dir` looks.
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
 
-# For ci/mutants.sh.
+# For ci/mutants.sh, and the tests of its parts.
+add_library(fp8check_mutant_tools STATIC EXCLUDE_FROM_ALL planted/delayed_subject.cc)
+fp8check_add_folder(fp8check_mutant_tools cli/mutants as_foreign mutant_hunt)
+target_link_libraries(fp8check_mutant_tools PUBLIC fp8check_tools)
 add_executable(fp8check_mutants EXCLUDE_FROM_ALL src/cli/mutants/main.cc)
-target_link_libraries(fp8check_mutants PRIVATE fp8check_mutated_kernels fp8check_tools CLI11::CLI11)
+target_link_libraries(fp8check_mutants PRIVATE
+  fp8check_mutated_kernels fp8check_mutant_tools CLI11::CLI11)

@@ -50,7 +50,7 @@ fp8check_add_unit(fp8check_tests core
 target_include_directories(fp8check_tests PRIVATE .)
 target_compile_options(fp8check_tests PRIVATE -O1)
 target_link_libraries(fp8check_tests PRIVATE
-  fp8check_emulator_tests fp8check_tools fp8check::harness GTest::gmock rapidcheck)
+  fp8check_emulator_tests fp8check_mutant_tools fp8check::harness GTest::gmock rapidcheck)
 add_dependencies(fp8check_tests fp8check)
 
 # Plug-ins for the tests to load, from beside the program.

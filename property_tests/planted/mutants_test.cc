@@ -6,6 +6,7 @@
 #include "cli/mutants/as_foreign.h"
 #include "cli/mutants/mutant_hunt.h"
 #include "ops/registry.h"
+#include "planted/delayed_subject.h"
 #include "planted/mutation_switch.h"
 
 namespace fp8check::harness {

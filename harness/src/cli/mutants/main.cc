@@ -14,6 +14,7 @@
 #include "cli/mutants/mutant_hunt.h"
 #include "engine/plan.h"
 #include "ops/registry.h"
+#include "planted/delayed_subject.h"
 #include "planted/mutated_kernels.h"
 
 namespace fp8check::harness {
@@ -99,7 +100,7 @@ int try_mutants(const mutation::Sample& sample, const MutantsOptions& options) {
   std::vector<Subject> subjects = ours;
   if (options.foreign) {
     std::ranges::transform(ours, subjects.begin(), as_foreign);
-    if (std::ranges::count(ours, "quantize", &Subject::name) > 0)
+    if (std::ranges::any_of(ours, has_delayed_mode))
       subjects.push_back(delayed_as_foreign(kernels::libraries::mutated::kernel_library()));
   }
   // A plug-in's kernel runs on a GPU, where a race shows only in its values.
