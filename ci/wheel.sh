@@ -9,7 +9,14 @@ source "$(dirname "$0")/setup.sh"
 
 install_libraries
 install_cmake
+PATH=$PWD/build/patchelf/bin:$PATH
 install_missing patchelf:patchelf
+# Debian 12's and Ubuntu 22.04's are too old for auditwheel.
+if ! is_at_least patchelf 0.15 && command -v micromamba >/dev/null; then
+  micromamba create --quiet --yes --prefix "$PWD/build/patchelf" --channel conda-forge patchelf
+  hash -r
+fi
+require_version patchelf 0.15
 install_python nanobind scikit_build_core:scikit-build-core auditwheel
 plain=$(mktemp -d)
 trap 'rm -rf "$plain"' EXIT

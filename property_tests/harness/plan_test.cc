@@ -82,10 +82,10 @@ TEST(Plan, HasTheUsualCallOfEachVariant) {
   const Subject any = foreign_gemm("unchecked");
   const std::vector<Case> cases = plan_for(any, {}, {.seed = 1}).cases;
   const std::string usual =
-      " a.layout=row a.ld=0 a.offset=0 b.ld=0 out.ld=0 out.type=bf16 bias=none fence=end scaling=";
-  for (const std::string scaling : {"tensor", "row", "block"}) {
-    EXPECT_TRUE(plans(cases, "m=2048 n=2048 k=144" + usual + scaling)) << scaling;
-    EXPECT_TRUE(plans(cases, "m=255 n=383 k=656" + usual + scaling)) << scaling;
+      " a.layout=row a.ld=0 a.offset=0 b.ld=0 out.ld=0 out.type=bf16 bias=none";
+  for (const char* sizes : {"m=2048 n=2048 k=144", "m=255 n=383 k=656"}) {
+    for (const char* scaling : {" scaling=tensor", " scaling=row", " scaling=block"})
+      EXPECT_TRUE(plans(cases, sizes + usual + scaling + " fence=end")) << sizes << scaling;
   }
 }
 

@@ -201,9 +201,7 @@ class Inquiry {
 }  // namespace
 
 std::vector<Departure> departures_from(const Convention& convention) {
-  using Apply = Convention::Apply;
   using Formula = Convention::Formula;
-  using Zero = Convention::Zero;
   // The scale's formula must not follow a change to the elements'.
   Convention base = convention;
   base.formula = convention.derives_multiplier() ? Formula::max_over_amax : Formula::amax_over_max;
@@ -213,8 +211,8 @@ std::vector<Departure> departures_from(const Convention& convention) {
     departures.push_back({base, diagnosis});
     departures.back().convention.*part = value;
   };
-  add(&Convention::apply, Apply::divide, "It divides each element by the scale.");
-  add(&Convention::apply, Apply::reciprocal,
+  add(&Convention::apply, Convention::Apply::divide, "It divides each element by the scale.");
+  add(&Convention::apply, Convention::Apply::reciprocal,
       "It multiplies each element by the scale's reciprocal.");
   add(&Convention::via_reciprocal, true,
       "Its scale multiplies by a reciprocal, and does not divide.");
@@ -228,12 +226,12 @@ std::vector<Departure> departures_from(const Convention& convention) {
   add(&Convention::keeps_nan, false, "Its amax skips NaN.");
   add(&Convention::overflow, reference::Overflow::saturate, "Its cast saturates.");
   add(&Convention::overflow, reference::Overflow::ieee, "Its cast does not saturate.");
-  if (base.zero == Zero::scale_floor || base.zero == Zero::amax_floor) {
+  if (base.zero == Convention::Zero::scale_floor || base.zero == Convention::Zero::amax_floor) {
     constexpr std::string_view kBelow =
         "Its scale is below the floor: it has no floor, or one for an amax of zero only.";
-    add(&Convention::zero, Zero::value, kBelow);
+    add(&Convention::zero, Convention::Zero::value, kBelow);
     base.floor = 0;
-    add(&Convention::zero, Zero::zero, kBelow);
+    add(&Convention::zero, Convention::Zero::zero, kBelow);
   }
   return departures;
 }
