@@ -8,8 +8,9 @@ from torch import Tensor
 
 @triton.jit  # type: ignore[untyped-decorator]
 def kernel(a, b, scale_a, scale_b, out, m, n, k, TILE: tl.constexpr) -> None:  # type: ignore[no-untyped-def]
-    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
-    cols = tl.program_id(1) * TILE + tl.arange(0, TILE)
+    # In 64 bits, since an output may have more than 2^31 elements.
+    rows = tl.program_id(0).to(tl.int64) * TILE + tl.arange(0, TILE)
+    cols = tl.program_id(1).to(tl.int64) * TILE + tl.arange(0, TILE)
     total = tl.zeros((TILE, TILE), tl.float32)
     first = 0
     while first < k:
