@@ -23,7 +23,6 @@ def reference_amax(x: Any, convention: str, /) -> float: ...
 class Options:
     shapes: list[list[int]]
     max_work: float
-    json: str
     def __init__(
         self,
         seed: int,

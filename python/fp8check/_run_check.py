@@ -110,18 +110,22 @@ def run_check(
     if case_to_replay := caller.case_to_replay():
         replay, json = case_to_replay, None
     replay, json, save = (os.fspath(path or "") for path in (replay, json, save))
-    options = _core.Options(
-        seed, cases or 0, accept_bounded, replay, json, save, allow_refused, strict
-    )
-    try:
-        options.shapes = [list(shape) for shape in shapes]
-    except TypeError:
-        raise ValueError(f"shapes is {shapes!r} but must list tuples of whole numbers") from None
-    options.max_work = max_work or 0
 
     setting = Setting(caller.replay_command, timeout=timeout, sanitizer_tools=tools)
     setting.suppressions = os.fspath(suppressions or "")
     with contextlib.ExitStack() as stack:
+        json = stack.enter_context(_session.current.record_file(json))
+        options = _core.Options(
+            seed, cases or 0, accept_bounded, replay, json, save, allow_refused, strict
+        )
+        try:
+            options.shapes = [list(shape) for shape in shapes]
+        except TypeError:
+            raise ValueError(
+                f"shapes is {shapes!r} but must list tuples of whole numbers"
+            ) from None
+        options.max_work = max_work or 0
+
         setting.error_file = stack.enter_context(caller.error_file())
         if isolate:
             setting.start_worker = functools.partial(Worker, pickled(kernel))
@@ -129,7 +133,6 @@ def run_check(
             _sanitizer.require_gpu(place)
             setting.sanitized_replay = stack.enter_context(_sanitizer.replay_command(kernel))
         stack.enter_context(_devices.using(place))
-        options.json = stack.enter_context(_session.current.record_file(json))
         report = _report_of(kernel.open().check(options, setting), domain)
     if case_to_replay:
         caller.end(report.text, report._exit_code)

@@ -134,7 +134,6 @@ void bind_checks(nb::module_& module) {
   });
   nb::class_<Options>(module, "Options")
       .def(nb::init<int64_t, int64_t, bool, std::string, std::string, std::string, bool, bool>())
-      .def_rw("json", &Options::json)
       .def_rw("shapes", &Options::shapes)
       .def_rw("max_work", &Options::max_work);
   nb::class_<Report>(module, "Report")

@@ -92,7 +92,7 @@ struct Work {
   int usual_workers;
   RunLogOptions log;
   std::vector<Finished> earlier = {};
-  std::function<std::string(const Tally&)> describe_reach = {};
+  bool lists_classes = false;
 };
 
 /// Runs a campaign, keeps its record, prints the verdict, and returns the exit code.
@@ -114,7 +114,9 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
         pool, work.next_job,
         {.save_directory = options.save, .earlier = work.earlier, .is_strict = options.strict});
   }
-  std::cout << (work.describe_reach ? work.describe_reach(log.tally()) : "\n")
+  std::cout << (work.log.lists_every_case ? "\n"
+                : work.lists_classes      ? log.tally().describe_coverage()
+                                          : log.tally().summarize_unreached())
             << log.tally().describe_verdicts() << "\n";
   return recorder.conclude(log.record(), std::cout);
 }
@@ -164,7 +166,7 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
                   workers,
                   {.shrinks = !options.no_shrink},
                   earlier,
-                  options.lists_classes ? &Tally::describe_coverage : &Tally::summarize_unreached});
+                  options.lists_classes});
 }
 
 int check_given(const ReplayOptions& options, Recorder& recorder) {
