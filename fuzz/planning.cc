@@ -96,6 +96,14 @@ GemmOutput draw_output(Arguments& draw, std::string_view name, int64_t rows, int
   return {draw.pointer(), draw.between(narrowest, Type::f32), draw.leading(name, rows, cols)};
 }
 
+/// They may be refused for their own span, which is not worked out here.
+Scales draw_scales(Arguments& draw) {
+  draw.doubtful = true;
+  return {draw.pointer(), draw.between(ScaleKind::none, ScaleKind::block_32x32),
+          draw.between(ScaleType::f32, ScaleType::e8m0),
+          draw.between(ScaleLayout::row, ScaleLayout::swizzled), draw.flag() ? draw.number() : 0};
+}
+
 GemmArgs draw_gemm(Arguments& draw) {
   GemmArgs args{draw.size("m"), draw.size("n"), draw.size("k")};
   args.a = draw_operand(draw, "a", args.m, args.k);
@@ -139,6 +147,28 @@ Status call_gemm(Arguments& draw, const Device& device) {
   return called;
 }
 
+/// Its rules are many, so all that is asked is that what it plans, it can launch.
+Status call_grouped_gemm(Arguments& draw, const Device& device) {
+  GroupedGemmArgs args{draw_gemm(draw), draw.between(Grouping::batched, Grouping::masked),
+                       draw.size("groups"), draw.pointer<int32_t>()};
+  for (int64_t* stride : {&args.a_stride, &args.b_stride, &args.out_stride}) {
+    if (draw.flag()) *stride = draw.number();
+  }
+  for (GemmOperand* operand : {&args.gemm.a, &args.gemm.b}) {
+    if (draw.flag()) operand->scales = draw_scales(draw);
+  }
+  // With no group, nothing is asked of the items.
+  if (args.groups == 0) draw.unsound = false;
+  draw.doubtful = true;
+  GemmPlan plan;
+  const Status planned = libraries::emulated::kernel_library().plan_grouped_gemm(args, plan);
+  args.gemm.workspace = draw.pointer();
+  args.gemm.workspace_bytes = plan.workspace_bytes;
+  const Status called = libraries::emulated::kernel_library().grouped_gemm(args, device.stream());
+  expect(called.code == planned.code, "grouped_gemm and its plan disagree:" + draw.text);
+  return called;
+}
+
 Input draw_input(Arguments& draw) {
   Input x{draw.pointer(), draw.between(Type::bf16, Type::f32), draw.size("rows"),
           draw.size("cols")};
@@ -165,6 +195,33 @@ Status call_quantize(Arguments& draw, const Device& device) {
   if (draw.flag()) args.amax = {draw.pointer<float>(), draw.flag()};
   args.max_blocks = static_cast<int>(draw.number());
   return libraries::emulated::kernel_library().quantize(args, device.stream());
+}
+
+Status call_mx_or_dequantize(Arguments& draw, const Device& device) {
+  const KernelLibrary& library = libraries::emulated::kernel_library();
+  Input x = draw_input(draw);
+  const Fp8Output out{draw.pointer(), draw.leading("out", x.rows, x.cols)};
+  const Scales scales = draw_scales(draw);
+  if (draw.flag()) {
+    return library.quantize_mx(
+        {x, Type::e4m3, out, MxRule::ceil, draw.pointer<uint8_t>(), scales.layout, scales.ld},
+        device.stream());
+  }
+  const Type wide = x.type;
+  x.type = Type::e5m2;
+  return library.dequantize({x, scales, out.data, wide, out.ld}, device.stream());
+}
+
+Status call_fused_quantize(Arguments& draw, const Device& device) {
+  const KernelLibrary& library = libraries::emulated::kernel_library();
+  const Input x = draw_input(draw);
+  const QuantizedOutput out{Type::e4m3,
+                            {draw.pointer(), draw.leading("out", x.rows, x.cols)},
+                            draw.between(ScaleMode::row, ScaleMode::block_1x128),
+                            draw.pointer<float>()};
+  if (draw.flag()) return library.rms_norm_quantize({x, draw.pointer(), 0, out}, device.stream());
+  return library.silu_mul_quantize({x, draw.pointer(), draw.leading("up", x.rows, x.cols), out},
+                                   device.stream());
 }
 
 Status call_amax(Arguments& draw, const Device& device) {
@@ -239,10 +296,12 @@ void try_call(std::string_view bytes) {
   const std::unique_ptr<Device> device = open_emulator({.architecture = draw.flag() ? 89 : 90,
                                                         .multiprocessors = 1 + draw.below(200),
                                                         .runs_kernels = false});
-  constexpr std::array kCalls{call_gemm,       call_quantize, call_amax,
-                              call_fused_gemm, call_forward,  call_backward};
-  constexpr std::array kNames{"gemm",       "quantize",       "amax",
-                              "fused_gemm", "linear_forward", "linear_backward"};
+  constexpr std::array kCalls{call_gemm,         call_quantize,         call_amax,
+                              call_fused_gemm,   call_forward,          call_backward,
+                              call_grouped_gemm, call_mx_or_dequantize, call_fused_quantize};
+  constexpr std::array kNames{"gemm",         "quantize",         "amax",
+                              "fused_gemm",   "linear_forward",   "linear_backward",
+                              "grouped_gemm", "MX or dequantize", "fused quantize"};
   const int operation = draw.below(kCalls.size());
   const Status status = kCalls.at(operation)(draw, *device);
 

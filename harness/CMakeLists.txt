@@ -43,8 +43,9 @@ endfunction()
 
 fp8check_add_folder(fp8check_harness base child lines safetensors text)
 fp8check_add_folder(fp8check_harness model
-  call case case_text classes common_keys domain domain_text generate generate_placement key
-  operation production reading result_file shrink subject tensor_spec)
+  call case case_text classes common_keys domain domain_text file_as_case generate
+  generate_placement key operation packing production reading result_file shrink subject
+  tensor_spec)
 fp8check_add_folder(fp8check_harness device bare_workspace emulated_device guarded_buffer
   host_device probe)
 fp8check_add_folder(fp8check_harness judge
@@ -60,13 +61,15 @@ fp8check_add_folder(fp8check_harness ops read_cases registry)
 fp8check_add_folder(fp8check_harness ops/shared
   keys operand_scales our_kernels product production_sizes values)
 fp8check_add_folder(fp8check_harness ops/gemm
-  cublaslt_subject gemm module readings repeats result_file stored_scales subjects)
+  cublaslt_subject gemm grouped_subjects module our_gemm readings repeats result_file stored_scales
+  subjects)
 fp8check_add_folder(fp8check_harness ops/batched_gemm batched_gemm judge result_file)
 fp8check_add_folder(fp8check_harness ops/quantize
   convention_probes delayed_faults ignored_strides interface judge module quantize result_file
   subjects)
 fp8check_add_folder(fp8check_harness ops/grouped_gemm grouped_gemm judge result_file)
-fp8check_add_folder(fp8check_harness ops/fused_quantize formulas fused_quantize result_file)
+fp8check_add_folder(fp8check_harness ops/fused_quantize
+  formulas fused_quantize result_file subjects)
 fp8check_add_folder(fp8check_harness ops/routed_gemm routed_gemm)
 fp8check_add_folder(fp8check_harness ops/delayed_quantize delayed_quantize judge)
 fp8check_add_folder(fp8check_harness ops/dequantize dequantize)

@@ -2,12 +2,15 @@
 set(FP8CHECK_KERNELS_DIR ${CMAKE_CURRENT_LIST_DIR})
 
 set(FP8CHECK_PORTABLE_SOURCES
+  common/scale_view.cc
+  fused_quantize/fused_quantize.cu
   gemm/fused/fused_gemm.cc
   gemm/fused/tile_128x128.cu
   gemm/fused/tile_64x128.cu
   gemm/gemm.cc
   gemm/hopper/choose_shape.cc
   gemm/hopper/launch.cc
+  gemm/list_tile_rows.cu
   gemm/params.cc
   gemm/portable/plan.cc
   gemm/portable/tile_128x128.cu
@@ -15,6 +18,8 @@ set(FP8CHECK_PORTABLE_SOURCES
   library/kernel_library.cc
   linear/column_sums.cu
   linear/linear.cc
+  mx/dequantize.cu
+  mx/quantize_mx.cu
   quantize/flat.cu
   quantize/quantize.cc
   quantize/rows.cu

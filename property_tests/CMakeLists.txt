@@ -28,6 +28,8 @@ fp8check_add_unit(fp8check_tests kernels
   kernels/arguments_test.cc
   kernels/delayed_scaling_test.cc
   kernels/faults_test.cc
+  kernels/fused_quantize_test.cc
+  kernels/groups_test.cc
   kernels/linear_test.cc
   kernels/properties_test.cc)
 fp8check_add_unit(fp8check_tests quantizer

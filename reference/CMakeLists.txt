@@ -9,6 +9,7 @@ add_library(fp8check_reference STATIC
   src/epilogue.cc
   src/estimate.cc
   src/floats.cc
+  src/fused.cc
   src/gemm.cc
   src/gemm_problem.cc
   src/gemm_scalar.cc

@@ -97,8 +97,7 @@ struct AsyncCopy {
 
 struct TmaStore {
   TensorMap map;
-  int row;
-  int col;
+  BoxPlace at;
   Shared source;
   Site site;
   Issue issue;

@@ -109,7 +109,7 @@ TEST_F(Races, OfATmaLoadThatIsNotWaitedFor) {
     const Shared barrier = make_mbarrier(1);
     if (threadIdx.x == 0) {
       ptx::mbarrier_arrive_expect(barrier, 128);
-      ptx::tma_load(word(0), map, 0, 0, barrier, 0, false);
+      ptx::tma_load(word(0), map, {}, barrier, 0, false);
     }
     if (threadIdx.x != 0 && !sound) return;
     if (sound) ptx::mbarrier_wait(barrier, 0);
@@ -123,7 +123,7 @@ TEST_F(Races, OfATmaStoreWithNoProxyFence) {
     write(threadIdx.x);
     if (sound) ptx::fence_async_proxy();
     __syncwarp();
-    if (threadIdx.x == 0) ptx::tma_store(map, 0, 0, word(0));
+    if (threadIdx.x == 0) ptx::tma_store(map, {}, word(0));
     ptx::tma_store_commit();
     ptx::tma_store_wait<0>();
   };
@@ -135,7 +135,7 @@ TEST_F(Races, OfAWriteWhileATmaStoreReads) {
   expect_race({1, 1, 256, 1}, [&](bool sound) {
     write(0);
     ptx::fence_async_proxy();
-    ptx::tma_store(map, 0, 0, word(0));
+    ptx::tma_store(map, {}, word(0));
     ptx::tma_store_commit();
     if (sound) ptx::tma_store_wait<0>();
     write(0);

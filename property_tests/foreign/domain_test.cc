@@ -87,7 +87,7 @@ RC_GTEST_PROP(Bound, HoldsAKernelThatScalesItsOperandsFirst, ()) {
       const int64_t block = p.block_scales ? k / reference::kBlock : 0;
       sum += p.a(row, k) * p.scale_a_at(row, block) * (p.b(col, k) * p.scale_b_at(col, block));
     }
-    RC_ASSERT(error_bound(p, row, col).contains(sum + p.bias_at(col)));
+    RC_ASSERT(error_bound(p, row, col).contains(sum + p.bias_of_element(row, col)));
   }
 }
 

@@ -44,7 +44,8 @@ struct MadeResult {
         sum += rounded_to(type, problem.a(row, k) * problem.scale_a_at(row, block)) *
                rounded_to(type, problem.b(col, k) * problem.scale_b_at(col, block));
       }
-      return (sum + problem.bias_at(col)) * (is_fp8(out.type()) ? problem.out_scale : 1);
+      return (sum + problem.bias_of_element(row, col)) *
+             (is_fp8(out.type()) ? problem.out_scale : 1);
     });
   }
 

@@ -1,5 +1,5 @@
 // A call that is refused names the argument and writes nothing.
-#include "ops/gemm/subjects.h"
+#include "ops/gemm/grouped_subjects.h"
 #include "ops/quantize/subjects.h"
 #include "support/on_device.h"
 
@@ -57,6 +57,21 @@ TEST_P(Arguments, OfGemm) {
        {"bias.stride", [](GemmArgs& a) { a.bias.stride = -1; }},
        {"bias.scale", [](GemmArgs& a) { a.bias.scale = a.a.scale; }},
        {"accumulation", [](GemmArgs& a) { a.accumulation = Accumulation::fast; }},
+       {"accumulate", [](GemmArgs& a) { a.accumulate = true; }},
+       {"a.scale",
+        [](GemmArgs& a) {
+          a.a.scales = {nullptr, kernels::ScaleKind::row};
+        }},
+       {"b.scale",
+        [](GemmArgs& a) {
+          a.b.scales = {
+              a.b.scale, kernels::ScaleKind::block_1x128, {}, kernels::ScaleLayout::packed};
+        }},
+       {"a.scale",
+        [](GemmArgs& a) {
+          a.a.scales = {
+              a.a.scale, kernels::ScaleKind::block_1x128, {}, kernels::ScaleLayout::col, -3};
+        }},
        {"tuning", [](GemmArgs& a) { a.tuning.tile_m = 7; }}});
 }
 
@@ -116,6 +131,72 @@ TEST_P(Arguments, MayLeaveScalesOut) {
     ASSERT_TRUE(is_exact(execute_call(trial, library().gemm, args)));
     EXPECT_TRUE(is_exact(trial.judge(trial.prepare(*subject).rules)));
   }
+}
+
+TEST_P(Arguments, OfGroupedGemm) {
+  using Args = kernels::GroupedGemmArgs;
+  Trial trial(parse_case("grouped_gemm group_m=3,2 n=16 k=32 scaling=block"), device());
+  Args good = grouped_gemm_args(call_of(trial));
+  good.gemm.workspace_bytes = 1024;
+  good.gemm.workspace = call_of(trial).add_workspace(good.gemm.workspace_bytes).data();
+  expect_refusals<Args>(trial, good, library().grouped_gemm,
+                        {{"groups", [](Args& a) { a.groups = -1; }},
+                         {"groups", [](Args& a) { a.groups = int64_t{1} << 32; }},
+                         {"rows", [](Args& a) { a.rows = nullptr; }},
+                         {"b", [](Args& a) { a.b_stride = 16 * 32 - 1; }},
+                         {"b", [](Args& a) { a.b_stride = INT64_MAX; }},
+                         {"a.scale",
+                          [](Args& a) {
+                            a.gemm.a.scales = {a.gemm.a.scale, kernels::ScaleKind::block_128x128};
+                          }},
+                         {"gemm", [](Args& a) { a.gemm.accumulate = true; }},
+                         {"workspace_bytes", [](Args& a) { a.gemm.workspace_bytes = 0; }}});
+}
+
+TEST_P(Arguments, OfMxAndDequantize) {
+  using Mx = kernels::MxQuantizeArgs;
+  Trial to_mx(
+      parse_case("quantize rows=3 cols=64 scaling=block block=1x32 scale.dtype=e8m0 amax=none"),
+      device());
+  const Call mx = call_of(to_mx);
+  expect_refusals<Mx>(
+      to_mx, {.x = input_of(mx, "x"), .out = {mx.data("out")}, .scale = mx.data<uint8_t>("scale")},
+      library().quantize_mx,
+      {{"x.rows", [](Mx& a) { a.x.rows = -1; }},
+       {"x", [](Mx& a) { a.x.type = kernels::Type::e4m3; }},
+       {"out", [](Mx& a) { a.out.ld = 63; }},
+       {"scale", [](Mx& a) { a.scale_ld = 1; }},
+       {"scale", [](Mx& a) { a.scale = nullptr; }}});
+
+  using Back = kernels::DequantizeArgs;
+  Trial from_fp8(parse_case("dequantize rows=3 cols=64 scaling=row"), device());
+  const Call back = call_of(from_fp8);
+  expect_refusals<Back>(from_fp8, {input_of(back, "x"), scales_of(back, "scale"), back.data("out")},
+                        library().dequantize,
+                        {{"x", [](Back& a) { a.x.type = kernels::Type::f16; }},
+                         {"scales", [](Back& a) { a.scales.kind = kernels::ScaleKind::unset; }},
+                         {"out_type", [](Back& a) { a.out_type = kernels::Type::e5m2; }},
+                         {"out", [](Back& a) { a.out = one_byte_on(a.out); }}});
+}
+
+TEST_P(Arguments, OfTheFusedQuantizers) {
+  using Silu = kernels::SiluMulQuantizeArgs;
+  using Norm = kernels::RmsNormQuantizeArgs;
+  Trial trial(parse_case("silu_mul_quantize rows=3 cols=64"), device());
+  const Call call = call_of(trial);
+  const kernels::QuantizedOutput out{.values = {call.data("out")},
+                                     .scale = call.data<float>("scale")};
+  expect_refusals<Silu>(trial, {input_of(call, "gate"), call.data("up"), 0, out},
+                        library().silu_mul_quantize,
+                        {{"gate.cols", [](Silu& a) { a.gate.cols = -1; }},
+                         {"up", [](Silu& a) { a.up_ld = 63; }},
+                         {"out.mode", [](Silu& a) { a.out.mode = kernels::ScaleMode::tensor; }},
+                         {"out.scale", [](Silu& a) { a.out.scale = nullptr; }}});
+  expect_refusals<Norm>(trial, {input_of(call, "gate"), call.data("up"), 0, out},
+                        library().rms_norm_quantize,
+                        {{"weight", [](Norm& a) { a.weight = nullptr; }},
+                         {"eps", [](Norm& a) { a.eps = NAN; }},
+                         {"out.values", [](Norm& a) { a.out.values.data = nullptr; }}});
 }
 
 FP8CHECK_ON_EVERY_DEVICE(Arguments);

@@ -68,6 +68,7 @@ class Relations : public OnDevice {
   /// `property` is given each of our kernels for the operation.
   void expect_of(const char* operation, const std::function<void(const Subject&)>& property) const {
     for (const Subject* subject : subjects(operation)) {
+      if (subject->domain) continue;  // The public generators make no MX cases.
       EXPECT_TRUE(rc::check(subject->name, [&] { property(*subject); }));
     }
   }

@@ -54,6 +54,12 @@ const std::multimap<std::string_view, std::string_view> kCauses{
     {"input-offset-in-32-bits", "overflows 32 bits"},
     {"operand-offset-in-32-bits", "overflows 32 bits"},
     {"output-offset-in-32-bits", "overflows 32 bits"},
+    {"output-overwritten", "overwrites its output"},
+    {"next-expert-at-an-edge", "takes the wrong group"},
+    {"first-items-scales-for-all", "with the scales of item 0"},
+    {"item-stride-ignored", "ignores the stride"},
+    {"column-scales-taken-as-blocks", "scale_b of another"},
+    {"promotion-spans-blocks-of-32", "another block of K"},
     {"margin-negated", "sign of margin"}};
 
 std::string diagnosis_of(const planted::Fault& fault, const Case& failing, Device& device) {
@@ -81,6 +87,7 @@ TEST(PlantedFaults, AreNamedFromOneCase) {
       {"tensor-map-assumes-dense", "gemm m=8 n=16 k=272 b.ld=536870912"},
       {"invariance-dropped", "gemm m=8 n=12 k=4096 accumulation=fast invariant=yes"},
       {"scale-of-zero", "quantize rows=4 cols=0 scaling=row transpose=only"},
+      {"output-overwritten", "gemm m=8 n=16 k=32 out.type=f32 accumulate=yes"},
       {"running-amax-kept", kDelayed},
       {"warm-start-on-every-call", kDelayed + std::string("warm_start=idle")},
       {"oldest-entry-still-counts", kDelayed + std::string("seed=1")},

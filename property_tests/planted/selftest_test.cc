@@ -6,6 +6,7 @@
 #include "cli/selftest/hunt.h"
 #include "engine/check.h"
 #include "ops/registry.h"
+#include "support/program.h"
 
 namespace fp8check::harness {
 namespace {
@@ -23,6 +24,15 @@ TEST(Selftest, PlantsAFaultInItsSubjectAlone) {
   EXPECT_EQ(faulty.failure, Failure::race);
   EXPECT_EQ(check(find_subject_or_planted("quantize"), c, *device).verdict, Verdict::exact);
   EXPECT_EQ(check(find_subject_or_planted("quantize+nothing"), c, *device).verdict, Verdict::exact);
+}
+
+TEST(Selftest, CatchesShrinksAndNamesAWrongExpertAtAnEdge) {
+  const ProgramRun run = run_program(
+      "replay --device cpu --shrink 'grouped_gemm group_m=40,0,129,7,64 n=136 k=272 scaling=block "
+      "kernel=grouped_hopper+next-expert-at-an-edge'");
+  EXPECT_EQ(run.code, 1);
+  EXPECT_THAT(run.output, testing::ContainsRegex("minimal case:\n[^\n]*group_m=1,[01] "));
+  EXPECT_THAT(run.output, testing::HasSubstr("It takes the wrong group: row 128 of group 2"));
 }
 
 TEST(Selftest, RefusesWhatItCannotPlant) {

@@ -77,8 +77,7 @@ TEST(HarderInputs, PadScalesWhereADomainAsks) {
 }
 
 TEST(HarderInputs, AreRefusedByOurKernelsWhereTheyHaveNoArgument) {
-  for (const char* line : {"amax x.layout=col", "quantize scaling=block scale.pad=1",
-                           "gemm scaling=block scale_b.pad=1"}) {
+  for (const char* line : {"amax x.layout=col", "quantize scaling=block scale.pad=1"}) {
     EXPECT_THAT(run_program(std::string("replay --device cpu '") + line + "'").output,
                 HasSubstr("it has no argument for"));
   }

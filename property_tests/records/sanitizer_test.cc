@@ -105,7 +105,7 @@ TEST(Sanitizer, HasCasesOnEveryPathOfEveryKernel) {
     std::vector<Path> unreached = subject.paths;
     int checked = 0;
     for (const Case& c : cases) {
-      const bool is_any_kernels = c.kernel.empty() && &c.operation() == subject.operation;
+      const bool is_any_kernels = c.kernel.empty() && is_meant_by(c, subject);
       if (!is_any_kernels && c.kernel != subject.name) continue;
       const Outcome outcome = check(subject, c, *device);
       EXPECT_EQ(name_of(outcome.verdict), "exact") << to_text(c) << "\n" << outcome.detail;

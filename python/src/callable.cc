@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "engine/configs.h"
+#include "model/packing.h"
 #include "tensor.h"
 
 namespace fp8check::python {
@@ -40,7 +41,8 @@ nb::tuple lend(const Argument& argument, int gpu) {
 }
 
 /// With the strides that it has in a trial.
-Argument without_memory(const TensorSpec& spec, const Placement& place) {
+Argument without_memory(const PlacedTensor& tensor) {
+  const auto& [spec, place] = tensor;
   const int64_t ld = std::max(place.ld, spec.line_length(place.layout));
   const int64_t lines = spec.lines_in_an_item(place.layout);
   const MatrixView item{carrier_of(spec.type), nullptr, lines, spec.line_length(place.layout), ld};
@@ -123,7 +125,7 @@ Jit compile_callable(const nb::callable& compile, const std::vector<Case>& cases
   for (const Case& c : cases) {
     std::vector<Argument> arguments;
     for (const TensorSpec& tensor : c.operation().tensors(c)) {
-      if (tensor.is_present) arguments.push_back(without_memory(tensor, placement_of(tensor, c)));
+      if (tensor.is_present) arguments.push_back(without_memory(as_given_to_a_kernel(tensor, c)));
     }
     described.append(describe(c, arguments, -1));
   }

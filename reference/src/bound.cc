@@ -281,7 +281,7 @@ Bound error_bound(const GemmProblem& problem, int64_t row, int64_t col) {
   } else {
     sum.add({a, b, 0, problem.k(), c}, problem.scale_a_at(row), problem.scale_b_at(col));
   }
-  return stored(problem, sum.plus(problem.bias_at(col)));
+  return stored(problem, sum.plus(problem.bias_of_element(row, col)));
 }
 
 }  // namespace fp8check::reference

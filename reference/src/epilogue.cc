@@ -57,11 +57,14 @@ FloatColumn final_scales(const GemmProblem& problem, const std::optional<MatrixV
   return segment_of(*scales, first, count);
 }
 
-FloatRow final_biases(const GemmProblem& problem, const Arithmetic& arithmetic, int64_t first,
-                      int64_t count) {
-  if (!problem.bias) return FloatRow::Constant(count, missing_bias(arithmetic));
-  FloatRow bias = segment_of(*problem.bias, first, count);
-  if (is_fp8(problem.bias->type)) bias *= problem.bias_scale;
+/// For a tile of this size, from (row, col) on.
+Floats final_biases(const GemmProblem& problem, int64_t row, int64_t col, const Floats& tile) {
+  const MatrixView by_rows = problem.bias->transposed();
+  Floats bias =
+      by_rows.rows == 1
+          ? Floats(widen(by_rows.block(0, col, 1, tile.cols())).colwise().replicate(tile.rows()))
+          : widen(by_rows.block(row, col, tile.rows(), tile.cols()));
+  if (is_fp8(by_rows.type)) bias *= problem.bias_scale;
   return bias;
 }
 
@@ -90,12 +93,14 @@ void Epilogue::rescale(int64_t k_block, Floats& sum) const {
 void Epilogue::finish(Floats sum, Matrix& out) const {
   const FloatColumn scale_a = final_scales(problem, problem.scale_a, row, sum.rows());
   const FloatRow scale_b = final_scales(problem, problem.scale_b, col, sum.cols());
-  const FloatRow bias = final_biases(problem, arithmetic, col, sum.cols());
   const std::optional<Type> late = late_bias_type(problem, arithmetic);
-  const FloatRow early = late ? FloatRow::Constant(sum.cols(), missing_bias(arithmetic)) : bias;
-  scale_and_add(arithmetic, sum, scale_a, scale_b, early.colwise().replicate(sum.rows()), sum);
+  const Floats early =
+      problem.bias && !late
+          ? final_biases(problem, row, col, sum)
+          : Floats::Constant(sum.rows(), sum.cols(), missing_bias(arithmetic)).eval();
+  scale_and_add(arithmetic, sum, scale_a, scale_b, early, sum);
   if (late) {
-    sum = sum.binaryExpr(bias.colwise().replicate(sum.rows()), [&](float result, float addend) {
+    sum = sum.binaryExpr(final_biases(problem, row, col, sum), [&](float result, float addend) {
       return add_late_bias(held_type(problem), *late, result, addend);
     });
   }

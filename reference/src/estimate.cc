@@ -77,7 +77,7 @@ Bound part_of_the_bound(const GemmProblem& problem, int64_t row, int64_t col, do
     int exponent = 0;
     return std::abs(std::frexp(scale, &exponent)) != 0.5F;
   };
-  const float bias = problem.bias_at(col);
+  const float bias = problem.bias_of_element(row, col);
   if (problem.k() == 0 || problem.c || !std::isnormal(problem.out_scale)) return kEmpty;
   const bool misses = !problem.block_scales && coarsest != static_cast<float>(sum) + bias;
   if (!misses && !rounds(problem.scale_a_at(row)) && !rounds(problem.scale_b_at(col)))
@@ -96,7 +96,7 @@ Estimate estimate_of(const GemmProblem& problem, int64_t row, int64_t col, doubl
   const bool saturates = is_fp8(problem.out_type);
   const double factor = saturates ? problem.out_scale : 1;
   const double limit = max_of(problem.out_type);
-  const double biased = sum + problem.bias_at(col);
+  const double biased = sum + problem.bias_of_element(row, col);
   const double exact = saturates ? std::clamp(biased * factor, -limit, limit) : biased;
   const double stored = decode(problem.out_type, internal::store(problem, coarsest));
   const double size =

@@ -35,9 +35,10 @@ float GemmProblem::scale_b_at(int64_t col, int64_t k_block) const {
   return scale_b ? (*scale_b)(scale_b->rows == 1 ? 0 : col, 0) : 1.0F;
 }
 
-float GemmProblem::bias_at(int64_t col) const {
+float GemmProblem::bias_of_element(int64_t row, int64_t col) const {
   if (!bias) return 0;
-  return is_fp8(bias->type) ? (*bias)(col, 0) * bias_scale : (*bias)(col, 0);
+  const float value = (*bias)(col, bias->cols == 1 ? 0 : row);
+  return is_fp8(bias->type) ? value * bias_scale : value;
 }
 
 GemmProblem GemmProblem::select_rows(int64_t first, int64_t count, int64_t step) const {
@@ -45,6 +46,9 @@ GemmProblem GemmProblem::select_rows(int64_t first, int64_t count, int64_t step)
   selected.a = a.select_rows(first, count, step);
   if (scale_a && scale_a->rows == m()) selected.scale_a = scale_a->select_rows(first, count, step);
   if (c) selected.c = c->select_rows(first, count, step);
+  if (bias && bias->cols != 1) {
+    selected.bias = bias->transposed().select_rows(first, count, step).transposed();
+  }
   return selected;
 }
 
@@ -79,7 +83,10 @@ void validate(const GemmProblem& problem) {
     require_row_scales("scale_a", problem.scale_a, problem.m());
     require_row_scales("scale_b", problem.scale_b, problem.n());
   }
-  if (problem.bias) require_shape("bias", *problem.bias, problem.n(), 1);
+  if (problem.bias) {
+    require_shape("bias", *problem.bias, problem.n(),
+                  problem.bias->cols == problem.m() ? problem.m() : 1);
+  }
   if (problem.c) require_shape("c", *problem.c, problem.m(), problem.n());
 }
 

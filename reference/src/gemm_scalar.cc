@@ -67,13 +67,13 @@ struct Element {
     return internal::scale_and_add(
         arithmetic, sum, problem.block_scales ? 1 : problem.scale_a_at(row),
         problem.block_scales ? 1 : problem.scale_b_at(col),
-        adds_bias ? problem.bias_at(col) : internal::missing_bias(arithmetic));
+        adds_bias ? problem.bias_of_element(row, col) : internal::missing_bias(arithmetic));
   }
 
   [[nodiscard]] uint32_t stored(float result) const {
     if (const auto late = internal::late_bias_type(problem, arithmetic)) {
       result = internal::add_late_bias(internal::held_type(problem), *late, result,
-                                       problem.bias_at(col));
+                                       problem.bias_of_element(row, col));
     }
     return internal::store(problem, result, arithmetic.saturates);
   }

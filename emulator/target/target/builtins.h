@@ -54,6 +54,7 @@ inline uint32_t atomicAdd(uint32_t* address, uint32_t value, Site site = {}) {
 inline float __fmaf_rn(float a, float b, float c) { return std::fma(a, b, c); }
 inline float __fdiv_rn(float a, float b) { return a / b; }
 inline float __frcp_rn(float a) { return 1 / a; }
+inline float __fsqrt_rn(float a) { return std::sqrt(a); }
 
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
   return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> shift % 32);

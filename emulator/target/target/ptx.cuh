@@ -84,6 +84,8 @@ float cvt_to_f32(uint32_t bits) {
   return decode(to_reference(kType), bits);
 }
 
+inline float reciprocal_in_range(float x) { return 1 / x; }
+
 /// Unlike std::fmax, the GPU skips a signalling NaN too.
 inline float max_number(float a, float b) { return std::isnan(a) || b > a ? b : a; }
 

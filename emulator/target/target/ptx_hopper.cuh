@@ -74,13 +74,13 @@ inline bool mbarrier_test(Shared barrier, uint32_t parity, Site site = {}) {
   return emulator::mbarrier_test(barrier, parity, site);
 }
 
-inline void tma_load(Shared target, const TensorMap& map, int row, int col, Shared barrier,
+inline void tma_load(Shared target, const TensorMap& map, TensorPlace at, Shared barrier,
                      uint16_t ranks, bool /*streaming*/, Site site = {}) {
-  emulator::tma_load(target, map, row, col, barrier, ranks, site);
+  emulator::tma_load(target, map, {at.row, at.col, at.item}, barrier, ranks, site);
 }
 
-inline void tma_store(const TensorMap& map, int row, int col, Shared source, Site site = {}) {
-  emulator::tma_store(map, row, col, source, site);
+inline void tma_store(const TensorMap& map, TensorPlace at, Shared source, Site site = {}) {
+  emulator::tma_store(map, {at.row, at.col, at.item}, source, site);
 }
 
 using emulator::tma_store_commit;

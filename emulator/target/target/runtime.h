@@ -31,14 +31,19 @@ inline Status zero_async(void* data, size_t bytes, Stream stream) {
 
 /// Refuses what the driver refuses.
 inline Status make_tensor_map(const TensorMapSpec& spec, TensorMap& map) {
-  const int64_t row_bytes = spec.ld * spec.element_bytes;
+  const auto is_stride = [&](int64_t elements) {
+    const int64_t bytes = elements * spec.element_bytes;
+    return bytes % 16 == 0 && bytes < int64_t{1} << 40;
+  };
   const auto fits = [](int64_t size, int64_t limit) { return size >= 1 && size <= limit; };
-  if (reinterpret_cast<uintptr_t>(spec.data) % 16 != 0 || row_bytes % 16 != 0 ||
-      row_bytes >= int64_t{1} << 40 || !fits(spec.rows, int64_t{1} << 32) ||
-      !fits(spec.cols, int64_t{1} << 32) || !fits(spec.box_rows, 256)) {
+  if (reinterpret_cast<uintptr_t>(spec.data) % 16 != 0 || !is_stride(spec.ld) ||
+      !is_stride(spec.item_stride) || !fits(spec.items, int64_t{1} << 32) ||
+      !fits(spec.rows, int64_t{1} << 32) || !fits(spec.cols, int64_t{1} << 32) ||
+      !fits(spec.box_rows, 256)) {
     return {Status::Code::cuda_error, "device", "refused a tensor map"};
   }
-  map = {spec.data, spec.element_bytes, spec.rows, spec.cols, spec.ld, spec.box_rows};
+  map = {spec.data, spec.element_bytes, spec.rows,  spec.cols,
+         spec.ld,   spec.box_rows,      spec.items, spec.item_stride};
   return {};
 }
 

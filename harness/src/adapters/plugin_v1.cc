@@ -33,7 +33,7 @@ std::vector<std::string> v1_operations(const fp8check_kernel& kernel) {
 }
 
 std::string withheld_from_v1(const fp8check_kernel& kernel) {
-  if (kernel.gemm != nullptr) return kUsualOperandScales;
+  if (kernel.gemm != nullptr) return kUsualOperandScales + std::string(" accumulate=no");
   return kernel.quantize != nullptr ? kUsualQuantizerOutputs : "";
 }
 

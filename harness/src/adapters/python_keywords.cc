@@ -38,6 +38,9 @@ std::string terms_for_parameters(const Operation& operation,
   for (const auto& [keyword, its_terms] : operation.interface.terms_if_named) {
     if (parameters.contains(keyword)) terms += " " + its_terms;
   }
+  for (const auto& [keyword, its_terms] : operation.interface.terms_unless_named) {
+    if (!parameters.contains(keyword)) terms += " " + its_terms;
+  }
   for (const TensorSpec& tensor : operation.tensors(defaults)) {
     if (parameters.contains(tensor.name)) continue;
     if (tensor.name == kOut) {

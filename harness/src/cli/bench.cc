@@ -52,7 +52,7 @@ std::vector<ChosenBenchmark> chosen_benchmarks(const BenchOptions& options) {
 const Subject& subject_to_time(const Case& c, const DeviceInfo& device) {
   if (!c.kernel.empty()) return find_subject_or_planted(c.kernel);
   return *std::find_if(all_subjects().rbegin(), all_subjects().rend(), [&](const Subject& subject) {
-    return subject.operation == &c.operation() && !subject.is_peer && subject.runs_on(device);
+    return is_meant_by(c, subject) && !subject.is_peer && subject.runs_on(device);
   });
 }
 

@@ -180,8 +180,9 @@ int check_given(const ReplayOptions& options, Recorder& recorder) {
   for (const Case& c : cases) {
     Subjects subjects =
         c.kernel.empty() ? catalogue.chosen() : Subjects{&catalogue.named(c.kernel)};
-    std::erase_if(subjects,
-                  [&](const Subject* subject) { return subject->operation != &c.operation(); });
+    std::erase_if(subjects, [&](const Subject* subject) {
+      return c.kernel.empty() ? !is_meant_by(c, *subject) : subject->operation != &c.operation();
+    });
     if (subjects.empty())
       throw InputError(fmt::format("the chosen kernel cannot run {}", in_quotes(to_text(c))));
     wanted.push_back(subjects);

@@ -87,7 +87,7 @@ class Report {
  private:
   static void print_row(std::string_view fault, std::string_view kernel, std::string_view check,
                         std::string_view cases, std::string_view end) {
-    std::cout << fmt::format("  {:<36}{:<17}{:<16}{:>5}{}", fault, kernel, check, cases, end);
+    std::cout << fmt::format("  {:<36}{:<19}{:<16}{:>5}{}", fault, kernel, check, cases, end);
   }
 
   void add_tried(const planted::Fault& fault, const Result& result) {

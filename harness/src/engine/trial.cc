@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "engine/watch.h"
+#include "model/packing.h"
 
 namespace fp8check::harness {
 namespace {
@@ -32,9 +33,18 @@ Trial::Trial(Case c, Device& device, Matrices inputs)
   for (const TensorSpec& tensor : case_.operation().tensors(case_)) {
     if (!tensor.is_present) continue;
     const bool has_values = tensor.access == Access::input || inputs_.contains(tensor.name);
-    arguments_.push_back(
-        add(tensor, placement_of(tensor, case_), has_values ? &inputs_.at(tensor.name) : nullptr));
+    const Matrix* values = has_values ? &inputs_.at(tensor.name) : nullptr;
+    Matrix packed;
+    if (is_packed(tensor) && has_values) values = &(packed = pack(tensor, *values));
+    if (is_packed(tensor) && tensor.access == Access::output) packed_outputs_.push_back(tensor);
+    const auto [spec, place] = as_given_to_a_kernel(tensor, case_);
+    arguments_.push_back(add(spec, place, values));
   }
+}
+
+GuardedBuffer& Trial::buffer_of(std::string_view name) {
+  return *std::ranges::find_if(
+      buffers_, [&](const GuardedBuffer& buffer) { return buffer.spec().name == name; });
 }
 
 Argument Trial::add(const TensorSpec& tensor, const Placement& place, const Matrix* values) {
@@ -60,9 +70,7 @@ Prepared Trial::prepare(const Subject& subject) {
 }
 
 void Trial::refill(std::string_view name, const MatrixView& values) {
-  std::ranges::find_if(buffers_, [&](const GuardedBuffer& buffer) {
-    return buffer.spec().name == name;
-  })->refill(values);
+  buffer_of(name).refill(values);
 }
 
 void Trial::reset() {
@@ -75,6 +83,11 @@ std::string Trial::collect(bool outputs_may_change) {
   std::string damage;
   for (GuardedBuffer& buffer : buffers_) damage += buffer.receive(outputs_may_change);
   for (const auto& damage_to_guards : further_guards_) damage += damage_to_guards();
+  for (const TensorSpec& tensor : packed_outputs_) {
+    Unpacked found = unpack(tensor, buffer_of(tensor.name).received());
+    if (outputs_may_change) damage += found.complaint;
+    unpacked_[tensor.name] = std::move(found.plain);
+  }
   return damage;
 }
 
@@ -84,6 +97,7 @@ CallResult Trial::result() const {
     if (buffer.spec().access == Access::output)
       result.outputs[buffer.spec().name] = buffer.received();
   }
+  for (const auto& [name, plain] : unpacked_) result.outputs[name] = plain;
   return result;
 }
 

@@ -47,12 +47,15 @@ class Trial {
 
  private:
   Argument add(const TensorSpec& tensor, const Placement& place, const Matrix* values);
+  GuardedBuffer& buffer_of(std::string_view name);
 
   Case case_;
   Device& device_;
   Matrices inputs_;
   std::deque<GuardedBuffer> buffers_;
   std::vector<Argument> arguments_;
+  std::vector<TensorSpec> packed_outputs_;
+  Matrices unpacked_;  ///< Their plain forms, as last collected.
   std::vector<std::function<std::string()>> further_guards_;
 };
 

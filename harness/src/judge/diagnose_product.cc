@@ -93,14 +93,14 @@ class Evidence {
     double length = 0;
     for (const Witness& w : witnesses_) {
       if (std::abs(w.actual) == max_of(problem_.out_type)) continue;
-      const double bias = problem_.bias_at(w.col);
+      const double bias = problem_.bias_of_element(w.row, w.col);
       const double weight = 1 / (w.step * w.step + 0x1p-42 * w.spread * w.spread);
       along += weight * (w.actual / out_scale() - bias) * (w.right - bias);
       length += weight * (w.right - bias) * (w.right - bias);
     }
     const double factor = along / length;
     const auto scaled = [&](int64_t row, int64_t col) {
-      return Guess{&problem_}.sum(row, col) * factor + problem_.bias_at(col);
+      return Guess{&problem_}.sum(row, col) * factor + problem_.bias_of_element(row, col);
     };
     // One witness went into the factor itself.
     return test(scaled, "constant factor",
@@ -198,14 +198,18 @@ Diagnosis wrong_epilogue(const GemmProblem& problem, const Evidence& evidence) {
     return evidence.test(
         [&](int64_t row, int64_t col) { return right.sum(row, col) + bias(row, col); }, text);
   };
+  if (problem.bias && problem.bias->cols > 1) {
+    return with_bias([](int64_t, int64_t) { return 0; },
+                     "It overwrites its output, and does not add to it.");
+  }
   if (auto found = with_bias([](int64_t, int64_t) { return 0; }, "It leaves out the bias."))
     return found;
-  if (auto found = with_bias([&](int64_t /*row*/, int64_t col) { return 2 * right.bias(col); },
+  if (auto found = with_bias([&](int64_t /*row*/, int64_t col) { return 2 * problem.bias_at(col); },
                              "It adds the bias twice."))
     return found;
   if (problem.bias && !problem.block_scales) {
     const auto scaled = [&](int64_t row, int64_t col) {
-      return right.bias(col) * right.scale_a(row, 0) * right.scale_b(col, 0);
+      return problem.bias_at(col) * right.scale_a(row, 0) * right.scale_b(col, 0);
     };
     if (auto found = with_bias(scaled, "It adds the bias before it applies the scales."))
       return found;
@@ -223,7 +227,7 @@ Diagnosis stale_part(const GemmProblem& problem, const Evidence& evidence) {
     const auto predict = [&](int64_t row, int64_t col) {
       const auto one = [](int64_t, int64_t) { return 1; };
       double part = 0;
-      double total = problem.bias_at(col);
+      double total = problem.bias_of_element(row, col);
       for (int64_t k = 0; k < problem.k(); k += interval) {
         const int64_t block = problem.block_scales ? k / problem.block_depth : 0;
         part += Guess{&problem, k, std::min(k + interval, problem.k()), one, one}.sum(row, col);

@@ -51,7 +51,7 @@ std::vector<Sampled> sample_of(const ProductResult& result, const Mismatches& su
   const auto add = [&](int64_t row, int64_t col) {
     const auto is_it = [&](const Sampled& other) { return other.row == row && other.col == col; };
     if (std::ranges::any_of(sample, is_it)) return;
-    const double bias = result.problem.bias_at(col);
+    const double bias = result.problem.bias_of_element(row, col);
     const double noise =
         0x1p-22 * std::sqrt(result.problem.k() + 8) * size_of_element(result.problem, row, col);
     if (std::isfinite(noise + bias + result.out(row, col)))
@@ -115,7 +115,7 @@ std::vector<Source> faulty_sources(const GemmProblem& problem) {
          [=, &problem](int64_t row, int64_t col) {
            const double scale = double{problem.scale_a_at(row)} * problem.scale_b_at(col);
            return rounded(type, Guess{&problem}.sum(row, col) / scale) * scale +
-                  problem.bias_at(col);
+                  problem.bias_of_element(row, col);
          }});
   }
   return sources;

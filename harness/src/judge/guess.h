@@ -16,7 +16,6 @@ struct Guess {
   int64_t end_k = problem->k();
   Scale scale_a = std::bind_front(&GemmProblem::scale_a_at, problem);
   Scale scale_b = std::bind_front(&GemmProblem::scale_b_at, problem);
-  std::function<double(int64_t)> bias = std::bind_front(&GemmProblem::bias_at, problem);
   /// How far from their own the rows of `a` and of `b` are read.
   int64_t row_shift = 0;
   int64_t col_shift = 0;
@@ -27,7 +26,7 @@ struct Guess {
   [[nodiscard]] double sum(int64_t row, int64_t col) const;
   /// Before `out_scale` and the cast.
   [[nodiscard]] double operator()(int64_t row, int64_t col) const {
-    return sum(row, col) + bias(col);
+    return sum(row, col) + problem->bias_of_element(row, col);
   }
 };
 

@@ -58,6 +58,12 @@ class Case {
   std::vector<Setting> settings_;
 };
 
+/// For a key that only some operations or subjects have.
+template <class T>
+T value_or_default(const Case& c, KeyName<T> key) {
+  return c.find(key.name) != nullptr ? c[key] : T();
+}
+
 /// One line, with its sizes and the other keys that differ from their defaults.
 std::string to_text(const Case& c);
 

@@ -96,7 +96,8 @@ std::vector<CaseClass> classes_for(const Subject& subject) {
                                [least = key->min](int64_t number) { return number > least; }));
   }
   std::erase_if(classes, [&](const CaseClass& each) {
-    return subject.hints.fixed_keys.contains(each.group);
+    return subject.hints.fixed_keys.contains(each.group) ||
+           subject.hints.refused_choices.contains(each.name);
   });
   std::ranges::copy(subject.operation->classes, back_inserter(classes));
   if (subject.domain) drop_unreachable(classes, subject);

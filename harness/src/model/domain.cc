@@ -152,7 +152,8 @@ bool Domain::Term::admits(int64_t number) const {
 
 Domain::Domain(const Case& defaults, std::string_view declared, const std::string& usual,
                const Keys& other_keys, const std::string& withheld)
-    : defaults_(defaults),
+    : declared_(declared),
+      defaults_(defaults),
       usual_(with_the_rest_of(parse_terms(defaults, defaults.operation().interface.usual).front(),
                               parse_terms(defaults, usual).front())),
       always_(

@@ -21,6 +21,7 @@ class Domain {
   Domain(const Case& defaults, std::string_view declared, const std::string& usual = "",
          const Keys& other_keys = {}, const std::string& withheld = "");
 
+  [[nodiscard]] const std::string& declared() const { return declared_; }
   [[nodiscard]] const Case& defaults() const { return defaults_; }
 
   /// The terms that keep the case out, or nothing if it is inside.
@@ -55,6 +56,7 @@ class Domain {
  private:
   void step_outside(Case& c, const Terms& terms, Random& random) const;
 
+  std::string declared_;
   Case defaults_;
   Terms usual_;
   Terms always_;

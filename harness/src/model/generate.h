@@ -14,6 +14,8 @@ struct GeneratorHints {
   std::function<void(Case&, Random&)> steer = {};
   /// Keys of layouts and padding that it has no argument for. They keep their fallbacks.
   std::set<std::string> fixed_keys = {};
+  /// Choices that it refuses, of whatever key. They are no coverage classes.
+  std::set<std::string> refused_choices = {};
 };
 
 /// A sound case with the keys of `defaults`, whose work_of is about `max_work` at most. Each key

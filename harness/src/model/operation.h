@@ -66,6 +66,8 @@ struct Interface {
   /// By keyword: for a function that names it, the terms that take the place of usual ones, so that
   /// the argument is exercised.
   std::map<std::string, std::string> terms_if_named = {};
+  /// Likewise for a function that does not name it.
+  std::map<std::string, std::string> terms_unless_named = {};
   /// Keys of which another value means another kernel, whatever else agrees.
   std::vector<std::string> variant_keys = {};
   /// Where two settings mean the same call, picks the one that domains speak of.

@@ -88,6 +88,8 @@ struct Rules {
   std::map<std::string, reference::Arithmetic, std::less<>> arithmetics = {};
   reference::Convention convention = {};
   Promotion promotion = Promotion::waived;
+  /// Where an operation allows an interval, it has the very bits of the reference's formula.
+  bool has_our_formula = false;
 
   [[nodiscard]] std::optional<reference::Arithmetic> arithmetic_of(std::string_view output) const {
     const auto found = arithmetics.find(output);

@@ -17,6 +17,10 @@ void write_result_file(const std::filesystem::path& path, const CallResult& resu
     tensors.emplace_back(tensor, tensor.access == Access::input
                                      ? result.inputs.at(tensor.name).view()
                                      : result.outputs.at(tensor.name));
+    if (tensor.access == Access::input || !result.inputs.contains(tensor.name)) continue;
+    TensorSpec before = tensor;
+    before.name += "_before";
+    tensors.emplace_back(before, result.inputs.at(tensor.name));
   }
   write_result_file(path, tensors, {{"case", to_text(result.spec)}});
 }
@@ -57,6 +61,10 @@ std::optional<StoredTensor> ResultTensors::take(const std::string& name, Needs n
 
 StoredTensor ResultTensors::require(const std::string& name, Needs needs) {
   if (auto tensor = take(name, needs)) return *tensor;
+  missing_tensor(name);
+}
+
+void missing_tensor(const std::string& name) {
   throw InputError(fmt::format(
       "it has no tensor '{0}'. If that has another name, pass --rename NAME={0}", name));
 }

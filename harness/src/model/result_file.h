@@ -33,6 +33,7 @@ class ResultTensors {
 /// Its first `rows` rows of `cols` elements.
 MatrixView as_matrix(const StoredTensor& tensor, int64_t rows, int64_t cols);
 
+[[noreturn]] void missing_tensor(const std::string& name);
 [[noreturn]] void wrong_shape(std::string_view name, const StoredTensor& tensor,
                               std::string_view wanted);
 

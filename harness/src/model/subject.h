@@ -55,4 +55,11 @@ struct Subject {
   [[nodiscard]] const Key* unknown_key_in(const Case& c) const;
 };
 
+/// Whether a line that names no kernel is for this one. One of ours may do only a part of its
+/// operation, which its domain says.
+inline bool is_meant_by(const Case& c, const Subject& subject) {
+  return subject.operation == &c.operation() &&
+         (subject.is_peer || subject.terms_broken_by(c).empty());
+}
+
 }  // namespace fp8check::harness

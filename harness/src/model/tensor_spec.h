@@ -32,6 +32,9 @@ enum class Offer : uint8_t {
   never,
 };
 
+/// How E8M0 block scales are ordered for a kernel; see model/packing.h.
+enum class Packing : uint8_t { none, packed, swizzled };
+
 /// The scales of one operand.
 struct ScaleSpec {
   static constexpr int64_t kAll = 0;
@@ -41,7 +44,13 @@ struct ScaleSpec {
   int64_t cols = kAll;
   ElementType type = ElementType::f32;
   Layout layout = Layout::row;
+  Packing packing = Packing::none;
 
+  /// Only E8M0 blocks can be packed, and others stay as they are.
+  [[nodiscard]] ScaleSpec stored_as(ElementType stored_type, Packing wanted) const {
+    const bool packs = stored_type == ElementType::e8m0 && cols != kAll;
+    return {rows, cols, stored_type, layout, packs ? wanted : Packing::none};
+  }
   /// Of the scales. One for a whole matrix is a scalar, unless the operand has several items.
   [[nodiscard]] Shape shape_for(const Shape& operand) const;
   /// The one among a matrix's `scales` that covers this element of it.

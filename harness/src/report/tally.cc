@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kLineWidth = 100;
 constexpr size_t kGroupWidth = 18;
 constexpr int kListedRefusals = 6;
+/// With more, what they never reached would push the verdicts off a screen.
+constexpr int kListedKernels = 4;
 
 std::vector<std::string> never_hit(const Tally::Kernel& kernel) {
   std::vector<std::string> never;
@@ -125,9 +127,10 @@ std::string Tally::describe_unreached() const {
 std::string Tally::summarize_unreached() const {
   constexpr std::string_view kMore = "; ...";
   std::string text;
+  int lacking = 0;
   for (const Kernel& kernel : kernels_) {
     const std::vector<std::string> never = never_hit(kernel);
-    if (never.empty()) continue;
+    if (never.empty() || ++lacking > kListedKernels) continue;
     std::string line = fmt::format("  {}, {} of {}: {}", kernel.subject->name, never.size(),
                                    kernel.coverage.size(), never.front());
     size_t named = 1;
@@ -136,6 +139,8 @@ std::string Tally::summarize_unreached() const {
       line += "; " + never[named++];
     text += fmt::format("{}{}\n", line, named < never.size() ? kMore : "");
   }
+  if (lacking > kListedKernels)
+    text += fmt::format("  and some in {} more\n", lacking - kListedKernels);
   return text.empty() ? "Every class and path was reached.\n\n"
                       : "Classes and paths NEVER HIT (--classes lists them all):\n" + text + "\n";
 }

@@ -22,6 +22,10 @@ inline bool is_aligned(const void* pointer, int64_t bytes) {
   return reinterpret_cast<uintptr_t>(pointer) % bytes == 0;
 }
 
+inline uint8_t* aligned_up(uint8_t* pointer, uintptr_t bytes) {
+  return pointer + -reinterpret_cast<uintptr_t>(pointer) % bytes;
+}
+
 /// `lines` runs of `length` elements, `ld` apart.
 struct Strided {
   const void* data;

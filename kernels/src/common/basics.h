@@ -64,7 +64,7 @@ struct LaunchShape {
   int cluster = 1;
 };
 
-/// A matrix for the copy engine, moved in boxes of 128-byte rows under the 128-byte swizzle.
+/// Matrices for the copy engine, moved in boxes of 128-byte rows under the 128-byte swizzle.
 struct TensorMapSpec {
   const void* data = nullptr;
   int element_bytes = 1;
@@ -72,6 +72,15 @@ struct TensorMapSpec {
   int64_t cols = 0;
   int64_t ld = 0;
   int box_rows = 0;
+  int64_t items = 1;
+  int64_t item_stride = 0;
+};
+
+/// Where a box starts.
+struct TensorPlace {
+  int row = 0;
+  int col = 0;
+  int item = 0;
 };
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

@@ -46,16 +46,18 @@ Status make_tensor_map(const TensorMapSpec& spec, TensorMap& map) {
   static const auto encode = find_tensor_map_encoder();
   if (encode == nullptr) return {Status::Code::cuda_error, "device", "has a driver without TMA"};
   const cuuint64_t sizes[] = {static_cast<cuuint64_t>(spec.cols),
-                              static_cast<cuuint64_t>(spec.rows)};
-  const cuuint64_t row_bytes[] = {static_cast<cuuint64_t>(spec.ld * spec.element_bytes)};
+                              static_cast<cuuint64_t>(spec.rows),
+                              static_cast<cuuint64_t>(spec.items)};
+  const cuuint64_t strides[] = {static_cast<cuuint64_t>(spec.ld * spec.element_bytes),
+                                static_cast<cuuint64_t>(spec.item_stride * spec.element_bytes)};
   const cuuint32_t box[] = {static_cast<cuuint32_t>(128 / spec.element_bytes),
-                            static_cast<cuuint32_t>(spec.box_rows)};
-  const cuuint32_t steps[] = {1, 1};
+                            static_cast<cuuint32_t>(spec.box_rows), 1};
+  const cuuint32_t steps[] = {1, 1, 1};
   const auto encode_map = [&] {
     return encode(
         &map,
-        spec.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16, 2,
-        const_cast<void*>(spec.data), sizes, row_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+        spec.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16, 3,
+        const_cast<void*>(spec.data), sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
         CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   };

@@ -13,7 +13,13 @@ const KernelLibrary& kernel_library() {
                                           .plan_linear_forward = plan_linear_forward,
                                           .linear_forward = linear_forward,
                                           .plan_linear_backward = plan_linear_backward,
-                                          .linear_backward = linear_backward};
+                                          .linear_backward = linear_backward,
+                                          .plan_grouped_gemm = plan_grouped_gemm,
+                                          .grouped_gemm = grouped_gemm,
+                                          .quantize_mx = quantize_mx,
+                                          .dequantize = dequantize,
+                                          .silu_mul_quantize = silu_mul_quantize,
+                                          .rms_norm_quantize = rms_norm_quantize};
   return kLibrary;
 }
 

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "fp8check/kernels/fused_gemm.h"
+#include "fp8check/kernels/fused_quantize.h"
 #include "fp8check/kernels/gemm.h"
+#include "fp8check/kernels/grouped_gemm.h"
 #include "fp8check/kernels/linear.h"
+#include "fp8check/kernels/mx.h"
 #include "fp8check/kernels/quantize.h"
 
 namespace fp8check::kernels {
@@ -19,6 +22,12 @@ struct KernelLibrary {
   Status (*linear_forward)(const LinearForwardArgs&, Stream);
   Status (*plan_linear_backward)(const LinearBackwardArgs&, LinearPlan&);
   Status (*linear_backward)(const LinearBackwardArgs&, Stream);
+  Status (*plan_grouped_gemm)(const GroupedGemmArgs&, GemmPlan&);
+  Status (*grouped_gemm)(const GroupedGemmArgs&, Stream);
+  Status (*quantize_mx)(const MxQuantizeArgs&, Stream);
+  Status (*dequantize)(const DequantizeArgs&, Stream);
+  Status (*silu_mul_quantize)(const SiluMulQuantizeArgs&, Stream);
+  Status (*rms_norm_quantize)(const RmsNormQuantizeArgs&, Stream);
 };
 
 /// A build with another FP8CHECK_TARGET defines its own, in a namespace of that name.

@@ -24,13 +24,22 @@ struct QuantizeParams {
   int64_t transposed_ld = 0;
 
   ScaleMode mode = ScaleMode::given;
-  ScaleGrid<float> scales;
+  ScaleGrid scales;
   float margin_factor = 1;    ///< 2^margin.
   float* amax = nullptr;      ///< Accumulated into, if not null.
   DelayedScaling delayed;     ///< Finished by the last block, if its state is not null.
   bool only_if_cold = false;  ///< Do nothing if the delayed scale is above its floor.
   int max_blocks = 0;
 };
+
+struct InputNames {
+  const char* matrix = "x";
+  const char* rows = "x.rows";
+  const char* cols = "x.cols";
+};
+
+/// Its sizes and its type.
+Status check_wide_input(const Input& x, const InputNames& names = {});
 
 /// Blocks only ever raise the slot, so to overwrite it is to zero it first.
 Status prepare_amax(const AmaxOutput& amax, Stream stream);

@@ -13,9 +13,7 @@ using namespace internal;
 using Kernel = QuantizePath::Kernel;
 
 Status read_input(const Input& x, QuantizeParams& p) {
-  FP8CHECK_TRY(check_size(x.rows, "x.rows"));
-  FP8CHECK_TRY(check_size(x.cols, "x.cols"));
-  FP8CHECK_TRY(require(!is_fp8(x.type), "x", "must be BF16, F16 or F32"));
+  FP8CHECK_TRY(check_wide_input(x));
   const Strided input(x.data, x.type, x.rows, x.cols, x.ld);
   FP8CHECK_TRY(input.check("x"));
   p.x = static_cast<const uint8_t*>(x.data);
@@ -65,7 +63,7 @@ Status read_scales(const QuantizeArgs& args, QuantizeParams& p) {
   if (args.mode >= ScaleMode::row) {
     rows = args.mode == ScaleMode::block_128x128 ? ceil_div(p.rows, kBlock) : p.rows;
     blocks = args.mode == ScaleMode::row ? 1 : ceil_div(p.cols, kBlock);
-    p.scales = ScaleGrid<float>::dense(args.scale, args.scale_layout, rows, blocks);
+    p.scales = ScaleGrid::dense(args.scale, args.scale_layout, rows, blocks);
   }
   return Strided(args.scale, Type::f32, rows, blocks).check("scale");
 }
@@ -102,6 +100,12 @@ Status launch_last(const QuantizeParams& p, QuantizePath* path, Stream stream) {
 }
 
 }  // namespace
+
+Status internal::check_wide_input(const Input& x, const InputNames& names) {
+  FP8CHECK_TRY(check_size(x.rows, names.rows));
+  FP8CHECK_TRY(check_size(x.cols, names.cols));
+  return require(!is_fp8(x.type), names.matrix, "must be BF16, F16 or F32");
+}
 
 Status internal::prepare_amax(const AmaxOutput& amax, Stream stream) {
   if (amax.data == nullptr || amax.accumulate) return {};

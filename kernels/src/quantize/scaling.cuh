@@ -31,9 +31,15 @@ __device__ __forceinline__ float max_across(int threads, float value) {
   return ptx::bit_cast<float>(__reduce_max_sync(kWholeWarp, ptx::bit_cast<uint32_t>(value)));
 }
 
+constexpr float largest_fp8(Type fp8) { return fp8 == Type::e4m3 ? 448.0F : 57344.0F; }
+
+__device__ __forceinline__ float scale_for(Type fp8, float amax, float margin_factor = 1) {
+  const float fp8_max = largest_fp8(fp8);
+  return ptx::max_number(__fdiv_rn(amax, fp8_max) * margin_factor, kMinScale);
+}
+
 __device__ __forceinline__ float scale_for(const QuantizeParams& p, float amax) {
-  const float fp8_max = p.out_type == Type::e4m3 ? 448.0F : 57344.0F;
-  return ptx::max_number(__fdiv_rn(amax, fp8_max) * p.margin_factor, kMinScale);
+  return scale_for(p.out_type, amax, p.margin_factor);
 }
 
 /// The last block's work: files the launch's amax, and publishes the next scale.

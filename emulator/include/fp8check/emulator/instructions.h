@@ -102,12 +102,20 @@ struct TensorMap {
   int64_t cols;
   int64_t ld;
   int box_rows;
+  int64_t items = 1;
+  int64_t item_stride = 0;
+};
+
+struct BoxPlace {
+  int row;
+  int col;
+  int item;
 };
 
 /// `ranks` is a mask of the cluster's blocks, or 0 for the caller's alone.
-void tma_load(Shared target, const TensorMap& map, int row, int col, Shared barrier, uint16_t ranks,
+void tma_load(Shared target, const TensorMap& map, BoxPlace at, Shared barrier, uint16_t ranks,
               Site site);
-void tma_store(const TensorMap& map, int row, int col, Shared source, Site site);
+void tma_store(const TensorMap& map, BoxPlace at, Shared source, Site site);
 void tma_store_commit();
 void tma_store_wait(int pending);
 

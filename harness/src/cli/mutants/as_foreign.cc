@@ -2,25 +2,28 @@
 
 #include <fmt/format.h>
 
-#include <span>
-
 #include "adapters/foreign.h"
 
 namespace fp8check::harness {
 namespace {
 
-/// A domain lifts a usual term by listing values for its key.
+/// A domain lifts a usual term by listing values for its key. Options that no generator draws are
+/// listed in only one of two alternatives, as they would else take up nearly every case.
 std::string every_choice(const Subject& ours) {
-  std::string domain;
+  if (ours.domain) return ours.domain->declared();
+  std::string drawn;
+  std::string rare;
   const auto usual = parse_terms(ours.default_case(), ours.operation->interface.usual);
   for (const Domain::Term& term : usual.front()) {
     const Key& key = *term.key;
     if (key.choices.empty() || ours.hints.fixed_keys.contains(key.name)) continue;
-    const auto taken =
-        std::span(key.choices).first(std::min(key.choices.size(), key.counted_choices));
-    domain += fmt::format("{}={} ", key.name, fmt::join(taken, ","));
+    std::vector<std::string> taken = key.choices;
+    std::erase_if(taken, [&](const std::string& choice) {
+      return ours.hints.refused_choices.contains(choice);
+    });
+    (key.draw ? drawn : rare) += fmt::format("{}={} ", key.name, fmt::join(taken, ","));
   }
-  return domain;
+  return rare.empty() ? drawn : fmt::format("( {0}| {0}{1})", drawn, rare);
 }
 
 }  // namespace

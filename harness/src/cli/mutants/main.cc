@@ -48,8 +48,7 @@ std::vector<Job> given_cases(const std::vector<Subject>& subjects, const std::st
   std::vector<Job> jobs;
   for (const Case& c : read_cases(argument)) {
     for (const Subject& subject : subjects) {
-      const bool is_named = c.kernel.empty() || c.kernel == subject.name;
-      if (!is_named || subject.operation != &c.operation()) continue;
+      if (c.kernel.empty() ? !is_meant_by(c, subject) : c.kernel != subject.name) continue;
       jobs.push_back({0, &subject, subject.adopt(c)});
       jobs.back().spec.kernel = subject.name;
     }

@@ -67,8 +67,8 @@ std::vector<FixedCase> run_unchanged(const Subject& subject, Executor& executor)
   std::vector<Job> jobs;
   for (const std::string& options : module.conventional_options) {
     for (const std::string& shape : module.conventional_shapes) {
-      cases.push_back(
-          {with_settings(subject.default_case(), fmt::format("{} {}", shape, options))});
+      const Case c = with_settings(subject.default_case(), fmt::format("{} {}", shape, options));
+      cases.push_back({subject.domain ? subject.domain->nearest(c) : c});
       jobs.push_back({std::ssize(jobs), &subject, cases.back().spec, {.outputs = true}});
     }
   }
@@ -85,7 +85,9 @@ std::vector<FixedCase> run_unchanged(const Subject& subject, Executor& executor)
 void compare(const Matrices& right, const Matrices& actual, ConventionalResult& fails) {
   for (size_t t = 0; t < kTolerances.size(); ++t) {
     const auto accepts = [&](const auto& wanted, const auto& found) {
-      return kTolerances[t].accepts(wanted.second, found.second);
+      // The bytes of E8M0 scales may read as NaN, which no tolerance takes.
+      return wanted.second.bytes() == found.second.bytes() ||
+             kTolerances[t].accepts(wanted.second, found.second);
     };
     fails[t] = fails[t] || !std::ranges::equal(right, actual, accepts);
   }

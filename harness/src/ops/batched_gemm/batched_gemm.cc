@@ -5,6 +5,7 @@
 #include "ops/batched_gemm/judge.h"
 #include "ops/batched_gemm/result_file.h"
 #include "ops/gemm/gemm.h"
+#include "ops/gemm/grouped_subjects.h"
 
 namespace fp8check::harness {
 namespace {
@@ -111,7 +112,12 @@ Module batched_gemm_module() {
                                                         .describe_probe = describe_product_probe,
                                                         .interface = batch_interface(),
                                                         .read_result = read_stored_batch});
-  return {.operation = &operation};
+  return {.operation = &operation,
+          .subjects = std::bind_front(grouped_subjects, std::cref(operation), "batched", "m"),
+          .benchmarks = {{"batched", "batch=128 m=128 n=512 k=128"},
+                         {"batched", "batch=8 m=512 n=1024 k=1024 scaling=row"}},
+          .make_peer = [](Trial& ours) { return dense_peer(ours, "m"); },
+          .conventional_shapes = {"batch=2 m=128 n=128 k=128", "batch=4 m=64 n=128 k=256"}};
 }
 
 }  // namespace fp8check::harness

@@ -1,9 +1,12 @@
 #include "ops/delayed_quantize/delayed_quantize.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "model/domain.h"
+#include "model/file_as_case.h"
 #include "ops/delayed_quantize/judge.h"
 #include "ops/quantize/quantize.h"
 #include "ops/shared/values.h"
@@ -61,6 +64,8 @@ std::vector<TensorSpec> delayed_tensors(const Case& c) {
   return {
       {.name = "x", .type = element_type(c[kXType]), .shape = shape, .follows = kXType.name},
       {.name = "active", .type = ElementType::i32, .shape = {c[kSteps]}, .freedom = kFixedPlace},
+      {.name = "history", .type = ElementType::i32, .freedom = kFixedPlace},
+      {.name = "margin", .type = ElementType::i32, .freedom = kFixedPlace},
       {.name = "out",
        .type = element_type(c[kOutType]),
        .shape = shape,
@@ -105,7 +110,12 @@ Matrices delayed_inputs(const Case& c) {
       }
     }
   }
-  return {{"x", x}, {"active", active}};
+  Matrices inputs{{"x", x}, {"active", active}};
+  for (const KeyName<int> key : {kHistory, kMargin}) {
+    (inputs[std::string(key.name)] = Matrix(carrier_of(ElementType::i32), 1, 1))
+        .set_bits(0, 0, c[key]);
+  }
+  return inputs;
 }
 
 Case probe_like(const Domain& domain, const Case& c) {
@@ -160,6 +170,24 @@ Interface delayed_interface() {
           .make_judge = make_delayed_judge};
 }
 
+std::optional<StoredResult> read_stored_steps(const Safetensors& file, const std::string& held_to) {
+  if (!file.tensors.contains("active") || !file.tensors.contains("x")) return std::nullopt;
+  FileAsCase stored(*delayed_quantize_module().operation, file);
+  const Shape& shape = stored.shape_of("x", 3, "[steps,rows,cols]");
+  stored.set(fmt::format("steps={} rows={} cols={} history={} margin={}", shape[0], shape[1],
+                         shape[2], stored.integer("history"), stored.integer("margin")));
+  stored.choose_by("x", kXType.name);
+  stored.choose_by("out", kOutType.name);
+  if (held_to.empty()) {
+    return stored.judged_by(
+        [](const CallResult& result) { return judge_steps(result, fit_steps(result), true); });
+  }
+  return stored.judged_by(
+      [convention = reference::parse_convention(held_to)](const CallResult& result) {
+        return judge_steps(result, {{convention}}, false);
+      });
+}
+
 }  // namespace
 
 Module delayed_quantize_module() {
@@ -181,7 +209,8 @@ Module delayed_quantize_module() {
        .tail = quantize_operation().tail,
        .classes = {{"steps", "twice the history", outlasts_its_history(false)},
                    {"steps", "twice the history, some idle", outlasts_its_history(true)}},
-       .interface = delayed_interface()});
+       .interface = delayed_interface(),
+       .read_result = read_stored_steps});
   return {.operation = &operation};
 }
 

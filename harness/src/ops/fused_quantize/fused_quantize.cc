@@ -2,16 +2,17 @@
 
 #include <cmath>
 
+#include "fp8check/reference/fused.h"
+#include "judge/judge_tensor.h"
 #include "ops/fused_quantize/formulas.h"
 #include "ops/fused_quantize/result_file.h"
+#include "ops/fused_quantize/subjects.h"
 #include "ops/quantize/quantize.h"
 #include "ops/shared/production_sizes.h"
 
 namespace fp8check::harness {
 namespace {
 
-/// With no scale for a whole tensor, `scaling` has only two values.
-constexpr KeyName<bool> kInBlocks{kScaling.name};
 constexpr KeyName<int> kEps{"eps"};
 constexpr std::array kEpsValues{kUsualEps, 1e-5F};
 
@@ -47,7 +48,9 @@ Matrix activation_values(const Case& c, const char* name, int least, int most) {
 #pragma omp parallel for if (values.rows() * values.cols() > 1 << 18)
   for (int64_t row = 0; row < values.rows(); ++row) {
     Random random = Random(c[kSeed]).fork(name).fork(row);
-    const float size = std::ldexp(1.0F, static_cast<int>(random.between(least, most)));
+    const int spread = pattern == Values::wide ? 8 : 0;
+    const float size =
+        std::ldexp(1.0F, static_cast<int>(random.between(least - spread, most + spread)));
     const bool ends_in_an_outlier = random.percent(30);
     if (random.percent(3) || pattern == Values::zeros) continue;
     for (int64_t col = 0; col < values.cols(); ++col) {
@@ -58,6 +61,10 @@ Matrix activation_values(const Case& c, const char* name, int least, int most) {
                  : pattern == Values::exact ? std::round(2 * normal)
                                             : normal * size * (is_outlier ? 16.0F : 1.0F));
     }
+    if (pattern == Values::special && values.cols() > 0 && random.percent(50)) {
+      values.set(row, random.between(0, values.cols() - 1),
+                 random.pick({NAN, INFINITY, -INFINITY}));
+    }
   }
   return values;
 }
@@ -66,6 +73,17 @@ ComputedQuantizeResult quantized_in(const CallResult& result) {
   const Case& c = result.spec;
   return {result.outputs.at("out"), result.outputs.at("scale"),
           c[kInBlocks] ? reference::kBlock : c[kCols]};
+}
+
+/// Every bit, given what was to be quantized.
+Judgement judge_as_quantized(const MatrixView& values, const CallResult& result) {
+  const Case& c = result.spec;
+  const auto granularity =
+      c[kInBlocks] ? reference::Granularity::block_1x128 : reference::Granularity::row;
+  const reference::Quantized expected = quantize_current(values, c[kOutType], granularity);
+  Judgement judgement = judge_tensor("scale", expected.scales, result.outputs.at("scale"));
+  combine(judgement, judge_tensor("out", expected.values, result.outputs.at("out")));
+  return judgement;
 }
 
 Interface fused_interface() {
@@ -118,8 +136,11 @@ Operation make_silu_mul() {
     return Matrices{{"gate", activation_values(c, "gate", -2, 3)},
                     {"up", activation_values(c, "up", -4, 1)}};
   };
-  operation.judge = [](const CallResult& result, const Rules& /*rules*/) {
-    return judge_silu_mul(result.inputs.at("gate"), result.inputs.at("up"), quantized_in(result));
+  operation.judge = [](const CallResult& result, const Rules& rules) {
+    const MatrixView gate = result.inputs.at("gate");
+    const MatrixView up = result.inputs.at("up");
+    return rules.has_our_formula ? judge_as_quantized(reference::silu_mul(gate, up), result)
+                                 : judge_silu_mul(gate, up, quantized_in(result));
   };
   operation.read_result = read_stored_silu_mul;
   return operation;
@@ -148,10 +169,12 @@ Operation make_rms_norm() {
         c);
   };
   operation.inputs = rms_norm_inputs;
-  operation.judge = [](const CallResult& result, const Rules& /*rules*/) {
-    const Matrices& inputs = result.inputs;
-    return judge_rms_norm(inputs.at("x"), inputs.at("weight"), inputs.at("eps")(0, 0),
-                          quantized_in(result));
+  operation.judge = [](const CallResult& result, const Rules& rules) {
+    const MatrixView x = result.inputs.at("x");
+    const MatrixView weight = result.inputs.at("weight");
+    const float eps = result.inputs.at("eps")(0, 0);
+    return rules.has_our_formula ? judge_as_quantized(reference::rms_norm(x, weight, eps), result)
+                                 : judge_rms_norm(x, weight, eps, quantized_in(result));
   };
   Interface& interface = operation.interface;
   interface.usual = "eps=1e-6";
@@ -162,16 +185,29 @@ Operation make_rms_norm() {
   return operation;
 }
 
+Module fused_module(const Operation& operation,
+                    Subject (*subject)(const Operation&, KernelSource)) {
+  return {
+      .operation = &operation,
+      .subjects = [&operation, subject](
+                      KernelSource kernels) { return std::vector{subject(operation, kernels)}; },
+      .benchmarks = {{"fused_quantize", "rows=16384 cols=7168"},
+                     {"fused_quantize", "rows=16384 cols=7168 scaling=block"}},
+      .make_peer = copy_peer,
+      .conventional_shapes = amax_module().conventional_shapes,
+      .conventional_options = {"", "scaling=block"}};
+}
+
 }  // namespace
 
 Module silu_mul_quantize_module() {
   static const Operation operation = with_derived_keys(make_silu_mul());
-  return {.operation = &operation};
+  return fused_module(operation, silu_mul_subject);
 }
 
 Module rms_norm_quantize_module() {
   static const Operation operation = with_derived_keys(make_rms_norm());
-  return {.operation = &operation};
+  return fused_module(operation, rms_norm_subject);
 }
 
 }  // namespace fp8check::harness

@@ -6,6 +6,7 @@ namespace {
 
 /// Moves most cases inside what its documentation allows. The rest show that it declines cleanly.
 void steer_cublaslt(Case& c, Random& random) {
+  c.set(kAccumulate, false);
   if (random.percent(5)) return;
   c.set(kK, round_up(c[kK], 16));
   c.set(kN, round_up(c[kN], 16));

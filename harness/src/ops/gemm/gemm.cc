@@ -28,20 +28,43 @@ Matrices gemm_inputs(const Case& c) {
 }
 
 Judgement judge_gemm(const CallResult& result, const Rules& rules) {
-  if (result.spec[kRepeats]) return judge_repeating(result, rules);
-  return judge_product("out", gemm_problem(result.spec, result.inputs), result, rules);
+  return result.spec[kRepeats] ? judge_repeating(result, rules) : judge_whole_gemm(result, rules);
 }
 
-Operation make_gemm() {
+bool can_accumulate(const Case& c) { return c[kBias] == Bias::none && !is_fp8(c[kOutType]); }
+
+Objection gemm_objection(const Case& c) {
+  if (c[kAccumulate] && !can_accumulate(c)) return "accumulate=yes takes no bias and no FP8 output";
+  return fast_accumulation_of_blocks(c);
+}
+
+Interface gemm_interface() {
   Interface interface = interface_without_a_bias();
+  interface.usual += " accumulate=no";
   interface.implied = "scale_?.pad=0";
   interface.always = "bias=none,bf16,f16,f32 bias_scale.offset=0";
   interface.questions.choices.push_back({"bias", {"none", "bf16", "f16", "f32"}});
+  interface.python_options.push_back({"accumulate", accumulates});
+  interface.terms_if_named["accumulate"] = "accumulate=no,yes";
+  interface.normalize = [of_any_product = interface.normalize](Case& c) {
+    of_any_product(c);
+    if (!c[kAccumulate]) return;
+    c.set(kBias, Bias::none);
+    if (is_fp8(c[kOutType])) c.set(kOutType, Type::f32);
+  };
+  return interface;
+}
+
+Operation make_gemm() {
+  const KeyPtr accumulate = flag_key(kAccumulate).drawn([](const Case& c, Random& random) {
+    return can_accumulate(c) && random.percent(25);
+  });
   return {.name = "gemm",
-          .keys = with_operand_scales(product_keys(
-              {fp8_key(kAType), fp8_key(kBType), product_out_type_key(), scaling_key(), bias_key(),
-               accumulation_key(40), flag_key(kRepeats).in_role(Key::Role::harness).counting(0)})),
-          .objection = fast_accumulation_of_blocks,
+          .keys = with_operand_scales(
+              product_keys({fp8_key(kAType), fp8_key(kBType), product_out_type_key(), scaling_key(),
+                            bias_key(), accumulation_key(40), accumulate,
+                            flag_key(kRepeats).in_role(Key::Role::harness).counting(0)})),
+          .objection = gemm_objection,
           .tensors = gemm_tensors,
           .inputs = gemm_inputs,
           .judge = judge_gemm,
@@ -49,7 +72,7 @@ Operation make_gemm() {
           .tail = kLastKTile,
           .production_sizes = product_sizes,
           .describe_probe = describe_product_probe,
-          .interface = interface,
+          .interface = gemm_interface(),
           .read_result = read_stored_gemm,
           .for_each_reading = for_each_gemm_reading};
 }
@@ -105,6 +128,20 @@ OwningProblem gemm_problem(const Case& c, const Matrices& inputs, const PartOf& 
   const auto [of_a, of_b] = scale_specs(c);
   Converted converted = set_scales(problem, scales("scale_a", of_a), scales("scale_b", of_b));
   return {problem, std::move(converted)};
+}
+
+Judgement judge_whole_gemm(const CallResult& result, const Rules& rules) {
+  OwningProblem problem = gemm_problem(result.spec, result.inputs);
+  Judgement judgement = judge_product("out", problem, result, rules);
+  // A total of scaled blocks may as well start from what the output held.
+  if (judgement.verdict == Verdict::exact || !rules.arithmetics.empty() ||
+      !accumulates(result.spec) || !problem.block_scales || problem.out_type != Type::f32) {
+    return judgement;
+  }
+  problem.bias.reset();
+  problem.c = result.inputs.at("out");
+  Judgement from_output = judge_product("out", problem, result, rules);
+  return from_output.verdict == Verdict::exact ? from_output : judgement;
 }
 
 Keys with_operand_scales(Keys keys) {

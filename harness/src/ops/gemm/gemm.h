@@ -25,6 +25,9 @@ using PartOf = std::function<MatrixView(std::string_view name, const MatrixView&
 /// Views of a case's inputs, for the reference.
 OwningProblem gemm_problem(const Case& c, const Matrices& inputs, const PartOf& part_of = {});
 
+/// Of a `gemm` case, by every element.
+Judgement judge_whole_gemm(const CallResult& result, const Rules& rules);
+
 /// `keys`, and then those of each operand's scales.
 Keys with_operand_scales(Keys keys);
 

@@ -15,6 +15,14 @@ std::vector<Benchmark> gemm_benchmarks() {
   for (const char* shape : kStandardShapes) add("gemm_row", shape, "scaling=row");
   for (const char* shape : kStandardShapes) add("gemm_block", shape, "scaling=block");
 
+  for (const char* settings :
+       {"scaling=row scale_b.per=tensor", "scaling=block scale_a.per=128x128",
+        "scaling=block scale_b.per=1x128",
+        "scaling=block scale_a.dtype=e8m0 scale_a.packing=packed scale_b.dtype=e8m0",
+        "scaling=block scale_b.per=1x128 out.type=f32 accumulate=yes"}) {
+    add("gemm_scales", kCube, settings);
+  }
+
   for (const char* settings : {"a.layout=col", "b.layout=col", "a.layout=col b.layout=col",
                                "a.offset=1 b.offset=1 out.offset=1"}) {
     add("gemm_awkward", kCube, settings);
@@ -34,10 +42,9 @@ Module gemm_module() {
           .subjects =
               [](KernelSource kernels) {
                 std::set<std::string> lacking = operand_scale_key_names();
-                lacking.insert({"scale_a.pad", "scale_b.pad"});
-                const auto usual = std::bind_front(without_keys, lacking);
-                return std::vector{usual(portable_gemm_subject(kernels)),
-                                   usual(hopper_gemm_subject(kernels)), usual(cublaslt_subject())};
+                lacking.insert({"scale_a.pad", "scale_b.pad", "accumulate"});
+                return std::vector{portable_gemm_subject(kernels), hopper_gemm_subject(kernels),
+                                   without_keys(lacking, cublaslt_subject())};
               },
           .benchmarks = gemm_benchmarks(),
           .make_peer = [](Trial& ours) { return cublaslt_peer(ours, ours.spec()); },

@@ -58,12 +58,12 @@ Judgement judge_copy(const CallResult& result, const Rules& rules, int64_t row, 
   Matrices inputs;
   for (const TensorSpec& tensor : part.operation().tensors(part)) {
     if (!result.inputs.contains(tensor.name)) continue;
-    inputs[tensor.name] =
-        Matrix::copy_of(result.inputs.at(tensor.name).view().select_rows(0, tensor.rows()));
+    inputs[tensor.name] = Matrix::copy_of(
+        result.inputs.at(tensor.name).view().block(0, 0, tensor.rows(), tensor.cols()));
   }
   const MatrixView out = result.outputs.at("out").block(row, col, part[kM], part[kN]);
   const CallResult of_part{part, inputs, {{"out", out}}, 1, result.purpose};
-  return judge_product("out", gemm_problem(part, inputs), of_part, rules);
+  return judge_whole_gemm(of_part, rules);
 }
 
 }  // namespace
@@ -79,7 +79,14 @@ Case corner_of(const Case& c) {
 Matrices repeat_inputs(const Case& c, Matrices corner) {
   for (const TensorSpec& tensor : c.operation().tensors(c)) {
     const auto values = corner.find(tensor.name);
-    if (values != corner.end()) values->second = with_rows_repeated(values->second, tensor.rows());
+    if (values == corner.end()) continue;
+    Matrix& matrix = values->second;
+    if (matrix.cols() != tensor.cols()) {
+      const Matrix columns =
+          with_rows_repeated(Matrix::copy_of(matrix.view().transposed()), tensor.cols());
+      matrix = Matrix::copy_of(columns.view().transposed());
+    }
+    matrix = with_rows_repeated(matrix, tensor.rows());
   }
   return corner;
 }
@@ -103,7 +110,7 @@ Judgement judge_repeating(const CallResult& result, const Rules& rules) {
   const Judgement of_copy = judge_copy(result, rules, stray.row - stray.row % corner[kM],
                                        stray.col - stray.col % corner[kN]);
   if (of_copy.verdict != Verdict::wrong) {
-    return judge_product("out", gemm_problem(result.spec, result.inputs), result, rules);
+    return judge_whole_gemm(result, rules);
   }
   Judgement of_strays{
       Verdict::wrong,

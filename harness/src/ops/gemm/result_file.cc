@@ -94,6 +94,11 @@ ProductResult read_gemm_result(ResultTensors& tensors) {
     problem.bias = as_matrix(*bias, problem.n(), 1);
     if (is_fp8(problem.bias->type)) problem.bias_scale = read_scalar(tensors, "bias_scale");
   }
+  if (const auto before = tensors.take("out_before", Needs::any_float)) {
+    if (problem.bias || result.batch > 1)
+      throw InputError("out_before goes with no bias and no batch");
+    problem.bias = like_the_output("out_before", *before, a, result).transposed();
+  }
   if (is_fp8(problem.out_type)) problem.out_scale = read_scalar(tensors, "out_scale");
   return result;
 }
@@ -110,7 +115,10 @@ std::string describe(const ProductResult& result) {
   return fmt::format("{}M={} N={} K={}, {} x {} -> {}{}{}{}\n",
                      result.batch > 1 ? fmt::format("{} of ", result.batch) : "", p.m(), p.n(),
                      p.k(), name_of(p.a.type), name_of(p.b.type), name_of(p.out_type), scales,
-                     p.bias ? ", bias" : "", p.c ? ", starting from c" : "");
+                     !p.bias            ? ""
+                     : p.bias->cols > 1 ? ", added to out_before"
+                                        : ", bias",
+                     p.c ? ", starting from c" : "");
 }
 
 std::optional<StoredResult> read_stored_gemm(const Safetensors& file, const std::string& held_to) {

@@ -1,6 +1,6 @@
 #include "ops/grouped_gemm/grouped_gemm.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -8,6 +8,7 @@
 
 #include "model/generate.h"
 #include "ops/gemm/gemm.h"
+#include "ops/gemm/grouped_subjects.h"
 #include "ops/grouped_gemm/judge.h"
 #include "ops/grouped_gemm/result_file.h"
 
@@ -20,6 +21,8 @@ constexpr KeyName<Value> kGroupM{"group_m"};
 constexpr KeyName<Grouping> kGrouping{"grouping"};
 /// Masked groups all have room for the largest one, and for this many rows more.
 constexpr KeyName<int64_t> kSpareM{"spare_m"};
+/// That room is then rounded up to a multiple of this.
+constexpr KeyName<int64_t> kMMultiple{"m_multiple"};
 
 /// With these, an offset fits its 32 bits.
 constexpr int64_t kMaxGroupRows = 1 << 18;
@@ -29,7 +32,7 @@ bool is_masked(const Case& c) { return c[kGrouping] == Grouping::masked; }
 /// The rows of `a` or, if it is masked, of each of its items.
 int64_t rows_of(const Case& c) {
   const Value sizes = c[kGroupM];
-  return is_masked(c) ? std::ranges::max(sizes) + c[kSpareM]
+  return is_masked(c) ? round_up(std::ranges::max(sizes) + c[kSpareM], c[kMMultiple])
                       : std::reduce(sizes.begin(), sizes.end());
 }
 
@@ -78,7 +81,8 @@ Keys grouped_keys() {
            .drawn(draw_group_sizes),
        size_key(kN, 16), size_key(kK, 32),
        choice_key(kGrouping, {"offsets", "masked"}).sometimes(50, Grouping::masked),
-       number_key(kSpareM, 0, kMaxGroupRows).only_in_a_tensor().drawn(draw_spare), fp8_key(kAType),
+       number_key(kSpareM, 0, kMaxGroupRows).only_in_a_tensor().drawn(draw_spare),
+       number_key(kMMultiple, 1, 1024).by_default(1).only_in_a_tensor(), fp8_key(kAType),
        fp8_key(kBType), product_out_type_key(), scaling_key(), accumulation_key(40)});
 }
 
@@ -161,7 +165,9 @@ Judgement judge_grouped_call(const CallResult& result, const Rules& rules) {
     };
     const ProductResult item = gemm_problem(c, result.inputs, part_of)
                                    .with_output(part_of("out", result.outputs.at("out")));
-    groups.push_back({item.select_rows(0, sizes[group]), rows_from(is_masked(c) ? 0 : first)});
+    const int64_t step = sizes[group] > 16 ? result.row_step : 1;
+    groups.push_back({item.select_rows(0, reference::ceil_div(sizes[group], step), step),
+                      rows_from(is_masked(c) ? 0 : first)});
   }
   return judge_groups(groups, rules.arithmetic_of("out"), rules.promotion, result.purpose);
 }
@@ -179,6 +185,7 @@ Interface grouped_interface() {
       }
     }
   }
+  interface.terms_unless_named = {{"offsets", "grouping=masked"}, {"counts", "grouping=offsets"}};
   interface.variant_keys.emplace_back(kGrouping.name);
   interface.probes = [](const Domain& domain) {
     return revealing_probes(domain, "out.type=f32",
@@ -218,6 +225,35 @@ std::vector<CaseClass> grouping_classes() {
       })};
 }
 
+/// Our kernels read the sizes 256 at a time, and no generated case has so many.
+std::vector<Subject> subjects_with_probes(const Operation& operation, KernelSource kernels) {
+  Value sizes(520);
+  for (const int group : {0, 31, 32, 255, 256, 300, 519}) sizes[group] = 1 + group % 5;
+  std::vector<Subject> subjects = grouped_subjects(operation, "grouped", "group_m", kernels);
+  for (Subject& subject : subjects) {
+    for (const char* grouping : {"grouping=offsets n=8 k=16", "grouping=masked n=8 k=16"}) {
+      subject.probes.emplace_back(with_settings(subject.default_case(), grouping))
+          .set(kGroupM, sizes);
+    }
+  }
+  return subjects;
+}
+
+/// DeepSeek-V3's experts, in prefill and in decode.
+std::vector<Benchmark> grouped_benchmarks() {
+  std::vector<Benchmark> all;
+  const auto add = [&](int groups, int rows, const char* settings) {
+    for (const char* weights : {"n=4096 k=7168", "n=7168 k=2048"}) {
+      all.push_back(
+          {"grouped", fmt::format("group_m={} {} scaling=block {}",
+                                  fmt::join(std::vector(groups, rows), ","), weights, settings)});
+    }
+  };
+  add(8, 1024, "");
+  add(16, 32, "grouping=masked");
+  return all;
+}
+
 }  // namespace
 
 Module grouped_gemm_module() {
@@ -234,7 +270,12 @@ Module grouped_gemm_module() {
                                                         .describe_probe = describe_product_probe,
                                                         .interface = grouped_interface(),
                                                         .read_result = read_stored_groups});
-  return {.operation = &operation};
+  return {.operation = &operation,
+          .subjects = std::bind_front(subjects_with_probes, std::cref(operation)),
+          .benchmarks = grouped_benchmarks(),
+          .make_peer = [](Trial& ours) { return dense_peer(ours, "group_m"); },
+          .conventional_shapes = {"group_m=128,128 n=128 k=128", "group_m=256,128,128 n=256 k=256"},
+          .conventional_options = {"scaling=block", "scaling=row"}};
 }
 
 }  // namespace fp8check::harness

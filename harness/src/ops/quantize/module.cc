@@ -5,14 +5,6 @@ namespace {
 
 constexpr const char* kBenchmarkShape = "rows=16384 cols=16384 ";
 
-/// A device copy that moves as many bytes, read plus written.
-Peer copy_peer(Trial& ours) {
-  const Case& c = ours.spec();
-  const int copies = !casts(c) ? 0 : c[kTranspose] == Transpose::also ? 2 : 1;
-  const int64_t moved = c[kRows] * c[kCols] * (reference::bytes_of(c[kXType]) + copies);
-  return {"device copy", device_copy(ours.device(), moved / 2)};
-}
-
 }  // namespace
 
 Module amax_module() {
@@ -30,9 +22,17 @@ Module quantize_module() {
         "scaling=block amax=none", "scaling=block block=128x128 amax=none"}) {
     benchmarks.push_back({"quantize", kBenchmarkShape + settings});
   }
+  for (const std::string settings : {"", " scale.packing=swizzled rule=ceil"}) {
+    benchmarks.push_back(
+        {"quantize",
+         kBenchmarkShape + ("scaling=block block=1x32 scale.dtype=e8m0 amax=none" + settings)});
+  }
   benchmarks.push_back({"transpose", kBenchmarkShape + std::string("transpose=also")});
   return {.operation = &quantize_operation(),
-          .subjects = [](KernelSource kernels) { return std::vector{quantize_subject(kernels)}; },
+          .subjects =
+              [](KernelSource kernels) {
+                return std::vector{quantize_subject(kernels), mx_subject(kernels)};
+              },
           .benchmarks = benchmarks,
           .make_peer = copy_peer,
           .conventional_shapes = amax_module().conventional_shapes,

@@ -67,7 +67,7 @@ Keys quantize_keys() {
        choice_key(kWarmStart, {"no", "idle", "needed"})
            .drawn(if_delayed<WarmStart>(
                {WarmStart::no, WarmStart::no, WarmStart::idle, WarmStart::needed})),
-       amax_key().drawn(draw_amax), scale_type_key(kScaleType),
+       amax_key().drawn(draw_amax), scale_type_key(kScaleType), packing_key(kScalePacking),
        number_key(kScaleRowMultiple, 1, kMaxMultiple).by_default(1),
        number_key(kScaleColMultiple, 1, kMaxMultiple).by_default(1)});
   return keys;
@@ -113,9 +113,7 @@ std::vector<TensorSpec> quantize_tensors(const Case& c) {
   add_codes("transposed", {c[kCols], c[kRows]}, c[kTranspose] != Transpose::none, kTranspose.name);
   tensors.back().offer = Offer::on_request;
 
-  const auto [rows, cols] = group_shape(c);
-  TensorSpec& scale = tensors.emplace_back(
-      tensors.front().scaled_by("scale", {rows, cols, element_type(c[kScaleType])}));
+  TensorSpec& scale = tensors.emplace_back(tensors.front().scaled_by("scale", scale_spec(c)));
   if (!scale.shape.empty()) {
     scale.shape = {round_up(scale.rows(), c[kScaleRowMultiple]),
                    round_up(scale.cols(), c[kScaleColMultiple])};
@@ -243,6 +241,11 @@ reference::GroupShape group_shape(const Case& c) {
   if (c[kScaling] != Scaling::block) return {c[kScaling] == Scaling::row ? 1 : ScaleSpec::kAll};
   constexpr std::array<reference::GroupShape, 4> kBlocks{{{1, 128}, {128, 128}, {1, 32}, {32, 32}}};
   return kBlocks.at(c.number(kBlockShape.name));
+}
+
+ScaleSpec scale_spec(const Case& c) {
+  const auto [rows, cols] = group_shape(c);
+  return ScaleSpec{rows, cols}.stored_as(element_type(c[kScaleType]), c[kScalePacking]);
 }
 
 Matrices quantize_inputs(const Case& c, float scale) {

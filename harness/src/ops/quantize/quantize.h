@@ -25,12 +25,13 @@ inline constexpr KeyName<int> kHistory{"history"};
 inline constexpr KeyName<uint32_t> kPosition{"position"};
 inline constexpr KeyName<WarmStart> kWarmStart{"warm_start"};
 inline constexpr KeyName<ScaleType> kScaleType{"scale.dtype"};
+inline constexpr KeyName<Packing> kScalePacking{"scale.packing"};
 /// The tensor of scales has its sides rounded up to these, and the kernel fills that padding.
 inline constexpr KeyName<int64_t> kScaleRowMultiple{"scale.row_multiple"};
 inline constexpr KeyName<int64_t> kScaleColMultiple{"scale.col_multiple"};
 
 inline constexpr const char* kUsualQuantizerOutputs =
-    "transpose=none block=1x128,128x128 scale.dtype=f32 scale.*_multiple=1";
+    "transpose=none block=1x128,128x128 scale.dtype=f32 scale.packing=none scale.*_multiple=1";
 
 const Operation& quantize_operation();
 const Operation& amax_operation();
@@ -44,6 +45,7 @@ inline bool casts(const Case& c) { return &c.operation() == &quantize_operation(
 /// Of a quantize case. Blocks of 32 count as those of 128.
 kernels::ScaleMode scale_mode(const Case& c);
 reference::GroupShape group_shape(const Case& c);
+ScaleSpec scale_spec(const Case& c);
 
 /// The inputs of a case, with ties and limits placed for `scale`, which is also the one that it is
 /// given or that delayed scaling starts from.

@@ -80,10 +80,7 @@ Edges our_elementwise_edges() {
 }  // namespace
 
 kernels::AmaxArgs amax_args(const Call& call) {
-  const Case& c = call.spec;
-  return {{call.data("x"), to_kernels(c[kXType]), c[kRows], c[kCols], call.placement("x").ld},
-          amax_of(call, "amax"),
-          static_cast<int>(c[kMaxBlocks])};
+  return {input_of(call, "x"), amax_of(call, "amax"), max_blocks_of(call)};
 }
 
 kernels::QuantizeArgs quantize_args(const Call& call) {
@@ -113,12 +110,15 @@ Subject quantize_subject(KernelSource kernels) {
   for (const char* name : kKernelNames) paths.push_back({"kernel", name});
   paths.insert(paths.end(), {input_path(true), input_path(false)});
   return without_keys(
-      {"x.layout", "scale.pad", "scale.dtype", "scale.row_multiple", "scale.col_multiple"},
+      {"x.layout", "scale.pad", "scale.dtype", "scale.packing", "scale.row_multiple",
+       "scale.col_multiple"},
       {.name = "quantize",
        .summary = "quantize with amax: given, current, delayed, row and block scales",
        .operation = &quantize_operation(),
        .keys = {max_blocks_key()},
-       .hints = {our_elementwise_edges(), steer_quantize},
+       .hints = {.edges = our_elementwise_edges(),
+                 .steer = steer_quantize,
+                 .refused_choices = {"1x32", "32x32"}},
        .paths = paths,
        .prepare = [kernels](const Call& call) {
          if (group_shape(call.spec).cols == 32) {
@@ -127,6 +127,44 @@ Subject quantize_subject(KernelSource kernels) {
          return prepare_reporting(kernels(call.device.is_gpu).quantize, quantize_args(call), call);
        }});
 }
+
+Subject mx_subject(KernelSource kernels) {
+  static constexpr KeyName<kernels::MxRule> kRule{"rule"};
+  Subject subject{
+      .name = "quantize_mx",
+      .summary = "quantize to MXFP8, under both rules for the scale",
+      .operation = &quantize_operation(),
+      .keys = {max_blocks_key(),
+               choice_key(kRule, {"floor", "ceil"}).sometimes(50, kernels::MxRule::ceil)}};
+  const auto domain = subject.domain = std::make_shared<const Domain>(
+      subject.default_case(),
+      "scaling=block block=1x32 scale.dtype=e8m0 scale.packing=none,packed,swizzled x.layout=row "
+      "scales=random,pow2,one,extreme unchecked");
+  subject.hints = {team_edges(), [domain](Case& c, Random& random) { domain->steer(c, random); }};
+  subject.prepare = [kernels, domain](const Call& call) {
+    const Case& c = call.spec;
+    if (const std::string terms = domain->terms_broken_by(c); !terms.empty()) {
+      return Prepared::ending_with(LaunchStatus::refused("it takes only " + terms));
+    }
+    const kernels::Scales scales = scales_of(call, "scale");
+    Prepared prepared = prepare_call(kernels(call.device.is_gpu).quantize_mx, call,
+                                     {input_of(call, "x"),
+                                      to_kernels(c[kOutType]),
+                                      {call.data("out"), call.placement("out").ld},
+                                      c[kRule],
+                                      call.data<uint8_t>("scale"),
+                                      scales.layout,
+                                      scales.ld,
+                                      max_blocks_of(call)});
+    prepared.rules.convention =
+        reference::parse_convention(c[kRule] == kernels::MxRule::floor ? "mx" : "mx/mx-ceil");
+    return prepared;
+  };
+  return subject;
+}
+
+// Columns: a run, an MX block, a block of 128, a warp's share, and the largest team's.
+Edges team_edges() { return {{"rows", {4, 32, 128}}, {"cols", {8, 32, 128, 1024, 16384}}}; }
 
 Subject amax_subject(KernelSource kernels) {
   return without_keys({"x.layout"}, {.name = "amax",

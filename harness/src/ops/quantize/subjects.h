@@ -7,10 +7,14 @@
 namespace fp8check::harness {
 
 Subject quantize_subject(KernelSource kernels);
+Subject mx_subject(KernelSource kernels);
 Subject amax_subject(KernelSource kernels);
 
 // For a call with the keys of those subjects.
 kernels::QuantizeArgs quantize_args(const Call& call);
 kernels::AmaxArgs amax_args(const Call& call);
+
+/// Of the kernels in which a team of threads holds a row.
+Edges team_edges();
 
 }  // namespace fp8check::harness

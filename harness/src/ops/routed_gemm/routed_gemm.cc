@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/errors.h"
+#include "model/file_as_case.h"
 #include "ops/gemm/gemm.h"
 #include "ops/grouped_gemm/judge.h"
 
@@ -177,6 +179,48 @@ Judgement judge_routed_call(const CallResult& result, const Rules& rules) {
   return judge_groups(groups, rules.arithmetic_of("out"), rules.promotion, result.purpose);
 }
 
+void vet_routes(int64_t experts, const Matrices& inputs) {
+  const Matrix& ids = inputs.at("topk_ids");
+  for (int64_t token = 0; token < ids.rows(); ++token) {
+    for (int64_t slot = 0; slot < ids.cols(); ++slot) {
+      if (const uint32_t id = ids.bits(token, slot); id >= experts) {
+        throw InputError(fmt::format("topk_ids[{},{}] is {} but must be from 0 to {}", token, slot,
+                                     static_cast<int32_t>(id), experts - 1));
+      }
+      if (!inputs.contains("topk_weights")) continue;
+      int exponent = 0;
+      const float weight = inputs.at("topk_weights")(token, slot);
+      if (std::frexp(weight, &exponent) == 0.5F) continue;
+      throw InputError(
+          fmt::format("topk_weights[{},{}] is {} but must be a power of two, since the bits would "
+                      "else depend on where a kernel applies it",
+                      token, slot, weight));
+    }
+  }
+}
+
+std::optional<StoredResult> read_stored_routes(const Safetensors& file,
+                                               const std::string& held_to) {
+  const auto b = file.tensors.find("b");
+  if (!file.tensors.contains("topk_ids") || b == file.tensors.end() ||
+      b->second.shape.size() != 3) {
+    return std::nullopt;
+  }
+  FileAsCase stored(*routed_gemm_module().operation, file);
+  const Shape& routes = stored.shape_of("topk_ids", 2, "[M,top_k]");
+  const Shape& experts = b->second.shape;
+  stored.set(fmt::format("m={} top_k={} experts={} n={} k={}", routes[0], routes[1], experts[0],
+                         experts[1], experts[2]));
+  for (const std::string name : {"a", "b", "out"}) stored.choose_by(name, name + ".type");
+  stored.choose_by("topk_weights", kWeighted.name);
+  for (const char* name : {"scale_a", "scale_b"}) stored.choose_by(name, forms_of_scales(name));
+  Rules rules{.promotion = Promotion::advised};
+  if (!held_to.empty()) rules.arithmetics["out"] = reference::parse_arithmetic(held_to);
+  return stored.judged_by(
+      [rules](const CallResult& result) { return judge_routed_call(result, rules); },
+      std::bind_front(vet_routes, experts[0]));
+}
+
 Interface routed_interface() {
   Interface interface = interface_without_a_bias();
   interface.usual += " weighted=no";
@@ -220,7 +264,8 @@ Module routed_gemm_module() {
                    {"experts", "all for each token",
                     [](const Case& c) { return c[kTopK] > 1 && c[kTopK] == c[kExperts]; }}},
        .describe_probe = describe_product_probe,
-       .interface = routed_interface()});
+       .interface = routed_interface(),
+       .read_result = read_stored_routes});
   return {.operation = &operation};
 }
 

@@ -17,6 +17,10 @@ KeyPtr scaling_key() {
 
 KeyPtr scale_type_key(KeyName<ScaleType> name) { return choice_key(name, {"f32", "bf16", "e8m0"}); }
 
+KeyPtr packing_key(KeyName<Packing> name) {
+  return choice_key(name, {"none", "packed", "swizzled"});
+}
+
 KeyMaker<AmaxSlot> amax_key() { return choice_key(kAmax, {"overwrite", "accumulate", "none"}); }
 
 std::optional<float> earlier_amax(const CallResult& result, const std::string& name) {

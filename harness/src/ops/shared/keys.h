@@ -26,6 +26,7 @@ KeyMaker<Type> type_key(KeyName<Type> name);
 KeyMaker<Type> fp8_key(KeyName<Type> name);
 KeyPtr scaling_key();
 KeyPtr scale_type_key(KeyName<ScaleType> name);
+KeyPtr packing_key(KeyName<Packing> name);
 KeyMaker<AmaxSlot> amax_key();
 /// What the slot of this name held before the call, if the call adds to it.
 std::optional<float> earlier_amax(const CallResult& result, const std::string& name);

@@ -1,6 +1,9 @@
 #include "ops/shared/operand_scales.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <span>
 
 namespace fp8check::harness {
 namespace {
@@ -29,16 +32,12 @@ constexpr std::array<KindPair, 3> kShorthands{{{2, 2}, {3, 3}, {4, 5}}};
 
 constexpr std::array<KeyName<size_t>, 2> kPer{{{"scale_a.per"}, {"scale_b.per"}}};
 constexpr std::array<KeyName<ScaleType>, 2> kDtypes{{{"scale_a.dtype"}, {"scale_b.dtype"}}};
-
-template <class T>
-T or_the_first(const Case& c, KeyName<T> key) {
-  return c.find(key.name) != nullptr ? c[key] : T();
-}
+constexpr std::array<KeyName<Packing>, 2> kPackings{{{"scale_a.packing"}, {"scale_b.packing"}}};
 
 KindPair kinds_of(const Case& c) {
-  KindPair kinds = kShorthands.at(static_cast<size_t>(or_the_first(c, kScaling)));
+  KindPair kinds = kShorthands.at(static_cast<size_t>(value_or_default(c, kScaling)));
   for (const size_t side : {0, 1}) {
-    if (const size_t own = or_the_first(c, kPer.at(side)); own != 0) kinds.at(side) = own;
+    if (const size_t own = value_or_default(c, kPer.at(side)); own != 0) kinds.at(side) = own;
   }
   return kinds;
 }
@@ -68,8 +67,8 @@ Keys operand_scale_keys() {
   std::vector<std::string> kinds;
   kinds.reserve(kScaleKinds.size());
   for (const ScaleKind& kind : kScaleKinds) kinds.emplace_back(kind.name);
-  return {choice_key(kPer[0], kinds), scale_type_key(kDtypes[0]), choice_key(kPer[1], kinds),
-          scale_type_key(kDtypes[1])};
+  return {choice_key(kPer[0], kinds), scale_type_key(kDtypes[0]), packing_key(kPackings[0]),
+          choice_key(kPer[1], kinds), scale_type_key(kDtypes[1]), packing_key(kPackings[1])};
 }
 
 std::set<std::string> operand_scale_key_names() {
@@ -78,12 +77,24 @@ std::set<std::string> operand_scale_key_names() {
   return names;
 }
 
+std::vector<std::string> forms_of_scales(const std::string& name) {
+  const KeyPtr types = scale_type_key(kDtypes[0]);
+  std::vector<std::string> forms;
+  for (const ScaleKind& kind : std::span(kScaleKinds).subspan(1)) {
+    for (const std::string& type : types->choices)
+      forms.push_back(fmt::format("{0}.per={1} {0}.dtype={2}", name, kind.name, type));
+  }
+  return forms;
+}
+
 ScalePair scale_specs(const Case& c) {
   const KindPair kinds = kinds_of(c);
   ScalePair specs;
   for (const size_t side : {0, 1}) {
     std::optional<ScaleSpec>& spec = specs.at(side) = kScaleKinds.at(kinds.at(side)).spec;
-    if (spec) spec->type = element_type(or_the_first(c, kDtypes.at(side)));
+    if (!spec) continue;
+    spec = spec->stored_as(element_type(value_or_default(c, kDtypes.at(side))),
+                           value_or_default(c, kPackings.at(side)));
   }
   return specs;
 }

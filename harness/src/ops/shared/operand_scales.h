@@ -9,10 +9,14 @@
 
 namespace fp8check::harness {
 
-/// `scale_a.per`, `scale_a.dtype` and the same for B. Only a domain makes cases set them.
+/// `scale_a.per`, `.dtype` and `.packing`, and the same for B. Only a domain or a subject's
+/// steering makes cases set them.
 Keys operand_scale_keys();
 std::set<std::string> operand_scale_key_names();
-inline constexpr const char* kUsualOperandScales = "scale_?.per=scaling scale_?.dtype=f32";
+/// The settings for each kind and type of the scales of that name, the coarsest first.
+std::vector<std::string> forms_of_scales(const std::string& name);
+inline constexpr const char* kUsualOperandScales =
+    "scale_?.per=scaling scale_?.dtype=f32 scale_?.packing=none";
 
 /// Of `a` and of `b`. An operand may have none.
 using ScalePair = std::array<std::optional<ScaleSpec>, 2>;

@@ -58,6 +58,11 @@ kernels::GemmTuning tuning_of(const Case& c) {
           .max_blocks = static_cast<int>(c[kMaxBlocks])};
 }
 
+int64_t promotion_asked_by(const Case& c) {
+  if (const int64_t depth = scale_depth(scale_specs(c)); depth != 0) return depth;
+  return c[kAccumulation] == Accumulation::fast ? 0 : reference::kBlock;
+}
+
 kernels::GemmPlan used_plan() {
   return {.promotion = -1, .slices = -1, .workspace_bytes = 1, .path = {-1, -1}};
 }
@@ -72,7 +77,7 @@ void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kern
       tuning.slices == 0 ? plan.slices : ceil_div(blocks, ceil_div(blocks, tuning.slices));
   const auto or_any = [](int asked, int planned) { return asked != 0 ? asked : planned; };
   const std::array<std::tuple<const char*, int64_t, int>, 4> facts{
-      {{"promotion", c[kAccumulation] == Accumulation::fast ? 0 : kBlock, plan.promotion},
+      {{"promotion", promotion_asked_by(c), plan.promotion},
        {"tile_m", or_any(tuning.tile_m, plan.path.tile_m), plan.path.tile_m},
        {"tile_n", or_any(tuning.tile_n, plan.path.tile_n), plan.path.tile_n},
        {"slices", slices, plan.slices}}};
@@ -86,7 +91,8 @@ void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kern
   const auto is_planned = [&](const Tile& tile) {
     return tile.rows == plan.path.tile_m && tile.cols == plan.path.tile_n;
   };
-  if (c[kM] > 0 && c[kN] > 0 && std::ranges::none_of(tiles, is_planned)) {
+  if (c[kN] > 0 && (c.find(kM.name) == nullptr || c[kM] > 0) &&
+      std::ranges::none_of(tiles, is_planned)) {
     fail(fmt::format("its plan has a tile of {}x{}, which the kernel lacks", plan.path.tile_m,
                      plan.path.tile_n));
   }
@@ -107,6 +113,38 @@ kernels::GemmBias bias_of(const Call& call) {
 kernels::AmaxOutput amax_of(const Call& call, const std::string& name) {
   if (call.find(name) == nullptr) return {};
   return {call.data<float>(name), call.spec[kAmax] == AmaxSlot::accumulate};
+}
+
+kernels::Input input_of(const Call& call, const std::string& name) {
+  const Argument& x = *call.find(name);
+  return {x.data(), kernel_type_of(x), x.spec.rows(), x.spec.cols(), x.placement.ld};
+}
+
+kernels::Scales scales_of(const Call& call, const std::string& name) {
+  using enum kernels::ScaleKind;
+  using kernels::ScaleLayout;
+  const Argument* const given = call.find(name);
+  if (given == nullptr) return {.kind = none};
+  const ScaleSpec spec = given->spec.scales.value();
+  kernels::Scales scales{.data = given->data(),
+                         .kind = spec.cols == ScaleSpec::kAll ? (spec.rows == 1 ? row : tensor)
+                                 : spec.cols == 32 ? (spec.rows == 1 ? block_1x32 : block_32x32)
+                                                   : (spec.rows == 1 ? block_1x128 : block_128x128),
+                         .type = spec.type == ElementType::f32    ? kernels::ScaleType::f32
+                                 : spec.type == ElementType::bf16 ? kernels::ScaleType::bf16
+                                                                  : kernels::ScaleType::e8m0};
+  if (spec.packing != Packing::none) {
+    scales.layout = spec.packing == Packing::packed ? ScaleLayout::packed : ScaleLayout::swizzled;
+  } else {
+    scales.layout = given->placement.layout == Layout::row ? ScaleLayout::row : ScaleLayout::col;
+    scales.ld = given->placement.ld;
+  }
+  return scales;
+}
+
+Peer copy_peer(Trial& ours) {
+  return {"device copy",
+          device_copy(ours.device(), static_cast<int64_t>(bytes_of(ours.spec()) / 2))};
 }
 
 Path tile_path(const Tile& tile) { return {"tile", fmt::format("{}x{}", tile.rows, tile.cols)}; }

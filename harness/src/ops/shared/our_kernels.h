@@ -25,6 +25,9 @@ Subject without_keys(const std::set<std::string>& keys, Subject subject);
 
 /// With no split and no multicast.
 kernels::GemmTuning tuning_of(const Case& c);
+inline int max_blocks_of(const Call& call) { return static_cast<int>(call.spec[kMaxBlocks]); }
+/// The values of K between two promotions, or 0 for fast accumulation.
+int64_t promotion_asked_by(const Case& c);
 /// What an earlier call might have left, so that a field which planning does not set shows.
 kernels::GemmPlan used_plan();
 /// Puts a launch that fails first, if the plan is not what the case asked for. Callers name their
@@ -35,6 +38,18 @@ void check_the_plan(const Case& c, const kernels::GemmTuning& tuning, const kern
 kernels::GemmOutput output_of(const Call& call, const std::string& name);
 kernels::GemmBias bias_of(const Call& call);
 kernels::AmaxOutput amax_of(const Call& call, const std::string& name);
+kernels::Input input_of(const Call& call, const std::string& name);
+/// Of the kind `none` where the call has no such tensor.
+kernels::Scales scales_of(const Call& call, const std::string& name);
+
+template <class Args>
+Prepared prepare_call(kernels::Status (*kernel)(const Args&, kernels::Stream), const Call& call,
+                      const std::type_identity_t<Args>& args) {
+  return {{[=, stream = call.stream] { return LaunchStatus::of(kernel(args, stream)); }}};
+}
+
+/// A device copy that moves as many bytes as the case's tensors have, read plus written.
+Peer copy_peer(Trial& ours);
 
 Path tile_path(const Tile& tile);
 /// How the portable and fused GEMMs read operand `name`.

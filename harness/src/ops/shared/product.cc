@@ -11,9 +11,7 @@ namespace {
 
 using reference::kBlock;
 
-bool is_fast(const Case& c) {
-  return c.find(kAccumulation.name) != nullptr && c[kAccumulation] == Accumulation::fast;
-}
+bool is_fast(const Case& c) { return value_or_default(c, kAccumulation) == Accumulation::fast; }
 
 /// Whether the kernel has a switch for fast accumulation, which this call left off.
 bool was_told_to_promote(const Domain& domain, const CallResult& result) {
@@ -98,10 +96,17 @@ void add_epilogue_values(Matrices& inputs, const Case& c) {
   const std::optional<Type> type = bias_type(c);
   if (type) inputs["bias"] = bias_values(pattern, *type, c[kN]);
   if (type && is_fp8(*type)) inputs["bias_scale"] = scale_values(pattern, Role::bias_scale);
+  if (!accumulates(c)) return;
+  Matrix& out = inputs["out"] = Matrix(c[kOutType], c[kM], c[kN]);
+  for (int64_t row = 0; row < out.rows(); ++row) {
+    const Matrix values = bias_values(pattern.fork(row), out.type(), out.cols());
+    std::ranges::copy(values.bytes(), out.data() + row * std::ssize(values.bytes()));
+  }
 }
 
 void set_epilogue(reference::GemmProblem& problem, const Matrices& inputs) {
   if (inputs.contains("bias")) problem.bias = inputs.at("bias");
+  if (inputs.contains("out")) problem.bias = inputs.at("out").view().transposed();
   if (inputs.contains("bias_scale")) problem.bias_scale = inputs.at("bias_scale")(0, 0);
   if (inputs.contains("out_scale")) problem.out_scale = inputs.at("out_scale")(0, 0);
 }

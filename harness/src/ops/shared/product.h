@@ -16,6 +16,10 @@ inline constexpr KeyName<Type> kAType{"a.type"};
 inline constexpr KeyName<Type> kBType{"b.type"};
 inline constexpr KeyName<Bias> kBias{"bias"};
 inline constexpr KeyName<Accumulation> kAccumulation{"accumulation"};
+/// The result is added to what `out` holds.
+inline constexpr KeyName<bool> kAccumulate{"accumulate"};
+
+inline bool accumulates(const Case& c) { return value_or_default(c, kAccumulate); }
 
 /// m, n and k, and then `others`.
 Keys product_keys(const Keys& others);
@@ -32,7 +36,8 @@ std::optional<Type> bias_type(const Case& c);
 void add_product_output(std::vector<TensorSpec>& tensors, const Case& c, int64_t m);
 /// `bias`, with `bias_scale` if it is FP8.
 void add_bias(std::vector<TensorSpec>& tensors, const Case& c);
-/// The values of those of these four that are inputs.
+/// The values of those of these four that are inputs, and the first ones of `out` if it
+/// accumulates.
 void add_epilogue_values(Matrices& inputs, const Case& c);
 /// Gives them to `problem`, if they are there.
 void set_epilogue(reference::GemmProblem& problem, const Matrices& inputs);

@@ -3,11 +3,14 @@
 
 #include <cstddef>
 
-#include "fp8check/kernels/common.h"
+#include "fp8check/kernels/scales.h"
 
 namespace fp8check::kernels {
 
-/// Real value = FP8 value * scale. `fl` rounds to F32.
+/// The usual pairs of F32 scales. Real value = FP8 value * scale, and `fl` rounds to F32.
+///
+/// Any other pair of `Scales` takes the formula of `block` if either has blocks, with a promotion
+/// for each of the shorter ones; or else that of `row` if either has rows.
 enum class Scaling : uint8_t {
   tensor,  ///< One scale an operand: fma(acc, fl(scale_a * scale_b), bias).
   row,     ///< One for each row of A and of B: fma(fl(acc * scale_b), scale_a, bias).
@@ -22,9 +25,9 @@ enum class Accumulation : uint8_t {
 };
 
 enum class GemmKernel : uint8_t {
-  automatic,  ///< `hopper` on sm_90, `portable` elsewhere.
+  automatic,  ///< `hopper` where it can run, `portable` elsewhere.
   portable,   ///< mma.sync, sm_89 and later. On Hopper it is slower and more accurate.
-  hopper,     ///< TMA and wgmma, sm_90 only.
+  hopper,     ///< TMA and wgmma, sm_90 only. It takes no blocks of 32.
 };
 
 /// A is [M,K] and B is [N,K], so `row` layout means that K is contiguous.
@@ -35,6 +38,8 @@ struct GemmOperand {
   int64_t ld = 0;                     ///< Zero means dense.
   const float* scale = nullptr;       ///< Null means 1, except that block scales must be given.
   Layout scale_layout = Layout::row;  ///< Of block scales, which are dense.
+  /// Once it has a kind, it takes the place of the two above and of the call's `scaling`.
+  Scales scales = {};
 };
 
 struct GemmBias {
@@ -81,12 +86,15 @@ struct GemmArgs {
   void* workspace = nullptr;  ///< At least GemmPlan::workspace_bytes, at any alignment.
   size_t workspace_bytes = 0;
   GemmTuning tuning = {};
+  /// Adds the F32 result to what the output holds, and rounds once more. Not with a bias, nor with
+  /// an FP8 output.
+  bool accumulate = false;
 };
 
 /// What a call will do. With the scaling, its first three members fix every bit of the result.
 struct GemmPlan {
   GemmKernel kernel = GemmKernel::portable;
-  int promotion = 0;  ///< 128, or 0 for fast accumulation.
+  int promotion = 0;  ///< 128; 32 with blocks of 32; or 0 for fast accumulation.
   int slices = 1;     ///< K is cut into this many runs of whole 128-blocks, added in order.
   /// Zero unless the Hopper kernel must repack an operand: one that is in `col` layout, or whose
   /// pointer or leading dimension is not a multiple of 16.

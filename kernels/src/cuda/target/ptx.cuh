@@ -159,6 +159,13 @@ __device__ __forceinline__ float cvt_to_f32(uint32_t bits) {
   return __half2float(__ushort_as_half(static_cast<uint16_t>(bits)));
 }
 
+/// fl(1 / x) for x from 2^-125 to 2^125, without the branch that __frcp_rn takes for the rest.
+__device__ __forceinline__ float reciprocal_in_range(float x) {
+  float guess = 0;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(x));
+  return __fmaf_rn(guess, __fmaf_rn(-x, guess, 1), guess);
+}
+
 /// The larger; a NaN on one side is skipped.
 __device__ __forceinline__ float max_number(float a, float b) { return fmaxf(a, b); }
 

@@ -137,32 +137,32 @@ __device__ __forceinline__ uint64_t evict_first() {
 }
 
 // clang-format off
-#define FP8CHECK_TMA_LOAD "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-#define FP8CHECK_TMA_OPERANDS "r"(target), "l"(&map), "r"(col), "r"(row), "r"(barrier)
+#define FP8CHECK_TMA_LOAD "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+#define FP8CHECK_TMA_OPERANDS "r"(target), "l"(&map), "r"(at.col), "r"(at.row), "r"(at.item), "r"(barrier)
 
 /// Unless it is 0, `ranks` is a mask of the cluster's blocks, each of which gets the box at the same
 /// place and counts it on the same barrier. A `streaming` box is the first to leave the L2 cache.
-__device__ __forceinline__ void tma_load(Shared target, const TensorMap& map, int row, int col,
+__device__ __forceinline__ void tma_load(Shared target, const TensorMap& map, TensorPlace at,
                                          Shared barrier, uint16_t ranks, bool streaming) {
   if (ranks == 0 && !streaming) {
-    asm volatile(FP8CHECK_TMA_LOAD " [%0], [%1, {%2, %3}], [%4];"
+    asm volatile(FP8CHECK_TMA_LOAD " [%0], [%1, {%2, %3, %4}], [%5];"
                  :: FP8CHECK_TMA_OPERANDS : "memory");
   } else if (ranks == 0) {
-    asm volatile(FP8CHECK_TMA_LOAD ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;"
+    asm volatile(FP8CHECK_TMA_LOAD ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6;"
                  :: FP8CHECK_TMA_OPERANDS, "l"(evict_first()) : "memory");
   } else if (!streaming) {
-    asm volatile(FP8CHECK_TMA_LOAD ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;"
+    asm volatile(FP8CHECK_TMA_LOAD ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;"
                  :: FP8CHECK_TMA_OPERANDS, "h"(ranks) : "memory");
   } else {
     asm volatile(FP8CHECK_TMA_LOAD ".multicast::cluster.L2::cache_hint"
-                 " [%0], [%1, {%2, %3}], [%4], %5, %6;"
+                 " [%0], [%1, {%2, %3, %4}], [%5], %6, %7;"
                  :: FP8CHECK_TMA_OPERANDS, "h"(ranks), "l"(evict_first()) : "memory");
   }
 }
 
-__device__ __forceinline__ void tma_store(const TensorMap& map, int row, int col, Shared source) {
-  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
-               :: "l"(&map), "r"(col), "r"(row), "r"(source) : "memory");
+__device__ __forceinline__ void tma_store(const TensorMap& map, TensorPlace at, Shared source) {
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
+               :: "l"(&map), "r"(at.col), "r"(at.row), "r"(at.item), "r"(source) : "memory");
 }
 // clang-format on
 

@@ -24,7 +24,7 @@ Status prepare(const FusedGemmArgs& args, FusedParams& p, GemmPlan& plan) {
                 .accumulation = args.accumulation,
                 .tuning = args.tuning};
   DeviceInfo device;
-  FP8CHECK_TRY(read_gemm_arguments(gemm, true, p));
+  FP8CHECK_TRY(read_gemm_arguments(as_one_group(gemm), true, p));
   FP8CHECK_TRY(check_bf16_operand(args.a, args.m, args.k, "a", "a.scale"));
   FP8CHECK_TRY(check_bf16_operand(args.b, args.n, args.k, "b", "b.scale"));
   FP8CHECK_TRY(check_optional_floats(args.amax_a.data, "amax_a"));

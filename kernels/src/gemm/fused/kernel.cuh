@@ -111,10 +111,10 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
       if (block < 0) continue;
 
       __syncthreads();  // Every thread's FP8 values are in place.
-      multiply<kA, kB, 0, 4>(part, fp8, a, p.a.k_contiguous, b, p.b.k_contiguous);
-      if (p.promote || next == 0) promote(part, total, [](int /*row*/) { return 1.0F; });
+      multiply<kA, kB, 4>(part, fp8, 0, a, p.a.k_contiguous, b, p.b.k_contiguous);
+      if (p.promote || next == 0) promote(part, total);
     }
-    write_output(e, total, row0 + warp_row, col0 + warp_col);
+    write_output(e, total, {row0 + warp_row, e.m, 0, 0}, col0 + warp_col);
   }
   raise_amax(p.amax_a, amax_a);
   raise_amax(p.amax_b, amax_b);

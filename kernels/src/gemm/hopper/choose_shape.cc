@@ -19,10 +19,24 @@ constexpr double kPerGatheredOutput = 0.1;
 /// Over many waves the GPU is short of power, and the loads that a multicast saves buy speed.
 constexpr double kShareOfLoads = 0.1;
 
-double estimate_time(const GemmArgs& args, const HopperShape& shape, const DeviceInfo& device) {
+/// The groups that are likely to have rows.
+double groups_in_use(const GemmArgs& args, const Groups& groups) {
+  const bool by_offsets = groups.grouping == Grouping::offsets;
+  return static_cast<double>(by_offsets ? smaller<int64_t>(groups.count, args.m) : groups.count);
+}
+
+/// The last tile of a ragged group is half empty, on average.
+double tiles_down_a_group(const Groups& groups, int height) {
+  const double tiles = static_cast<double>(groups.expected_rows) / height;
+  return groups.are_ragged() ? std::max(tiles + 0.5, 1.0) : std::ceil(tiles);
+}
+
+double estimate_time(const GemmArgs& args, const Groups& groups, const HopperShape& shape,
+                     const DeviceInfo& device) {
   // A cluster must fit one GPC, and large ones leave about a quarter of the multiprocessors idle.
   const int room = shape.cluster() > 2 ? device.multiprocessors * 3 / 4 : device.multiprocessors;
-  const double clusters = static_cast<double>(shape.down(args.m) * shape.across(args.n));
+  const double clusters = groups_in_use(args, groups) * tiles_down_a_group(groups, shape.height()) *
+                          static_cast<double>(shape.across(args.n));
   const double waves = std::ceil(clusters / larger(room / shape.cluster(), 1));
   const auto stages = static_cast<double>(ceil_div(ceil_div(args.k, kBlock), shape.slices));
   const double outputs = shape.tile_m * shape.tile_n;
@@ -35,8 +49,9 @@ double estimate_time(const GemmArgs& args, const HopperShape& shape, const Devic
   const double multiplying =
       waves * (stages * (kPerStage + kPerStageAndOutput * outputs) * (1 - saved) +
                kPerStoredOutput * outputs);
-  const double reading =
-      static_cast<double>(args.m + args.n) * static_cast<double>(args.k) / kMemoryBytesPerNs;
+  const double reading = groups_in_use(args, groups) *
+                         static_cast<double>(groups.expected_rows + args.n) *
+                         static_cast<double>(args.k) / kMemoryBytesPerNs;
   const double gathering =
       shape.slices > 1 ? waves * (kPerSplit + kPerGatheredOutput * outputs * (shape.slices - 1))
                        : 0;
@@ -45,11 +60,12 @@ double estimate_time(const GemmArgs& args, const HopperShape& shape, const Devic
          (shape.cluster() > 1 ? kPerCluster : 0);
 }
 
-bool is_allowed(const GemmArgs& args, const HopperShape& shape) {
+bool is_allowed(const GemmArgs& args, const Epilogue& e, const HopperShape& shape) {
   const GemmTuning& tuning = args.tuning;
-  if (shape.tile_n == kWidestTileN && args.scaling == Scaling::block && args.bias.data != nullptr) {
+  if (shape.tile_n == kWidestTileN && e.scaling == Scaling::block && e.bias.data != nullptr) {
     return false;
   }
+  if (has_column_scales(e) && !takes_column_scales(shape.tile_m, shape.tile_n)) return false;
   if (tuning.tile_m != 0 && tuning.tile_m != shape.tile_m) return false;
   if (tuning.tile_n != 0 && tuning.tile_n != shape.tile_n) return false;
   if (tuning.multicast != Multicast::automatic && tuning.multicast != shape.multicast) return false;
@@ -66,16 +82,17 @@ int used_slices(int64_t k, int slices) {
 
 }  // namespace
 
-HopperShape choose_hopper_shape(const GemmArgs& args, const DeviceInfo& device) {
+HopperShape choose_hopper_shape(const GemmArgs& args, const GemmParams& params,
+                                const DeviceInfo& device) {
   HopperShape best;
   double least = std::numeric_limits<double>::infinity();
   for (const HopperTile& tile : hopper_tiles()) {
     for (int slices = 1; slices <= kMaxSlices; ++slices) {
       for (const Multicast multicast : {Multicast::none, Multicast::b, Multicast::a}) {
         HopperShape shape{tile.m, tile.n, slices, multicast};
-        if (!is_allowed(args, shape)) continue;
+        if (!is_allowed(args, params.epilogue, shape)) continue;
         shape.slices = used_slices(args.k, slices);
-        const double time = estimate_time(args, shape, device);
+        const double time = estimate_time(args, params.groups, shape, device);
         if (time >= least) continue;
         least = time;
         best = shape;

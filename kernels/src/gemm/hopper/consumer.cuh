@@ -44,8 +44,8 @@ class Consumer {
 
  private:
   using Sums = typename C::Sums;
-  /// fl(scale_a * scale_b) for each chunk of columns and each of the thread's two rows.
-  using Factors = std::array<Float2, C::kChunks>;
+  /// fl(scale_a * scale_b) for each of the thread's two rows, in each of its columns or chunks.
+  using Factors = std::array<Float2, C::kColumnScaled ? C::kTileN / 4 : C::kChunks>;
   static constexpr int kConsumerBarrier = 1;
 
   /// The first part is itself the total, so it needs no registers of its own. They hold the end of
@@ -128,12 +128,21 @@ class Consumer {
       const int row = 16 * warp_ + lane_ / 4;
       const auto upper = ptx::load_shared<float>(C::a_scale(ring_.stage, row));
       const auto lower = ptx::load_shared<float>(C::a_scale(ring_.stage, row + 8));
-      const auto of_b = ptx::load_shared<Float4>(C::b_scale(ring_.stage, 0));
+      if constexpr (C::kColumnScaled) {
 #pragma unroll
-      for (int i = 0; i < C::kChunks; ++i) {
-        // In a tile of whole blocks, chunks share their factors in pairs, which saves registers.
-        const float scale_b = of_b[C::kTileN % kBlock == 0 ? i & ~1 : i];
-        factors[i] = {upper * scale_b, lower * scale_b};
+        for (int i = 0; i < C::kTileN / 4; i += 4) {
+          const auto of_b = ptx::load_shared<Float4>(C::b_scale(ring_.stage, 4 * (i + lane_ % 4)));
+#pragma unroll
+          for (int j = 0; j < 4; ++j) factors[i + j] = {upper * of_b[j], lower * of_b[j]};
+        }
+      } else {
+        const auto of_b = ptx::load_shared<Float4>(C::b_scale(ring_.stage, 0));
+#pragma unroll
+        for (int i = 0; i < C::kChunks; ++i) {
+          // In a tile of whole blocks, chunks share their factors in pairs, which saves registers.
+          const float scale_b = of_b[C::kTileN % kBlock == 0 ? i & ~1 : i];
+          factors[i] = {upper * scale_b, lower * scale_b};
+        }
       }
       __syncwarp();  // Every lane has its scales before one of them releases the stage.
     }
@@ -141,7 +150,7 @@ class Consumer {
   }
 
   static __device__ float factor_of(const Factors& factors, int sum) {
-    return factors[2 * sum / kChunkCols][sum / 2 % 2];
+    return factors[C::kColumnScaled ? sum / 4 * 2 + sum % 2 : 2 * sum / kChunkCols][sum / 2 % 2];
   }
 
   __device__ __forceinline__ void release(int stage) const {

@@ -17,13 +17,23 @@ inline constexpr int kStoreCols = 64;
 /// With block scales, a tile this wide has no shared memory left for a bias.
 inline constexpr int kWidestTileN = 256;
 
+/// Block scales that differ in each column of the output need a register for each sum, which only
+/// these tiles have.
+constexpr bool takes_column_scales(int tile_m, int tile_n) { return tile_m == tile_n; }
+constexpr bool has_column_scales(const Epilogue& e) {
+  return e.scaling == Scaling::block && e.scale_b.differs_by_row();
+}
+
 struct HopperParams {
   TensorMap a;
   TensorMap b;
   TensorMap out;
   Epilogue epilogue;
-  TileOrder<int> order;  ///< Of clusters: with multicast, each place is a pair of tiles.
-  int cluster = 1;       ///< 2 with multicast, `slices` with a split K; never both.
+  Groups groups;
+  /// Of clusters: with multicast, each place is a pair of tiles. Ragged groups may go less far
+  /// down.
+  TileOrder<int> order;
+  int cluster = 1;  ///< 2 with multicast, `slices` with a split K; never both.
   Multicast multicast = Multicast::none;
   int slices = 1;
   int a_rows = 0;  ///< Loaded for each tile: fewer than its height if M is short.
@@ -62,10 +72,9 @@ struct HopperShape {
   Multicast multicast = Multicast::none;
 
   [[nodiscard]] int cluster() const { return multicast != Multicast::none ? 2 : slices; }
-  /// Clusters down and across the output. A pair that shares B is one above the other.
-  [[nodiscard]] int64_t down(int64_t m) const {
-    return ceil_div(m, multicast == Multicast::b ? 2 * tile_m : tile_m);
-  }
+  /// Of a cluster. A pair that shares B is one above the other.
+  [[nodiscard]] int height() const { return multicast == Multicast::b ? 2 * tile_m : tile_m; }
+  /// Clusters across the output.
   [[nodiscard]] int64_t across(int64_t n) const {
     return ceil_div(n, multicast == Multicast::a ? 2 * tile_n : tile_n);
   }
@@ -73,14 +82,23 @@ struct HopperShape {
 
 /// The fastest shape that the tuning allows, by a model of the time. Its tile is 0 if there is
 /// none.
-HopperShape choose_hopper_shape(const GemmArgs& args, const DeviceInfo& device);
+HopperShape choose_hopper_shape(const GemmArgs& args, const GemmParams& params,
+                                const DeviceInfo& device);
+
+inline HopperShape shape_of(const GemmPlan& plan) {
+  return {plan.path.tile_m, plan.path.tile_n, plan.slices, plan.path.multicast};
+}
 
 /// TMA counts in 32 bits.
 bool hopper_can_address(const GemmParams& params);
+/// It promotes only at the end of a stage.
+inline bool hopper_takes_scales(const GemmParams& params) {
+  return params.scale_depth % kBlock == 0;
+}
 
 Status plan_hopper(const GemmArgs& args, const GemmParams& params, const DeviceInfo& device,
                    GemmPlan& plan);
-Status launch_hopper(const GemmParams& params, const GemmPlan& plan, void* workspace,
+Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* workspace,
                      Stream stream);
 
 /// A copy of an operand that TMA can read: K contiguous, each row aligned.

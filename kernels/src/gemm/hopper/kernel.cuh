@@ -25,6 +25,7 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   const int lane = static_cast<int>(threadIdx.x % kWarpSize);
   const bool paired = p.multicast != Multicast::none;
   const Work<C> work(p);
+  if (work.is_empty()) return;
 
   // Several threads share the set-up, which is on the path to the first load.
   const auto init_ring = [&](int by_warp, Shared first, int arrivals) {
@@ -49,7 +50,7 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   if (paired) ptx::cluster_sync_relaxed();  // The partner's barriers are ready as well.
 
   // Wide tiles need more than an even share of the registers, and the producer has them to spare.
-  constexpr bool kMovesRegisters = C::kTileN > 128;
+  constexpr bool kMovesRegisters = C::kTileN > 128 || (C::kColumnScaled && C::kTileN == 128);
   if (warp < C::kConsumerWarps) {
     if constexpr (kMovesRegisters) ptx::claim_registers<232>();
     Consumer<C>(work, warp).run();
@@ -90,6 +91,11 @@ Status launch_mode(const HopperParams& p, int blocks, Stream stream) {
 template <int kTileM, int kTileN>
 Status launch_hopper_tile(const HopperParams& params, int blocks, Stream stream) {
   using namespace hopper;
+  if constexpr (takes_column_scales(kTileM, kTileN)) {
+    if (has_column_scales(params.epilogue)) {
+      return launch_mode<kTileM, kTileN, Mode::column_scaled>(params, blocks, stream);
+    }
+  }
   if (params.epilogue.scaling == Scaling::block) {
     return launch_mode<kTileM, kTileN, Mode::block_scaled>(params, blocks, stream);
   }

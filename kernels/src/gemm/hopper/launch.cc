@@ -7,26 +7,24 @@
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace {
 
-/// Short of 2^31 by more than a pair of tiles, so that no coordinate overflows.
-constexpr int64_t kMaxSide = (int64_t{1} << 31) - 1024;
 constexpr int64_t kMaxTmaStride = int64_t{1} << 39;
 constexpr int64_t kWorkspaceAlignment = 256;
 /// The rows of a band of tiles. A wave of large tiles then covers a near square of the output.
 constexpr int kBandRows = 2048;
 
 bool tma_can_read(const Operand& operand) {
-  return operand.k == 0 || (operand.k_contiguous && operand.aligned && operand.ld < kMaxTmaStride);
+  return operand.k == 0 || (operand.k_contiguous && operand.aligned &&
+                            larger(operand.ld, operand.item_stride) < kMaxTmaStride);
 }
 
 int64_t repacked_bytes(const Operand& operand) {
   if (tma_can_read(operand)) return 0;
-  return round_up(operand.rows * padded_ld(operand.k), kWorkspaceAlignment);
+  return round_up(operand.items * operand.rows * padded_ld(operand.k), kWorkspaceAlignment);
 }
 
 bool tma_can_write(const Epilogue& e) {
-  const Strided out(e.out.data, e.out.type, e.m, e.n, e.out.ld);
-  return bytes_of(e.out.type) == 2 && out.lines_aligned(16) && e.n % 8 == 0 &&
-         out.ld < kMaxTmaStride;
+  return bytes_of(e.out.type) == 2 && !e.accumulates && e.out_aligned && e.n % 8 == 0 &&
+         larger(e.out.ld, e.out_stride) < kMaxTmaStride;
 }
 
 /// Takes room from `workspace` if the operand needs repacking.
@@ -41,10 +39,16 @@ Repack plan_repack(const Operand& operand, uint8_t*& workspace) {
 Status map_operand(const Repack& repack, int tile_rows, bool shared, TensorMap& map) {
   const Operand& source = repack.source;
   if (source.k == 0) return {};
-  const bool repacked = repack.target != nullptr;
-  return make_tensor_map({repacked ? repack.target : source.data, 1, source.rows, source.k,
-                          repacked ? repack.ld : source.ld, shared ? tile_rows / 2 : tile_rows},
-                         map);
+  TensorMapSpec spec{source.data,  1,
+                     source.rows,  source.k,
+                     source.ld,    shared ? tile_rows / 2 : tile_rows,
+                     source.items, source.item_stride};
+  if (repack.target != nullptr) {
+    spec.data = repack.target;
+    spec.ld = repack.ld;
+    if (source.items > 1) spec.item_stride = source.rows * repack.ld;
+  }
+  return make_tensor_map(spec, map);
 }
 
 }  // namespace
@@ -57,8 +61,10 @@ const std::array<HopperTile, 5>& hopper_tiles() {
 }
 
 bool hopper_can_address(const GemmParams& p) {
-  return std::max({p.a.rows, p.b.rows, p.a.k}) <= kMaxSide &&
-         ceil_div(p.a.rows, 64) * ceil_div(p.b.rows, 64) <= kMaxGrid / 128;
+  const int64_t rows = larger(p.a.rows, p.b.rows);
+  return larger(rows, p.a.k) <= kMaxSide &&
+         (p.b.items <= 1 || rows * padded_ld(p.a.k) < kMaxTmaStride) &&
+         p.groups.most_down(p.a.rows, 64) * ceil_div(p.b.rows, 64) <= kMaxGrid / 128;
 }
 
 Status plan_hopper(const GemmArgs& args, const GemmParams& params, const DeviceInfo& device,
@@ -67,13 +73,16 @@ Status plan_hopper(const GemmArgs& args, const GemmParams& params, const DeviceI
     return {Status::Code::unsupported_device, "kernel", "is the Hopper kernel, which needs sm_90"};
   }
   FP8CHECK_TRY(require(hopper_can_address(params), "kernel",
-                       "is the Hopper kernel, which takes sides below 2^31 - 1024 and outputs "
+                       "is the Hopper kernel, which takes sides below 2^31 - 1024, items below "
+                       "2^39 bytes and outputs "
                        "below 2^36 elements; the portable kernel has no such limit"));
-  const HopperShape shape = choose_hopper_shape(args, device);
+  FP8CHECK_TRY(require(hopper_takes_scales(params), "kernel",
+                       "is the Hopper kernel, which takes no blocks of 32; the portable one does"));
+  const HopperShape shape = choose_hopper_shape(args, params, device);
   FP8CHECK_TRY(require(shape.tile_m != 0, "tuning", "matches no shape of the Hopper kernel"));
 
   // Blocks stay and take tile after tile, except that a split K ends with its one reduction.
-  const int64_t places = shape.down(args.m) * shape.across(args.n);
+  const int64_t places = params.groups.most_down(args.m, shape.height()) * shape.across(args.n);
   const int resident = args.tuning.max_blocks > 0 ? args.tuning.max_blocks : device.multiprocessors;
   const int clusters =
       grid_for(places, shape.slices > 1 ? 0 : larger(resident / shape.cluster(), 1));
@@ -92,14 +101,13 @@ Status plan_hopper(const GemmArgs& args, const GemmParams& params, const DeviceI
   return {};
 }
 
-Status launch_hopper(const GemmParams& params, const GemmPlan& plan, void* workspace,
+Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* workspace,
                      Stream stream) {
   const GemmPlan::Path& path = plan.path;
-  const HopperShape shape{path.tile_m, path.tile_n, plan.slices, path.multicast};
+  const HopperShape shape = shape_of(plan);
   const Epilogue& e = params.epilogue;
 
-  auto* free_space = static_cast<uint8_t*>(workspace);
-  free_space += -reinterpret_cast<uintptr_t>(workspace) % kWorkspaceAlignment;
+  uint8_t* free_space = aligned_up(workspace, kWorkspaceAlignment);
   const Repack a = plan_repack(params.a, free_space);
   const Repack b = plan_repack(params.b, free_space);
 
@@ -110,11 +118,13 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, void* works
   FP8CHECK_TRY(map_operand(a, p.a_rows, path.multicast == Multicast::a, p.a));
   FP8CHECK_TRY(map_operand(b, path.tile_n, path.multicast == Multicast::b, p.b));
   if (path.tma_store) {
-    FP8CHECK_TRY(make_tensor_map({e.out.data, 2, e.m, e.n, e.out.ld, kStoreRows}, p.out));
+    FP8CHECK_TRY(make_tensor_map(
+        {e.out.data, 2, e.m, e.n, e.out.ld, kStoreRows, params.a.items, e.out_stride}, p.out));
   }
   p.epilogue = e;
-  p.order = {static_cast<int>(shape.down(e.m)), static_cast<int>(shape.across(e.n)),
-             static_cast<int>(shape.down(kBandRows))};
+  p.groups = params.groups;
+  p.order = {static_cast<int>(p.groups.most_down(e.m, shape.height())),
+             static_cast<int>(shape.across(e.n)), kBandRows / shape.height()};
   p.cluster = shape.cluster();
   p.multicast = path.multicast;
   p.slices = plan.slices;
@@ -125,7 +135,7 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, void* works
   p.promote = params.promote;
   p.tma_store = path.tma_store;
   p.streams_a = p.order.across == 1;
-  p.streams_b = p.order.down == 1;
+  p.streams_b = p.groups.expected_rows <= shape.height();
 
   if (a.target != nullptr || b.target != nullptr) FP8CHECK_TRY(launch_repack(a, b, stream));
   const auto* const tile = std::ranges::find_if(hopper_tiles(), [&](const HopperTile& t) {

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "gemm/epilogue.cuh"
+#include "gemm/groups.cuh"
 #include "gemm/hopper/hopper.h"
 #include "gemm/hopper/wgmma_tile.cuh"
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper {
 
-enum class Mode : uint8_t { fast, promoted, block_scaled };
+/// Under `block_scaled` a chunk of columns shares B's scale. Under `column_scaled` each has its
+/// own.
+enum class Mode : uint8_t { fast, promoted, block_scaled, column_scaled };
 
 inline constexpr int kSharedLimit = 227 * 1024;
 inline constexpr int kMaxStages = 16;
@@ -15,9 +18,16 @@ inline constexpr int kSlotBytes = kStoreRows * 128;
 /// A tile's columns go in chunks: each fills one store slot, and has one of B's block scales.
 inline constexpr int kChunkCols = kStoreCols;
 
-/// A tile's first row and column.
+/// Where a tile's results go.
 struct Origin {
   int row;
+  int col;
+  int end;  ///< Of its group's rows.
+  int item;
+};
+
+struct Tile {
+  TileRow<int> rows;
   int col;
 };
 
@@ -28,7 +38,8 @@ struct Config {
   static constexpr Mode kMode = kHow;
   static constexpr Type kA = kAType;
   static constexpr Type kB = kBType;
-  static constexpr bool kBlockScaled = kMode == Mode::block_scaled;
+  static constexpr bool kColumnScaled = kMode == Mode::column_scaled;
+  static constexpr bool kBlockScaled = kMode == Mode::block_scaled || kColumnScaled;
 
   // Each consumer warpgroup has 64 rows of the tile. The producer warpgroup comes after them.
   static constexpr int kConsumerThreads = kTileM / kWarpgroupRows * kWarpgroupThreads;
@@ -44,7 +55,8 @@ struct Config {
   static constexpr int kABytes = kTileM * kBlock;
   static constexpr int kStageBytes = kABytes + kTileN * kBlock;
   static constexpr int kChunks = kTileN / kChunkCols;
-  static constexpr int kScaleBytes = kBlockScaled ? 4 * (kTileM + 4) : 0;
+  static constexpr int kScalesOfB = kColumnScaled ? kTileN : 4;
+  static constexpr int kScaleBytes = kBlockScaled ? 4 * (kTileM + kScalesOfB) : 0;
   static constexpr int kTermCols = kBlockScaled && kTileN == kWidestTileN ? 0 : kTileN;
   static constexpr int kTermBytes =
       kTermCols * sizeof(ColumnTerms) + kTileM * sizeof(float) + sizeof(Origin);
@@ -74,6 +86,12 @@ struct Config {
     return ptx::shared_base() + kScalesAt + stage * kScaleBytes + 4 * row;
   }
   static __device__ Shared b_scale(int stage, int index) { return a_scale(stage, kTileM + index); }
+  /// A column that B's scale of this index covers. If each has its own, they lie in fours, which
+  /// are those of one thread among 16 columns.
+  static constexpr int column_of_scale(int index) {
+    return kColumnScaled ? index / 16 * 16 + index / 2 % 2 * 8 + index / 4 % 4 * 2 + index % 2
+                         : index * kChunkCols;
+  }
   static __device__ Shared store_slot(int warp, int slot) {
     return ptx::shared_base() + kSlotsAt + (warp * kSlots + slot) * kSlotBytes;
   }
@@ -110,31 +128,38 @@ struct Ring {
 template <class C>
 struct Work {
   const HopperParams& p;
+  TileOrder<int> order;
   int rank;  ///< In the cluster.
   int first_block;
   int end_block;
 
   __device__ explicit Work(const HopperParams& params)
       : p(params),
+        order{count_tile_rows(p.groups, p.order.down), p.order.across, p.order.band},
         rank(ptx::cluster_rank()),
         first_block(p.slices > 1 ? rank * p.slice_blocks : 0),
         end_block(smaller(first_block + p.slice_blocks, p.k_blocks)) {}
 
-  /// Calls `body(index)` for each of the block's tiles. There is always a first.
+  /// Ragged groups may have fewer tiles than the grid was made for.
+  [[nodiscard]] __device__ bool is_empty() const { return ptx::cluster_index() >= order.count(); }
+
+  /// Calls `body(index)` for each of the block's tiles. There must be a first.
   template <class Body>
   __device__ __forceinline__ void for_each_tile(Body body) const {
     int index = ptx::cluster_index();
     do {
       body(index);
-    } while ((index += ptx::cluster_count()) < p.order.count());
+    } while ((index += ptx::cluster_count()) < order.count());
   }
 
   /// The second tile of a pair may lie wholly outside the output. It still runs, because its
   /// partner needs its half of each shared load.
-  [[nodiscard]] __device__ Origin origin_of(int index) const {
-    const auto place = p.order.locate(index);
-    return {(p.multicast == Multicast::b ? 2 * place[0] + rank : place[0]) * C::kTileM,
-            (p.multicast == Multicast::a ? 2 * place[1] + rank : place[1]) * C::kTileN};
+  [[nodiscard]] __device__ Tile tile_at(int index) const {
+    const auto place = order.locate(index);
+    const int height = p.multicast == Multicast::b ? 2 * C::kTileM : C::kTileM;
+    TileRow<int> rows = find_tile_row(p.groups, static_cast<int>(p.epilogue.m), height, place[0]);
+    if (p.multicast == Multicast::b) rows.first += rank * C::kTileM;
+    return {rows, (p.multicast == Multicast::a ? 2 * place[1] + rank : place[1]) * C::kTileN};
   }
 };
 

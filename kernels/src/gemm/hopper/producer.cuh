@@ -32,11 +32,11 @@ template <class C>
 __device__ __forceinline__ void load_operands(const Work<C>& work) {
   const HopperParams& p = work.p;
   Ring<C::kStages> ring;
-  work.for_each_tile([&](int tile) {
-    const Origin origin = work.origin_of(tile);
-    const Box a(origin.row, p.a_rows, p.epilogue.m, p.multicast == Multicast::a, work.rank,
+  work.for_each_tile([&](int index) {
+    const Tile tile = work.tile_at(index);
+    const Box a(tile.rows.first, p.a_rows, p.epilogue.m, p.multicast == Multicast::a, work.rank,
                 p.streams_a);
-    const Box b(origin.col, C::kTileN, p.epilogue.n, p.multicast == Multicast::b, work.rank,
+    const Box b(tile.col, C::kTileN, p.epilogue.n, p.multicast == Multicast::b, work.rank,
                 p.streams_b);
 #pragma unroll 1
     for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
@@ -45,8 +45,10 @@ __device__ __forceinline__ void load_operands(const Work<C>& work) {
       // A multicast writes into the partner's stage too, so `empty` counts its consumers as well.
       ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
       ptx::mbarrier_arrive_expect(full, (p.a_rows + C::kTileN) * kBlock);
-      ptx::tma_load(C::b_tile(ring.stage) + b.offset, p.b, b.row, k, full, b.ranks, b.streaming);
-      ptx::tma_load(C::a_tile(ring.stage) + a.offset, p.a, a.row, k, full, a.ranks, a.streaming);
+      ptx::tma_load(C::b_tile(ring.stage) + b.offset, p.b, {b.row, k, tile.rows.group}, full,
+                    b.ranks, b.streaming);
+      ptx::tma_load(C::a_tile(ring.stage) + a.offset, p.a, {a.row, k, tile.rows.item}, full,
+                    a.ranks, a.streaming);
     }
   });
 
@@ -57,33 +59,60 @@ __device__ __forceinline__ void load_operands(const Work<C>& work) {
   }
 }
 
-/// By cp.async, which unlike TMA takes scales in any layout and at any alignment.
+/// F32 scales come by cp.async, which unlike TMA takes any layout and alignment. Others pass
+/// through registers, where they are widened.
 template <class C>
 __device__ __forceinline__ void load_block_scales(const Work<C>& work, int lane) {
-  const Epilogue& e = work.p.epilogue;
+  constexpr int kOfA = C::kTileM / kWarpSize;
+  constexpr int kOfB = ceil_div(C::kScalesOfB, kWarpSize);
+  const ScaleView& a = work.p.epilogue.scale_a;
+  const ScaleView& b = work.p.epilogue.scale_b;
+  const auto is_f32 = [](const ScaleView& v) {
+    return v.data != nullptr && v.type == ScaleType::f32;
+  };
   Ring<C::kStages> ring;
-  work.for_each_tile([&](int tile) {
+  work.for_each_tile([&](int index) {
     // Scales outside the output reach nothing that is stored, so the last real ones will do.
-    const Origin origin = work.origin_of(tile);
-    std::array<const float*, C::kTileM / kWarpSize> of_a;
+    const Tile tile = work.tile_at(index);
+    std::array<int64_t, kOfA> of_a;
+    std::array<int64_t, kOfB> of_b;
 #pragma unroll
-    for (int i = 0; i < C::kTileM / kWarpSize; ++i) {
-      of_a[i] = e.scale_a.at(smaller<int64_t>(origin.row + i * kWarpSize + lane, e.m - 1),
-                             work.first_block);
+    for (int i = 0; i < kOfA; ++i) {
+      const int row = tile.rows.first + i * kWarpSize + lane;
+      of_a[i] = a.of_row(tile.rows.item, smaller(row, tile.rows.end - 1));
     }
-    const float* of_b = e.scale_b.at(
-        smaller<int64_t>(origin.col + lane * kChunkCols, e.n - 1) / kBlock, work.first_block);
-#pragma unroll 1
-    for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
+#pragma unroll
+    for (int i = 0; i < kOfB; ++i) {
+      const int col = C::column_of_scale(i * kWarpSize + lane);
+      of_b[i] = b.of_row(tile.rows.group,
+                         smaller<int64_t>(int64_t{tile.col} + col, work.p.epilogue.n - 1));
+    }
+    const auto fill_stage = [&](auto put_a, auto put_b) {
       ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
 #pragma unroll
-      for (int i = 0; i < C::kTileM / kWarpSize; ++i) {
-        ptx::cp_async<4>(C::a_scale(ring.stage, i * kWarpSize + lane), of_a[i], 4);
-        of_a[i] += e.scale_a.block_stride;
+      for (int i = 0; i < kOfA; ++i) put_a(C::a_scale(ring.stage, i * kWarpSize + lane), i);
+#pragma unroll
+      for (int i = 0; i < kOfB; ++i) {
+        if (lane < C::kScalesOfB) put_b(C::b_scale(ring.stage, i * kWarpSize + lane), i);
       }
-      if (lane < 4) ptx::cp_async<4>(C::b_scale(ring.stage, lane), of_b, 4);
-      of_b += e.scale_b.block_stride;
+    };
+
+    int block = work.first_block;
+#pragma unroll 1
+    for (; block < work.end_block && is_f32(a) && is_f32(b); ++block, ring.advance()) {
+      const uint8_t* const from_a = a.data + block * a.block_stride;
+      const uint8_t* const from_b = b.data + block * b.block_stride;
+      fill_stage([&](Shared to, int i) { ptx::cp_async<4>(to, from_a + of_a[i], 4); },
+                 [&](Shared to, int i) { ptx::cp_async<4>(to, from_b + of_b[i], 4); });
       ptx::mbarrier_arrive_after_cp_async(C::scales_full(ring.stage));
+    }
+#pragma unroll 1
+    for (; block < work.end_block; ++block, ring.advance()) {
+      const auto from_a = load_scales(a, of_a, block * kBlock);
+      const auto from_b = load_scales(b, of_b, block * kBlock);
+      fill_stage([&](Shared to, int i) { ptx::store_shared(to, from_a[i]); },
+                 [&](Shared to, int i) { ptx::store_shared(to, from_b[i]); });
+      ptx::mbarrier_arrive(C::scales_full(ring.stage));
     }
   });
   ptx::cp_async_commit();
@@ -95,15 +124,16 @@ template <class C>
 __device__ __forceinline__ void load_epilogue_terms(const Work<C>& work, int thread) {
   const Epilogue& e = work.p.epilogue;
   Ring<1> ring;
-  work.for_each_tile([&](int tile) {
-    const Origin origin = work.origin_of(tile);
+  work.for_each_tile([&](int index) {
+    const Tile tile = work.tile_at(index);
+    const Origin origin{tile.rows.first, tile.col, tile.rows.end, tile.rows.item};
     ptx::mbarrier_wait(C::terms_empty(), ring.lap ^ 1);
     if (thread == 0) ptx::store_shared(C::origin(), origin);
 #pragma unroll 1
     for (int i = thread; i < larger(C::kTileM, has_column_terms(e) ? C::kTileN : 0);
          i += kTermThreads) {
-      const ColumnTerms of_column = column_terms(e, origin.col + i);
-      const float of_row = row_factor(e, origin.row + i);
+      const ColumnTerms of_column = column_terms(e, tile.rows.group, tile.col + i);
+      const float of_row = row_factor(e, tile.rows, i);
       if (i < C::kTileM) ptx::store_shared(C::row_factor(i), of_row);
       if (i < C::kTermCols) ptx::store_shared(C::column_terms(i), of_column);
     }

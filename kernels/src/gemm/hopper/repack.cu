@@ -13,14 +13,21 @@ struct RepackParams {
   Repack b;
 };
 
+constexpr int64_t tiles_of_an_item(const Operand& source) {
+  return ceil_div(source.rows, kBlock) * ceil_div(source.k, kBlock);
+}
+
 constexpr int64_t tiles_of(const Repack& repack) {
-  if (repack.target == nullptr) return 0;
-  return ceil_div(repack.source.rows, kBlock) * ceil_div(repack.source.k, kBlock);
+  return repack.target == nullptr ? 0 : repack.source.items * tiles_of_an_item(repack.source);
 }
 
 /// Copies 128x128 bytes. Neighbouring tiles lie along the source's lines.
 __device__ __forceinline__ void repack_tile(const Repack& repack, int64_t tile) {
   const Operand& source = repack.source;
+  const int64_t item = source.items == 1 ? 0 : tile / tiles_of_an_item(source);
+  const uint8_t* const from = source.data + item * source.item_stride;
+  uint8_t* const to = repack.target + item * source.rows * repack.ld;
+  tile -= item * tiles_of_an_item(source);
   const int64_t lines = source.k_contiguous ? source.rows : source.k;
   const int64_t length = source.k_contiguous ? source.k : source.rows;
   const int64_t across = ceil_div(length, kBlock);
@@ -35,7 +42,7 @@ __device__ __forceinline__ void repack_tile(const Repack& repack, int64_t tile) 
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     const int64_t line = line0 + my_line + i;
-    pieces[i] = {source.data + line * source.ld + byte0 + my_byte, line < lines ? bytes : 0};
+    pieces[i] = {from + line * source.ld + byte0 + my_byte, line < lines ? bytes : 0};
   }
   const auto v = load_pieces(pieces, source.extent);
 
@@ -44,7 +51,7 @@ __device__ __forceinline__ void repack_tile(const Repack& repack, int64_t tile) 
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       if (pieces[i].bytes == 0) continue;
-      ptx::store(repack.target + (line0 + my_line + i) * repack.ld + byte0 + my_byte, v[i]);
+      ptx::store(to + (line0 + my_line + i) * repack.ld + byte0 + my_byte, v[i]);
     }
     return;
   }
@@ -53,7 +60,7 @@ __device__ __forceinline__ void repack_tile(const Repack& repack, int64_t tile) 
   for (int w = 0; w < 4; ++w) {
     transposed.put(my_line, my_byte + 4 * w, {v[0][w], v[1][w], v[2][w], v[3][w]});
   }
-  transposed.flush(repack.target + byte0 * repack.ld + line0, repack.ld, length - byte0,
+  transposed.flush(to + byte0 * repack.ld + line0, repack.ld, length - byte0,
                    round_up(lines, 16) - line0);
 }
 

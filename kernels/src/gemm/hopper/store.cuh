@@ -18,8 +18,10 @@ class TileWriter {
   /// Scales `sums` in place and stores them, but for any chunks that have no slot. Those are held
   /// in registers for `flush`, by when the copy engine has emptied the slots.
   __device__ __forceinline__ void write(typename C::Sums& sums) {
-    const Origin origin = apply_terms(sums);
-    held_at_ = {origin.row + kStoreRows * warp_, origin.col + C::kSlots * kChunkCols};
+    Origin origin = apply_terms(sums);
+    origin.row += kStoreRows * warp_;
+    held_at_ = origin;
+    held_at_.col += C::kSlots * kChunkCols;
     holding_ = p_.tma_store;
     if (__builtin_expect(p_.tma_store, true)) {
       Packed first;
@@ -28,9 +30,9 @@ class TileWriter {
       } else {
         pack<Type::f16>(sums, first);
       }
-      return store_by_tma(first, {held_at_.row, origin.col});
+      return store_by_tma(first, origin);
     }
-    if (held_at_.row < p_.epilogue.m) store_by_threads(sums, held_at_.row, origin.col);
+    if (origin.row < origin.end) store_by_threads(sums, origin);
     held_ = {};  // Or the old values would have to survive the main loop.
   }
 
@@ -61,7 +63,9 @@ class TileWriter {
       }
     } else {
 #pragma unroll
-      for (int i = 0; i < C::kTileN / 2; ++i) sums[i] = __fmaf_rn(sums[i], of_rows[i / 2 % 2], 0);
+      for (int i = 0; i < C::kTileN / 2; ++i) {
+        sums[i] = __fmaf_rn(sums[i], of_rows[i / 2 % 2], p_.epilogue.missing_bias);
+      }
     }
     ptx::mbarrier_arrive(C::terms_empty());
     terms_.advance();
@@ -79,7 +83,7 @@ class TileWriter {
 
   /// Fills the slots, which the copy engine empties while the warp moves on.
   __device__ __forceinline__ void store_by_tma(const Packed& pairs, Origin at) const {
-    if (at.row >= p_.epilogue.m) return;
+    if (at.row >= at.end) return;
     ptx::tma_store_wait<0>();
     __syncwarp();
 #pragma unroll
@@ -89,19 +93,40 @@ class TileWriter {
     }
     ptx::fence_async_proxy();
     __syncwarp();
+    if (__builtin_expect(at.row + kStoreRows > at.end && at.end < p_.epilogue.m, false)) {
+      return store_end_of_group(at);
+    }
     if (!ptx::elect_one()) return;
 #pragma unroll
     for (int slot = 0; slot < C::kSlots; ++slot) {
-      ptx::tma_store(p_.out, at.row, at.col + slot * kChunkCols, C::store_slot(warp_, slot));
+      ptx::tma_store(p_.out, {at.row, at.col + slot * kChunkCols, at.item},
+                     C::store_slot(warp_, slot));
     }
     ptx::tma_store_commit();
   }
 
+  /// The copy engine stops only at the end of the output, so here the threads empty the slots.
+  __device__ __forceinline__ void store_end_of_group(Origin at) const {
+    constexpr int kAcross = C::kSlots * kChunkCols / 8;
+    const OutputWriter writer(p_.epilogue, at.item, at.end);
+#pragma unroll 1
+    for (int i = ptx::lane_index(); i < (at.end - at.row) * kAcross; i += kWarpSize) {
+      const int row = i / kAcross;
+      const int piece = i % kAcross;
+      if (at.col + 8 * piece >= p_.epilogue.n) continue;
+      ptx::store(
+          writer.address<uint16_t>(at.row + row, at.col + 8 * piece),
+          ptx::load_shared<Vec16>(C::store_slot(warp_, piece / 8) + swizzled(row, piece % 8)));
+    }
+  }
+
   /// Any type at any alignment. 32 columns at a time pass through a slot as F32, which turns the
   /// fragments into runs along the rows.
-  __device__ __forceinline__ void store_by_threads(const typename C::Sums& sums, int row,
-                                                   int col0) const {
-    const OutputWriter writer(p_.epilogue);
+  __device__ __forceinline__ void store_by_threads(const typename C::Sums& sums,
+                                                   Origin origin) const {
+    const OutputWriter writer(p_.epilogue, origin.item, origin.end);
+    const int row = origin.row;
+    const int col0 = origin.col;
     const int lane = ptx::lane_index();
     const Shared slot = C::store_slot(warp_, 0);
     const auto at = [&](int r, int c) { return slot + r * 128 + (4 * c ^ (r & 3) << 5); };
@@ -119,7 +144,7 @@ class TileWriter {
         }
       }
       __syncwarp();
-      if (writer.takes_fours_until(col + 32)) {
+      if (writer.takes_fours_until(col + 32) && !p_.epilogue.accumulates) {
 #pragma unroll 1
         for (int r = lane / 8; r < kStoreRows; r += 4) {
           const int c = lane % 8 * 4;
@@ -129,6 +154,13 @@ class TileWriter {
         std::array<float, kStoreRows> column;
 #pragma unroll
         for (int r = 0; r < kStoreRows; ++r) column[r] = ptx::load_shared<float>(at(r, lane));
+        if (p_.epilogue.accumulates) {
+          const auto earlier = writer.load_earlier<kStoreRows>([&](int r) {
+            return std::array<int64_t, 2>{row + r, col + lane};
+          });
+#pragma unroll
+          for (int r = 0; r < kStoreRows; ++r) column[r] += earlier[r];
+        }
         writer.store_column(row, col + lane, column);
       }
       __syncwarp();  // The next chunk overwrites the slot.

@@ -1,9 +1,12 @@
 // The portable FP8 GEMM: mma.sync behind a cp.async pipeline, for sm_89 and later.
 //
-// A stage holds 128 values of K, which is also the interval of promotion and of block scales.
+// A stage holds 128 values of K, which is also the interval of promotion, unless scales have
+// blocks of 32.
 #pragma once
 
 #include "common/format_pair.h"
+#include "gemm/groups.cuh"
+#include "gemm/portable/block_scales.cuh"
 #include "gemm/portable/operand_tile.cuh"
 #include "gemm/portable/warp_tile.cuh"
 #include "target/runtime.h"
@@ -13,6 +16,8 @@ namespace portable {
 
 /// Three stages of the tall tile are 96 KB, and Ada allows a block 99.
 constexpr int kStages = 3;
+/// The K of one instruction.
+constexpr int kStep = 32;
 
 template <int kTileM>
 constexpr int kStageBytes = (kTileM + kPortableTileN) * kBlock;
@@ -30,16 +35,17 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
   const int warp_row = warp / kWarpsAcross * kWarpRows;
   const int warp_col = warp % kWarpsAcross * kWarpCols;
   const int64_t k_blocks = ceil_div(p.a.k, kBlock);
-  const TileOrder<int64_t> order{ceil_div(e.m, kTileM), ceil_div(e.n, kPortableTileN),
-                                 kBandRows / kTileM};
+  const TileOrder<int64_t> order{count_tile_rows(p.groups, p.groups.most_down(e.m, kTileM)),
+                                 ceil_div(e.n, kPortableTileN), kBandRows / kTileM};
   const auto stage_at = [](int stage) { return ptx::shared_base() + stage * kStageBytes<kTileM>; };
 
   for (int64_t tile = blockIdx.x; tile < order.count(); tile += gridDim.x) {
     const auto place = order.locate(tile);
-    const int64_t row0 = place[0] * kTileM;
+    TileRow<int64_t> rows = find_tile_row(p.groups, e.m, kTileM, place[0]);
     const int64_t col0 = place[1] * kPortableTileN;
-    TileA a(p.a, row0, warp_row);
-    TileB b(p.b, col0, warp_col);
+    TileA a(p.a, rows.first, warp_row, rows.item);
+    TileB b(p.b, col0, warp_col, rows.group);
+    rows.first += warp_row;
 
     // Past the end of K this commits an empty group, so that the count to wait for stays the same.
     const auto fetch = [&](int64_t block, int stage) {
@@ -72,12 +78,12 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
       for (; block + kStages <= p.a.k / kBlock; ++block, stage = next_stage()) {
         await_stage();
         part = {};
-        multiply<kA, kB, 0, 2>(part, stage_at(stage), a, true, b, true);
+        multiply<kA, kB, 2>(part, stage_at(stage), 0, a, true, b, true);
         a.fetch_whole(stage_at(previous_stage()));
         b.fetch_whole(stage_at(previous_stage()) + TileA::kBytes);
         ptx::cp_async_commit();
-        multiply<kA, kB, 2, 4>(part, stage_at(stage), a, true, b, true);
-        promote(part, total, [](int /*row*/) { return 1.0F; });
+        multiply<kA, kB, 2>(part, stage_at(stage), 2, a, true, b, true);
+        promote(part, total);
       }
       part = {};
     }
@@ -85,21 +91,26 @@ __global__ void __launch_bounds__(kThreads, 1) gemm_kernel(const __grid_constant
     for (; block < k_blocks; ++block, stage = next_stage()) {
       await_stage();
       fetch(block + kStages - 1, previous_stage());
-      multiply<kA, kB, 0, 4>(part, stage_at(stage), a, p.a.k_contiguous, b, p.b.k_contiguous);
-
-      // Fast accumulation promotes once, at the end, into a total that is still zero.
-      if (e.scaling == Scaling::block) {
-        const float scale_b = ptx::load<float>(e.scale_b.at(place[1], block));
-        promote(part, total, [&](int i) {
-          const int64_t row = smaller(row0 + warp_row + S::row_offset(i), e.m - 1);
-          return ptx::load<float>(e.scale_a.at(row, block)) * scale_b;
-        });
-      } else if (p.promote || block == k_blocks - 1) {
-        promote(part, total, [](int /*row*/) { return 1.0F; });
+      if (e.scaling != Scaling::block) {
+        multiply<kA, kB, 4>(part, stage_at(stage), 0, a, p.a.k_contiguous, b, p.b.k_contiguous);
+        // Fast accumulation promotes once, at the end, into a total that is still zero.
+        if (p.promote || block == k_blocks - 1) promote(part, total);
+        continue;
+      }
+      const int steps = p.scale_depth / kStep;
+#pragma unroll 1
+      for (int step = 0; step < kBlock / kStep && block * kBlock + step * kStep < p.a.k;) {
+        const BlockScales<kDown> scales(e, rows, col0 + warp_col, block * kBlock + step * kStep);
+#pragma unroll 1
+        for (const int end = step + steps; step < end; ++step) {
+          multiply<kA, kB, 1>(part, stage_at(stage), step, a, p.a.k_contiguous, b,
+                              p.b.k_contiguous);
+        }
+        scales.promote(part, total);
       }
     }
 
-    write_output(e, total, row0 + warp_row, col0 + warp_col);
+    write_output(e, total, rows, col0 + warp_col);
     __syncthreads();  // The next tile's first fetches overwrite stages that a slow warp reads.
   }
 }

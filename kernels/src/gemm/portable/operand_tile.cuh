@@ -17,23 +17,24 @@ class OperandTile {
  public:
   static constexpr int kBytes = kRows * kBlock;
 
-  /// The tile starts at the operand's row `row0`, and this warp reads it from its row `warp_row`.
-  __device__ OperandTile(const Operand& operand, int64_t row0, int warp_row)
+  /// The tile starts at row `row0` of one item, and this warp reads it from its row `warp_row`.
+  __device__ OperandTile(const Operand& operand, int64_t row0, int warp_row, int item = 0)
       : operand_(operand), rows_(available(operand.rows - row0, kRows)) {
     const int thread = static_cast<int>(threadIdx.x);
     const int line = thread % 8;
     const int odd = thread / 8 % 2;
     const int half = thread / 16 % 2;
+    const uint8_t* const matrix = operand.data + item * operand.item_stride;
     if (operand.k_contiguous) {
       line_ = thread / kPiecesAlongK;
       first_ = thread % kPiecesAlongK * kPerPiece;
-      source_ = operand.data + (row0 + line_) * operand.ld + first_ * kWidth;
+      source_ = matrix + (row0 + line_) * operand.ld + first_ * kWidth;
       write_at_ = offset_along_k(line_, first_ / 16) + first_ % 16;
       read_at_ = offset_along_k(warp_row + 2 * line + odd, half);
     } else {
       line_ = thread / kPiecesAlongRows;
       first_ = thread % kPiecesAlongRows * kPerPiece;
-      source_ = operand.data + line_ * operand.ld + (row0 + first_) * kWidth;
+      source_ = matrix + line_ * operand.ld + (row0 + first_) * kWidth;
       write_at_ = offset_along_rows(line_, first_ / 16) + first_ % 16;
       // Lane t of a quad needs k = 4t to 4t + 3: two of them from each of a pair of matrices.
       read_at_ = offset_along_rows(16 * half + 4 * (line / 2) + 2 * odd + line % 2, warp_row / 16);

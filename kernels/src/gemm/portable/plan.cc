@@ -14,11 +14,13 @@ Status plan_portable(const GemmArgs& args, const GemmParams& params, const Devic
 
   // The short tile does less work a load, so it wins only where the tall one leaves the GPU idle.
   const int64_t across = ceil_div(args.n, kPortableTileN);
-  const bool small = args.m <= 64 || ceil_div(args.m, 64) * across <= device.multiprocessors;
+  const Groups& groups = params.groups;
+  const bool small =
+      groups.expected_rows <= 64 || groups.most_down(args.m, 64) * across <= device.multiprocessors;
   GemmPlan::Path& path = plan.path;
   path.tile_m = tuning.tile_m != 0 ? tuning.tile_m : small ? 64 : 128;
   path.tile_n = kPortableTileN;
-  const int64_t tiles = ceil_div(args.m, path.tile_m) * across;
+  const int64_t tiles = groups.most_down(args.m, path.tile_m) * across;
   path.blocks = grid_for(tiles, tuning.max_blocks);
   path.blocks_loop = tiles > path.blocks;
   path.a_direct = params.a.aligned;

@@ -45,13 +45,14 @@ struct Sums {
   }
 };
 
-/// Steps [kFirst, kEnd) of the four in a stage.
-template <Type kA, Type kB, int kFirst, int kEnd, int kDown, class TileA, class TileB>
-__device__ __forceinline__ void multiply(Sums<kDown>& part, Shared stage, const TileA& a,
+/// kSteps of the four in a stage, from `first` on.
+template <Type kA, Type kB, int kSteps, int kDown, class TileA, class TileB>
+__device__ __forceinline__ void multiply(Sums<kDown>& part, Shared stage, int first, const TileA& a,
                                          bool a_along_k, const TileB& b, bool b_along_k) {
   constexpr int kAcross = Sums<kDown>::kAcross;
 #pragma unroll
-  for (int step = kFirst; step < kEnd; ++step) {
+  for (int done = 0; done < kSteps; ++done) {
+    const int step = first + done;
     const auto left = a.template fragments<kDown>(stage, step, a_along_k);
     const auto right = b.template fragments<kAcross>(stage + TileA::kBytes, step, b_along_k);
 #pragma unroll
@@ -65,40 +66,51 @@ __device__ __forceinline__ void multiply(Sums<kDown>& part, Shared stage, const 
   }
 }
 
-/// Moves `part` into `total`, each row times its factor.
+/// Moves `part` into `total`, each sum times the factor of its row and column.
 template <int kDown, class Factor>
 __device__ __forceinline__ void promote(Sums<kDown>& part, Sums<kDown>& total, Factor factor_of) {
 #pragma unroll
   for (int i = 0; i < Sums<kDown>::kRows; ++i) {
-    const float factor = factor_of(i);
 #pragma unroll
     for (int j = 0; j < Sums<kDown>::kCols; ++j) {
-      total.at(i, j) = __fmaf_rn(part.at(i, j), factor, total.at(i, j));
+      total.at(i, j) = __fmaf_rn(part.at(i, j), factor_of(i, j), total.at(i, j));
       part.at(i, j) = 0;
     }
   }
 }
 
+template <int kDown>
+__device__ __forceinline__ void promote(Sums<kDown>& part, Sums<kDown>& total) {
+  promote(part, total, [](int /*row*/, int /*col*/) { return 1.0F; });
+}
+
 /// Not inlined: a thread calls it up to sixteen times, and it holds every output type.
 static __device__ __noinline__ void store_run(const OutputWriter writer, int64_t row, int64_t col,
-                                              const Float4 values) {
+                                              Float4 values, bool accumulates) {
+  if (accumulates) {
+    const Float4 earlier = writer.load_earlier<4>([&](int i) { return std::array{row, col + i}; });
+#pragma unroll
+    for (int i = 0; i < 4; ++i) values[i] += earlier[i];
+  }
   if (writer.takes_fours_until(col + 4)) return writer.store_four(row, col, values);
 #pragma unroll
   for (int i = 0; i < 4; ++i) writer.store_column<1>(row, col + i, {values[i]});
 }
 
 template <int kDown>
-__device__ __forceinline__ void write_output(const Epilogue& e, Sums<kDown>& sums, int64_t row0,
-                                             int64_t col0) {
+__device__ __forceinline__ void write_output(const Epilogue& e, Sums<kDown>& sums,
+                                             const TileRow<int64_t>& rows, int64_t col0) {
   using S = Sums<kDown>;
-  const OutputWriter writer(e);
-  const bool usual = bytes_of(e.out.type) == 2 && writer.takes_fours_until(col0 + kWarpCols);
+  const OutputWriter writer(e, rows.item, rows.end);
+  const bool usual =
+      !e.accumulates && bytes_of(e.out.type) == 2 && writer.takes_fours_until(col0 + kWarpCols);
   ColumnTerms columns[S::kCols];
   float of_rows[S::kRows];
 #pragma unroll
-  for (int j = 0; j < S::kCols; ++j) columns[j] = column_terms(e, col0 + S::col_offset(j));
+  for (int j = 0; j < S::kCols; ++j)
+    columns[j] = column_terms(e, rows.group, col0 + S::col_offset(j));
 #pragma unroll
-  for (int i = 0; i < S::kRows; ++i) of_rows[i] = row_factor(e, row0 + S::row_offset(i));
+  for (int i = 0; i < S::kRows; ++i) of_rows[i] = row_factor(e, rows, S::row_offset(i));
 #pragma unroll
   for (int i = 0; i < S::kRows; ++i) {
 #pragma unroll
@@ -108,9 +120,10 @@ __device__ __forceinline__ void write_output(const Epilogue& e, Sums<kDown>& sum
       for (int c = 0; c < 4; ++c)
         run[c] = scale_and_bias(sums.at(i, j + c), of_rows[i], columns[j + c]);
       if (usual) {
-        writer.store_four_16_bit(row0 + S::row_offset(i), col0 + S::col_offset(j), run);
+        writer.store_four_16_bit(rows.first + S::row_offset(i), col0 + S::col_offset(j), run);
       } else {
-        store_run(writer, row0 + S::row_offset(i), col0 + S::col_offset(j), run);
+        store_run(writer, rows.first + S::row_offset(i), col0 + S::col_offset(j), run,
+                  e.accumulates);
       }
     }
   }

@@ -18,8 +18,10 @@ struct GemmProblem {
   /// Absent means 1. Otherwise [1,1] or [N,1]; with `block_scales`, [ceil(N/128), ceil(K/128)].
   std::optional<MatrixView> scale_b = {};
   bool block_scales = false;
-  std::optional<MatrixView> bias = {};  ///< [N,1], any type.
-  float bias_scale = 1;                 ///< Of an FP8 bias.
+  /// [N,1], any type. For a GEMM that adds to its output, it is [N,M]: the transpose of what that
+  /// held.
+  std::optional<MatrixView> bias = {};
+  float bias_scale = 1;  ///< Of an FP8 bias.
   /// [M,N], F32: the first value of the accumulator or, with promotion, of the total.
   std::optional<MatrixView> c = {};
   Type out_type = Type::f32;
@@ -35,7 +37,8 @@ struct GemmProblem {
 
   [[nodiscard]] float scale_a_at(int64_t row, int64_t k_block = 0) const;
   [[nodiscard]] float scale_b_at(int64_t col, int64_t k_block = 0) const;
-  [[nodiscard]] float bias_at(int64_t col) const;
+  [[nodiscard]] float bias_at(int64_t col) const { return bias_of_element(0, col); }
+  [[nodiscard]] float bias_of_element(int64_t row, int64_t col) const;
 
   /// The problem that gives output rows `first`, `first + step` and so on, `count` in all.
   [[nodiscard]] GemmProblem select_rows(int64_t first, int64_t count, int64_t step = 1) const;
