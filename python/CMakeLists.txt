@@ -22,7 +22,10 @@ function(fp8check_add_extension name)
   install(TARGETS ${name} LIBRARY DESTINATION fp8check COMPONENT python EXCLUDE_FROM_ALL)
 endfunction()
 
-fp8check_add_extension(_ops src/operators.cc)
+fp8check_add_extension(_ops)
+fp8check_add_unit(_ops operators
+  src/gemm_operators.cc src/linear_operators.cc src/operators.cc src/place.cc
+  src/quantize_operators.cc)
 fp8check_add_extension(_core src/module.cc)
 fp8check_add_unit(_core core
   src/callable.cc src/checks.cc src/isolated.cc src/reference.cc src/session_record.cc)

@@ -55,6 +55,8 @@ def parameters_of(operation: str, fn: Callable[..., Any], configs: Configs) -> d
             raise TypeError(
                 f"fn is called by keyword with {', '.join(known)}, and so cannot be given {p.name}"
             )
+    if "accumulate" in names and "out" not in names:
+        raise TypeError("fn names accumulate, so it must also name out, which it is to add to")
     bound = fn.keywords if isinstance(fn, functools.partial) else {}
     return {name: is_needed for name, is_needed in names.items() if name not in bound}
 

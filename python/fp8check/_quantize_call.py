@@ -7,12 +7,7 @@ from torch import Tensor
 
 from ._calls import Call
 from ._refusals import BadResult, Unfit
-
-
-def _from_e8m0(codes: Tensor) -> Tensor:
-    """As the exponent field of an F32, which 2^-127 and NaN need a bit of the fraction for."""
-    ends = (codes == 0) | (codes == 0xFF)
-    return (codes.int() << 23 | ends.int() << 22).view(torch.float32)
+from ._scales import from_e8m0
 
 
 class AmaxCall(Call):
@@ -68,7 +63,7 @@ class QuantizeCall(AmaxCall):
         if str(found.dtype) in ("torch.uint8", "torch.float8_e8m0fnu"):
             found = found.view(torch.uint8)
             if scales.dtype != torch.uint8:
-                found = _from_e8m0(found)
+                found = from_e8m0(found)
         elif scales.dtype == torch.uint8:
             raise Unfit(f"returned scales of {found.dtype}, and the case has E8M0")
         scales.copy_(found.reshape(scales.shape))

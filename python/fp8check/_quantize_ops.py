@@ -12,8 +12,8 @@ _GIVEN, _DELAYED = 0, 1
 _CURRENT = {name: mode for mode, name in enumerate(GRANULARITIES, 2)}
 
 
-def _empty_values(x: Tensor, dtype: torch.dtype | None, margin: int) -> Tensor:
-    t.require("x", x, t.WIDE, x.device)
+def empty_values(name: str, x: Tensor, dtype: torch.dtype | None, margin: int = 0) -> Tensor:
+    t.require(name, x, t.WIDE, x.device)
     t.require_dtype("dtype", dtype or t.E4M3, t.FP8)
     require_margin(margin)
     return x.new_empty(x.shape, dtype=dtype or t.E4M3)
@@ -46,7 +46,7 @@ def _empty_quantize(
     scaling: str = "tensor",
     margin: int = 0,
 ) -> tuple[Tensor, Tensor]:
-    values = _empty_values(x, dtype, margin)
+    values = empty_values("x", x, dtype, margin)
     shape = scales_shape(x.shape, scaling, scale is not None)
     if scale is not None:
         t.require_scalars(x.device, scale=scale)
@@ -76,7 +76,7 @@ def quantize(
 def _empty_delayed(
     x: Tensor, state: Tensor, dtype: torch.dtype, margin: int, transpose: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
-    values = _empty_values(x, dtype, margin)
+    values = empty_values("x", x, dtype, margin)
     t.require("state", state, [torch.int32], x.device)
     transposed = values.new_empty((x.shape[1], x.shape[0]) if transpose else 0)
     return values, transposed, x.new_empty((), dtype=torch.float32)

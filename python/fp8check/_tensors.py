@@ -31,6 +31,11 @@ def require(
         raise ValueError(f"{name} is on {tensor.device} but must be on {device}, as the first is")
 
 
+def require_choice(name: str, given: str, choices: Collection[str]) -> None:
+    if given not in choices:
+        raise ValueError(f"{name} is {given!r} but must be one of {', '.join(choices)}")
+
+
 def require_shape(name: str, tensor: Tensor, fits: bool, wanted: str) -> None:
     if not fits:
         raise ValueError(f"{name} has shape {list(tensor.shape)} but must be {wanted}")

@@ -10,7 +10,7 @@ from typing import Any
 from . import _arrays as arrays
 from . import _core
 from ._arrays import FP8, WIDE, Array
-from ._shapes import GRANULARITIES, Scaling, scales_shape, scaling_of
+from ._shapes import GRANULARITIES, PAIRS, depth_of, kinds_of, scales_shape
 
 __all__ = ["Judgement", "amax", "gemm", "quantize", "verify"]
 
@@ -33,7 +33,10 @@ def _problem(
         arrays.carried(name, 1 if scale is None else scale, ("float32",))
         for name, scale in (("scale_a", scale_a), ("scale_b", scale_b))
     ]
-    in_blocks = scaling_of(m, n, k, scales[0].shape, scales[1].shape) == Scaling.BLOCK
+    kinds = kinds_of(m, n, k, scales[0].shape, scales[1].shape)
+    in_blocks = depth_of(kinds) != 0
+    if in_blocks and kinds != PAIRS["block"]:
+        raise ValueError(f"scale_a and scale_b are {kinds}, but blocks must be {PAIRS['block']}")
     if bias is not None:
         bias = arrays.carried("bias", bias, WIDE + FP8)
         if bias.shape != (n,):

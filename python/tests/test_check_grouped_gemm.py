@@ -100,3 +100,17 @@ def test_pytorchs_grouped_gemm_is_exact():
     )
     report = check(grouped, device="cuda", cases=200, domain=domain)
     assert report.verdict == "exact", report
+
+
+@pytest.mark.parametrize("kernel", [by_offsets, masked])
+def test_a_declared_domain_need_not_name_the_grouping(kernel):
+    report = check(kernel, cases=20, domain="scaling=row unchecked")
+    assert (report.verdict, report.counts["refused"]) == ("exact", 0), report
+
+
+def test_a_domain_may_ask_for_masked_items_of_whole_tiles():
+    def whole_tiles(a, b, scale_a, scale_b, counts, out):
+        assert a.shape[1] % 64 == 0
+        masked(a, b, scale_a, scale_b, counts, out)
+
+    assert check(whole_tiles, cases=20, domain="m_multiple=64 scaling=row").verdict == "exact"

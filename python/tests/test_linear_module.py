@@ -4,6 +4,7 @@ import runpy
 
 import pytest
 import torch
+import torch.utils.checkpoint
 from support import BF16, E4M3, EXAMPLES, assert_same_bits, normal
 
 from fp8check import ops
@@ -119,3 +120,35 @@ def test_the_example_follows_its_bf16_run(device):
     )
     assert bf16[-1] < 0.8 * bf16[0]
     assert fp8 == pytest.approx(bf16, rel=0.05)
+
+
+def test_the_block_recipe_has_deepseeks_scales(device):
+    layer = ops.Linear(200, 136, device=device, dtype=BF16, recipe="block", grad_dtype=E4M3)
+    x = normal(150, 200, device=device)
+    # One scale for the tensor would leave nothing of the other tokens.
+    x[140] *= 2**20
+    out, grad_x, grad_w, _ = step(layer, x)
+    g = out.detach().flip(-1) * 2**-24
+
+    def through_fp8(values, scaling):
+        return ops.dequantize(*ops.quantize(values, scaling=scaling), torch.float32, scaling)
+
+    w = through_fp8(layer.weight.detach(), "128x128")
+    for actual, expected in (
+        (out, through_fp8(x, "1x128") @ w.T + layer.bias),
+        (grad_x, through_fp8(g, "1x128") @ w),
+        (grad_w, through_fp8(g.t(), "1x128") @ through_fp8(x.t(), "1x128").T),
+    ):
+        assert ((actual - expected).norm(dim=1) < 0.005 * expected.norm(dim=1)).all()
+    assert not any(state.any() for state in layer.buffers())
+
+
+def test_the_block_recipe_compiles_and_checkpoints_with_the_same_bits(device):
+    layer = ops.Linear(136, 72, device=device, dtype=BF16, recipe="block")
+    x = normal(2, 70, 136, device=device)
+    expected = step(layer, x)
+    torch.compiler.reset()
+    assert_same_bits(step(torch.compile(layer, backend="aot_eager", fullgraph=True), x), expected)
+    forward = layer.forward
+    layer.forward = lambda x: torch.utils.checkpoint.checkpoint(forward, x, use_reentrant=False)
+    assert_same_bits(step(layer, x), expected)

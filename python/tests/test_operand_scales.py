@@ -123,3 +123,37 @@ def test_a_row_scale_that_is_applied_once_after_the_blocks_is_bounded():
     domain = "scale_a.per=row scale_b.per=1x128 values=normal scales=random unchecked"
     report = check(kernel, domain=domain, accept_bounded=True)
     assert report.verdict == "bounded" and report.passed, report
+
+
+def test_packed_and_swizzled_scales_lie_where_their_libraries_say():
+    def byte_of(scales, row, block):
+        if scales.dtype == torch.int32:
+            assert scales.stride() == (1, -(-len(scales) // 4) * 4)
+            return scales[row, block // 4] >> 8 * (block % 4) & 0xFF
+        tile = row // 128 * (scales.shape[1] // 4) + block // 4
+        return scales.flatten()[512 * tile + row % 32 * 16 + row % 128 // 32 * 4 + block % 4]
+
+    def kernel(a, b, scale_a, scale_b, out_dtype):
+        blocks = torch.arange(-(-a.shape[1] // 32))
+        plain = [
+            byte_of(scales, torch.arange(len(x))[:, None], blocks).to(torch.uint8)
+            for scales, x in ((scale_a, a), (scale_b, b))
+        ]
+        return any_pair(a, b, *plain, out_dtype, "1x32,1x32")
+
+    report = check(kernel, domain=MX + " scale_?.packing=packed,swizzled m>=2 n>=2 k>=129")
+    assert report.verdict == "exact", report
+
+
+def adding(a, b, scale_a, scale_b, out, scaling, accumulate, keeps=1):
+    product = any_pair(a, b, scale_a, scale_b, torch.float32, scaling)
+    out.copy_(product + out * keeps if accumulate else product)
+
+
+def test_a_function_that_names_accumulate_must_add_to_its_output():
+    assert check(adding).verdict == "exact"
+    report = check(functools.partial(adding, keeps=0), domain="values=normal unchecked")
+    assert report.verdict == "wrong" and "accumulate=yes" in report.failing_case, report
+    assert "overwrites its output" in report.diagnosis, report
+    with pytest.raises(TypeError, match="must also name out"):
+        check(lambda a, b, accumulate: None)

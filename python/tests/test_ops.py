@@ -35,6 +35,13 @@ def calls(device, m=19, n=13, k=37):
         "scaled_mm": dict(a=x8, b=w.to(E5M2), scale_a=rows[0], scale_b=rows[1], bias=bias),
         "quantize": dict(x=x, scale=s),
         "amax": dict(x=x),
+        "scaled_mm_add_": dict(out=g.float(), a=x8, b=w8, scale_a=rows[0], scale_b=rows[1]),
+        "scaled_grouped_mm": dict(a=x8, b=torch.stack([w, -w]).to(E4M3), scale_a=rows[0])
+        | dict(scale_b=torch.cat([s, t]), offsets=torch.tensor([m // 3, m], device=device).int()),
+        "quantize_mx": dict(x=x),
+        "dequantize": dict(x=x8, scale=rows[0]),
+        "silu_mul_quantize": dict(gate=x, up=x.flip(0)),
+        "rms_norm_quantize": dict(x=x, weight=normal(k, device=device)),
     }
 
 
@@ -44,7 +51,10 @@ each_operator = pytest.mark.parametrize("name", NAMES)
 
 def run(name, arguments, operator=None):
     """The results, and then the amax slots."""
+    if "out" in arguments:  # It is added to.
+        arguments = arguments | {"out": arguments["out"].clone()}
     results = (operator or getattr(ops, name))(*arguments.values())
+    results = arguments["out"] if results is None else results
     results = [results] if isinstance(results, torch.Tensor) else list(results)
     return results + [value.clone() for key, value in arguments.items() if key.startswith("amax")]
 
@@ -116,7 +126,11 @@ def test_zero_tokens_give_zero_gradients_and_the_weights_amax(device):
 
 
 def transposed(t):
-    return t.t().contiguous().t()
+    return t.mT.contiguous().mT if t.dim() > 1 else t
+
+
+def transposed_and_padded(t):
+    return padded(t.mT).mT if t.dim() > 1 else padded(t)
 
 
 def spread(t):
@@ -131,7 +145,7 @@ def padded(t):
 
 
 @each_operator
-@pytest.mark.parametrize("lay_out", [transposed, spread, padded, lambda t: padded(t.t()).t()])
+@pytest.mark.parametrize("lay_out", [transposed, spread, padded, transposed_and_padded])
 @pytest.mark.parametrize("sizes", [(19, 13, 37), (1, 5, 3), (5, 3, 1)])
 def test_strides_change_no_bit(device, name, lay_out, sizes):
     arguments = calls(device, *sizes)[name]
@@ -142,7 +156,7 @@ def test_strides_change_no_bit(device, name, lay_out, sizes):
 @each_operator
 def test_expanded_tensors_work(device, name):
     arguments = calls(device)[name]
-    same_rows = {key: t[:1].expand_as(t) for key, t in tensors_of(arguments).items()}
+    same_rows = {key: t[-1:].expand_as(t) for key, t in tensors_of(arguments).items()}
     dense = {key: t.contiguous() for key, t in same_rows.items()}
     assert_same_bits(run(name, arguments | same_rows), run(name, arguments | dense))
 
