@@ -95,7 +95,8 @@ FAULTS_BY_CLASS: dict[str, list[Fault]] = {
               "p.in_blocks || <|!p.holds_its_span()|>", "false"),
         Fault("mean-over-padded-columns", "rms_norm_quantize", "fused_quantize/*",
               "static_cast<float>(<|p.cols|>)", "round_up(p.cols, kRunCols)"),
-        Fault("eps-dropped", "rms_norm_quantize", "fused_quantize/*", "p.eps = <|args.eps|>", "0.0F"),
+        Fault("eps-dropped", "rms_norm_quantize", "fused_quantize/*",
+              "p.eps = <|args.eps|>", "0.0F"),
     ],
     "Read past a tail": [
         Fault("row-scale-past-the-end", "gemm_hopper", "gemm/*",

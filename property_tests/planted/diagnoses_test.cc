@@ -59,7 +59,13 @@ const std::multimap<std::string_view, std::string_view> kCauses{
     {"first-items-scales-for-all", "with the scales of item 0"},
     {"item-stride-ignored", "ignores the stride"},
     {"column-scales-taken-as-blocks", "scale_b of another"},
-    {"promotion-spans-blocks-of-32", "another block of K"},
+    {"promotion-spans-blocks-of-32", "one scale for each 128 of K"},
+    {"swizzle-forgets-its-quarters", "a neighbour's scale"},
+    {"e8m0-zero-read-as-zero", "E8M0 scale 0 as zero"},
+    {"mx-rule-ignored", "follows OCP's floor rule"},
+    {"mx-exponent-of-e4m3-for-both", "as for E4M3"},
+    {"mean-over-padded-columns", "counts the padding"},
+    {"eps-dropped", "leaves out eps"},
     {"margin-negated", "sign of margin"}};
 
 std::string diagnosis_of(const planted::Fault& fault, const Case& failing, Device& device) {
@@ -88,6 +94,13 @@ TEST(PlantedFaults, AreNamedFromOneCase) {
       {"invariance-dropped", "gemm m=8 n=12 k=4096 accumulation=fast invariant=yes"},
       {"scale-of-zero", "quantize rows=4 cols=0 scaling=row transpose=only"},
       {"output-overwritten", "gemm m=8 n=16 k=32 out.type=f32 accumulate=yes"},
+      {"promotion-spans-blocks-of-32", "gemm m=8 n=16 k=256 scale_a.per=1x32 scale_b.per=1x32"},
+      {"e8m0-zero-read-as-zero",
+       "dequantize rows=64 cols=32 out.type=f32 scaling=row scale.dtype=e8m0 scales=extreme"},
+      {"mx-rule-ignored",
+       "quantize rows=64 cols=64 scaling=block block=1x32 scale.dtype=e8m0 amax=none rule=ceil"},
+      {"mean-over-padded-columns", "rms_norm_quantize rows=16 cols=35"},
+      {"eps-dropped", "rms_norm_quantize rows=64 cols=32"},
       {"running-amax-kept", kDelayed},
       {"warm-start-on-every-call", kDelayed + std::string("warm_start=idle")},
       {"oldest-entry-still-counts", kDelayed + std::string("seed=1")},

@@ -164,13 +164,15 @@ Diagnosis wrong_scale(const GemmProblem& problem, const Evidence& evidence, bool
   const int64_t count = ceil_div(of_a ? problem.m() : problem.n(), unit);
   const int64_t blocks = problem.block_scales ? ceil_div(problem.k(), problem.block_depth) : 1;
   using Move = int64_t (*)(int64_t at, int64_t size);
-  const std::array<Move, 6> moves{
+  const std::array<Move, 7> moves{
       [](int64_t /*at*/, int64_t /*size*/) { return int64_t{0}; },
       [](int64_t at, int64_t size) { return (at + 1) % size; },
       [](int64_t at, int64_t size) { return (at + size - 1) % size; },
       [](int64_t at, int64_t size) { return std::min(at + 1, size - 1); },
       [](int64_t at, int64_t /*size*/) { return std::max<int64_t>(at - 1, 0); },
-      [](int64_t at, int64_t size) { return std::min(at ^ 1, size - 1); }};
+      [](int64_t at, int64_t size) { return std::min(at ^ 1, size - 1); },
+      // A swizzled tile keeps rows that are 32 apart side by side.
+      [](int64_t at, int64_t /*size*/) { return at & ~int64_t{96}; }};
   const std::string neighbours = "It uses a neighbour's scale: " + name + " of another ";
   for (const Move move : moves) {
     if (auto found =
@@ -189,6 +191,20 @@ Diagnosis wrong_scale(const GemmProblem& problem, const Evidence& evidence, bool
     return found;
   return test([&](int64_t i, int64_t block) { return 1 / own(i, block); },
               "It divides by " + name + " instead of multiplying" + effect);
+}
+
+Diagnosis blocks_too_long(const GemmProblem& problem, const Evidence& evidence) {
+  const int64_t in_128 = reference::kBlock / problem.block_depth;
+  if (!problem.block_scales || in_128 == 1) return {};
+  Guess guess{&problem};
+  for (Guess::Scale* scale : {&guess.scale_a, &guess.scale_b}) {
+    *scale = [own = *scale, in_128](int64_t row, int64_t block) {
+      return own(row, block - block % in_128);
+    };
+  }
+  return evidence.test(
+      guess, fmt::format("It takes one scale for each 128 of K, where each {} has its own.",
+                         problem.block_depth));
 }
 
 Diagnosis wrong_epilogue(const GemmProblem& problem, const Evidence& evidence) {
@@ -325,6 +341,7 @@ Diagnosis cause_of(const ProductResult& result, const Mismatches& wrong,
   }
   if (auto found = missing_terms(problem, evidence)) return found;
   if (auto found = wrong_epilogue(problem, evidence)) return found;
+  if (auto found = blocks_too_long(problem, evidence)) return found;
   for (const bool of_a : {true, false}) {
     if (auto found = wrong_scale(problem, evidence, of_a)) return found;
   }

@@ -44,7 +44,8 @@ __device__ __forceinline__ void for_each_share(const Teams& teams, int64_t rows,
 }
 
 /// Not inlined, so that its registers are not taken from the usual path.
-static __device__ __noinline__ Vec16 load_awkward(const Piece piece, const Extent extent) {
+[[maybe_unused]] static __device__ __noinline__ Vec16 load_awkward(const Piece piece,
+                                                                   const Extent extent) {
   return load_pieces<1>({piece}, extent)[0];
 }
 

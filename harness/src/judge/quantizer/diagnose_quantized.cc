@@ -226,6 +226,13 @@ std::vector<Departure> departures_from(const Convention& convention) {
   add(&Convention::keeps_nan, false, "Its amax skips NaN.");
   add(&Convention::overflow, reference::Overflow::saturate, "Its cast saturates.");
   add(&Convention::overflow, reference::Overflow::ieee, "Its cast does not saturate.");
+  if (base.power_of_two && base.power == Convention::Power::mx_ceil) {
+    add(&Convention::power, Convention::Power::mx_floor,
+        "Its MX scale follows OCP's floor rule, and is not rounded up.");
+  } else if (base.power_of_two && base.power == Convention::Power::mx_floor) {
+    add(&Convention::power, Convention::Power::mx_ceil,
+        "Its MX scale is rounded up, and does not follow OCP's floor rule.");
+  }
   if (base.zero == Convention::Zero::scale_floor || base.zero == Convention::Zero::amax_floor) {
     constexpr std::string_view kBelow =
         "Its scale is below the floor: it has no floor, or one for an amax of zero only.";

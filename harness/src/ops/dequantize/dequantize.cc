@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/errors.h"
+#include "judge/diagnose.h"
 #include "judge/judge_tensor.h"
 #include "model/file_as_case.h"
 #include "ops/quantize/subjects.h"
@@ -33,18 +34,30 @@ Matrices dequantize_inputs(const Case& c) {
       {"scale", operand_scale_values(pattern, Role::scale, scale_spec(c), {c[kRows], c[kCols]})}};
 }
 
-Judgement judge_dequantize(const CallResult& result, const Rules& /*rules*/) {
+/// `tiniest` stands for 2^-127, which is the one E8M0 scale that is no normal F32.
+Matrix dequantized(const CallResult& result, float tiniest = 0x1p-127F) {
   const Matrix& x = result.inputs.at("x");
   const MatrixView scales = result.inputs.at("scale");
   const ScaleSpec spec = scale_spec(result.spec);
-  Matrix expected(result.spec[kOutType], x.rows(), x.cols());
+  Matrix values(result.spec[kOutType], x.rows(), x.cols());
 #pragma omp parallel for if (x.rows() * x.cols() > 1 << 18)
   for (int64_t row = 0; row < x.rows(); ++row) {
     for (int64_t col = 0; col < x.cols(); ++col) {
-      expected.set(row, col, x(row, col) * spec.of_element(scales, row, col));
+      const float scale = spec.of_element(scales, row, col);
+      values.set(row, col, x(row, col) * (scale == 0x1p-127F ? tiniest : scale));
     }
   }
-  return judge_tensor("out", expected, result.outputs.at("out"));
+  return values;
+}
+
+Judgement judge_dequantize(const CallResult& result, const Rules& /*rules*/) {
+  const MatrixView& out = result.outputs.at("out");
+  Judgement judgement = judge_tensor("out", dequantized(result), out);
+  if (judgement.verdict == Verdict::wrong && result.spec[kScaleType] == ScaleType::e8m0 &&
+      judge_tensor("out", dequantized(result, 0), out).verdict == Verdict::exact) {
+    Diagnosis{"It reads the E8M0 scale 0 as zero, and not as 2^-127."}.attach_to(judgement);
+  }
+  return judgement;
 }
 
 void refuse_any_rule(const std::string& held_to) {

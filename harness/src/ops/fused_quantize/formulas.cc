@@ -86,16 +86,20 @@ Judgement judge_silu_mul(const MatrixView& gate, const MatrixView& up,
 
 Judgement judge_rms_norm(const MatrixView& x, const MatrixView& weight, float eps,
                          const ComputedQuantizeResult& result) {
-  return judge_with(
-      Norm{x, weight, eps}.formula(),
-      {{Norm{x, weight, 0}.formula(), "It leaves out eps."},
-       {Norm{x, weight, 1e-5}.formula(), "It uses an eps of 1e-5."},
-       {Norm{x, weight, kUsualEps}.formula(), "It uses an eps of 1e-6."},
-       {Norm{x, weight, eps, 0, true}.formula(), "It adds eps to the root, and not under it."},
-       {Norm{x, weight, eps, 1}.formula(), "It divides the sum of squares by one column too few."},
-       {Norm{x, weight, eps, 0, false, 1}.formula(),
-        "It multiplies by 1 + weight, as Gemma does."}},
-      result);
+  std::vector<Mistake> mistakes{
+      {Norm{x, weight, 0}.formula(), "It leaves out eps."},
+      {Norm{x, weight, 1e-5}.formula(), "It uses an eps of 1e-5."},
+      {Norm{x, weight, kUsualEps}.formula(), "It uses an eps of 1e-6."},
+      {Norm{x, weight, eps, 0, true}.formula(), "It adds eps to the root, and not under it."},
+      {Norm{x, weight, eps, 1}.formula(), "It divides the sum of squares by one column too few."},
+      {Norm{x, weight, eps, 0, false, 1}.formula(), "It multiplies by 1 + weight, as Gemma does."}};
+  for (int64_t tile = 2; tile < std::max<int64_t>(2 * x.cols, 256); tile *= 2) {
+    const int64_t padding = -x.cols & (tile - 1);
+    if (padding == 0) continue;
+    mistakes.push_back({Norm{x, weight, eps, -padding}.formula(),
+                        "Its mean counts the padding up to a whole tile of columns."});
+  }
+  return judge_with(Norm{x, weight, eps}.formula(), mistakes, result);
 }
 
 }  // namespace fp8check::harness

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fp8check/reference/fused.h"
+#include "judge/diagnose.h"
 #include "judge/judge_tensor.h"
 #include "ops/fused_quantize/formulas.h"
 #include "ops/fused_quantize/result_file.h"
@@ -75,14 +76,24 @@ ComputedQuantizeResult quantized_in(const CallResult& result) {
           c[kInBlocks] ? reference::kBlock : c[kCols]};
 }
 
-/// Every bit, given what was to be quantized.
-Judgement judge_as_quantized(const MatrixView& values, const CallResult& result) {
+/// By the intervals, or else by every bit of what `our_formula` gives to be quantized.
+Judgement judge_fused(const CallResult& result, const Rules& rules,
+                      const std::function<Matrix()>& our_formula,
+                      const std::function<Judgement()>& by_intervals) {
+  if (!rules.has_our_formula) return by_intervals();
   const Case& c = result.spec;
   const auto granularity =
       c[kInBlocks] ? reference::Granularity::block_1x128 : reference::Granularity::row;
-  const reference::Quantized expected = quantize_current(values, c[kOutType], granularity);
+  const reference::Quantized expected = quantize_current(our_formula(), c[kOutType], granularity);
   Judgement judgement = judge_tensor("scale", expected.scales, result.outputs.at("scale"));
   combine(judgement, judge_tensor("out", expected.values, result.outputs.at("out")));
+  // The intervals know the usual mistakes, and take only finite inputs.
+  if (judgement.verdict != Verdict::wrong || c[kValues] == Values::special ||
+      c[kValues] == Values::wide)
+    return judgement;
+  if (const Judgement loose = by_intervals(); !loose.diagnosis.empty()) {
+    Diagnosis{loose.diagnosis, loose.conjecture}.attach_to(judgement);
+  }
   return judgement;
 }
 
@@ -139,8 +150,9 @@ Operation make_silu_mul() {
   operation.judge = [](const CallResult& result, const Rules& rules) {
     const MatrixView gate = result.inputs.at("gate");
     const MatrixView up = result.inputs.at("up");
-    return rules.has_our_formula ? judge_as_quantized(reference::silu_mul(gate, up), result)
-                                 : judge_silu_mul(gate, up, quantized_in(result));
+    return judge_fused(
+        result, rules, [&] { return reference::silu_mul(gate, up); },
+        [&] { return judge_silu_mul(gate, up, quantized_in(result)); });
   };
   operation.read_result = read_stored_silu_mul;
   return operation;
@@ -173,8 +185,9 @@ Operation make_rms_norm() {
     const MatrixView x = result.inputs.at("x");
     const MatrixView weight = result.inputs.at("weight");
     const float eps = result.inputs.at("eps")(0, 0);
-    return rules.has_our_formula ? judge_as_quantized(reference::rms_norm(x, weight, eps), result)
-                                 : judge_rms_norm(x, weight, eps, quantized_in(result));
+    return judge_fused(
+        result, rules, [&] { return reference::rms_norm(x, weight, eps); },
+        [&] { return judge_rms_norm(x, weight, eps, quantized_in(result)); });
   };
   Interface& interface = operation.interface;
   interface.usual = "eps=1e-6";
