@@ -18,8 +18,10 @@ std::vector<Benchmark> gemm_benchmarks() {
   for (const char* settings :
        {"scaling=row scale_b.per=tensor", "scaling=block scale_a.per=128x128",
         "scaling=block scale_b.per=1x128",
+        "scaling=block scale_b.per=1x128 scale_a.layout=col scale_b.layout=col",
         "scaling=block scale_a.dtype=e8m0 scale_a.packing=packed scale_b.dtype=e8m0",
-        "scaling=block scale_b.per=1x128 out.type=f32 accumulate=yes"}) {
+        ("scaling=block scale_b.per=1x128 scale_a.layout=col scale_b.layout=col out.type=f32 "
+         "accumulate=yes")}) {
     add("gemm_scales", kCube, settings);
   }
 

@@ -59,64 +59,104 @@ __device__ __forceinline__ void load_operands(const Work<C>& work) {
   }
 }
 
-/// F32 scales come by cp.async, which unlike TMA takes any layout and alignment. Others pass
-/// through registers, where they are widened.
+/// The block scales that one lane loads for a tile, as `ScaleView::of_row` gives their places.
+/// Scales outside the output reach nothing that is stored, so the last real ones will do.
 template <class C>
-__device__ __forceinline__ void load_block_scales(const Work<C>& work, int lane) {
-  constexpr int kOfA = C::kTileM / kWarpSize;
-  constexpr int kOfB = ceil_div(C::kScalesOfB, kWarpSize);
-  const ScaleView& a = work.p.epilogue.scale_a;
-  const ScaleView& b = work.p.epilogue.scale_b;
-  const auto is_f32 = [](const ScaleView& v) {
-    return v.data != nullptr && v.type == ScaleType::f32;
-  };
-  Ring<C::kStages> ring;
-  work.for_each_tile([&](int index) {
-    // Scales outside the output reach nothing that is stored, so the last real ones will do.
-    const Tile tile = work.tile_at(index);
-    std::array<int64_t, kOfA> of_a;
-    std::array<int64_t, kOfB> of_b;
+struct LaneScales {
+  static constexpr int kOfA = C::kTileM / kWarpSize;
+  static constexpr int kOfB = ceil_div(C::kScalesOfB, kWarpSize);
+  std::array<int64_t, kOfA> of_a;
+  std::array<int64_t, kOfB> of_b;
+
+  __device__ __forceinline__ LaneScales(const Epilogue& e, const Tile& tile, int lane) {
 #pragma unroll
     for (int i = 0; i < kOfA; ++i) {
       const int row = tile.rows.first + i * kWarpSize + lane;
-      of_a[i] = a.of_row(tile.rows.item, smaller(row, tile.rows.end - 1));
+      of_a[i] = e.scale_a.of_row(tile.rows.item, smaller(row, tile.rows.end - 1));
     }
 #pragma unroll
     for (int i = 0; i < kOfB; ++i) {
-      const int col = C::column_of_scale(i * kWarpSize + lane);
-      of_b[i] = b.of_row(tile.rows.group,
-                         smaller<int64_t>(int64_t{tile.col} + col, work.p.epilogue.n - 1));
+      const int64_t col = int64_t{tile.col} + C::column_of_scale(i * kWarpSize + lane);
+      of_b[i] = e.scale_b.of_row(tile.rows.group, smaller(col, e.n - 1));
     }
-    const auto fill_stage = [&](auto put_a, auto put_b) {
+  }
+};
+
+/// By cp.async, which unlike TMA takes any layout and alignment. This warp shares its multiplier
+/// with two consumer warps that have none of it to spare, so the loop only adds to pointers.
+template <class C>
+__device__ __forceinline__ void copy_f32_scales(const Work<C>& work, int lane) {
+  using Lane = LaneScales<C>;
+  const ScaleView& a = work.p.epilogue.scale_a;
+  const ScaleView& b = work.p.epilogue.scale_b;
+  Ring<C::kStages> ring;
+  work.for_each_tile([&](int index) {
+    const Lane places(work.p.epilogue, work.tile_at(index), lane);
+    std::array<const uint8_t*, Lane::kOfA> from_a;
+    std::array<const uint8_t*, Lane::kOfB> from_b;
+#pragma unroll
+    for (int i = 0; i < Lane::kOfA; ++i) {
+      from_a[i] = a.data + places.of_a[i] + work.first_block * a.block_stride;
+    }
+#pragma unroll
+    for (int i = 0; i < Lane::kOfB; ++i) {
+      from_b[i] = b.data + places.of_b[i] + work.first_block * b.block_stride;
+    }
+#pragma unroll 1
+    for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
       ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
 #pragma unroll
-      for (int i = 0; i < kOfA; ++i) put_a(C::a_scale(ring.stage, i * kWarpSize + lane), i);
-#pragma unroll
-      for (int i = 0; i < kOfB; ++i) {
-        if (lane < C::kScalesOfB) put_b(C::b_scale(ring.stage, i * kWarpSize + lane), i);
+      for (int i = 0; i < Lane::kOfA; ++i) {
+        ptx::cp_async<4>(C::a_scale(ring.stage, i * kWarpSize + lane), from_a[i], 4);
+        from_a[i] += a.block_stride;
       }
-    };
-
-    int block = work.first_block;
-#pragma unroll 1
-    for (; block < work.end_block && is_f32(a) && is_f32(b); ++block, ring.advance()) {
-      const uint8_t* const from_a = a.data + block * a.block_stride;
-      const uint8_t* const from_b = b.data + block * b.block_stride;
-      fill_stage([&](Shared to, int i) { ptx::cp_async<4>(to, from_a + of_a[i], 4); },
-                 [&](Shared to, int i) { ptx::cp_async<4>(to, from_b + of_b[i], 4); });
+#pragma unroll
+      for (int i = 0; i < Lane::kOfB; ++i) {
+        const Shared to = C::b_scale(ring.stage, i * kWarpSize + lane);
+        if (lane < C::kScalesOfB) ptx::cp_async<4>(to, from_b[i], 4);
+        from_b[i] += b.block_stride;
+      }
       ptx::mbarrier_arrive_after_cp_async(C::scales_full(ring.stage));
-    }
-#pragma unroll 1
-    for (; block < work.end_block; ++block, ring.advance()) {
-      const auto from_a = load_scales(a, of_a, block * kBlock);
-      const auto from_b = load_scales(b, of_b, block * kBlock);
-      fill_stage([&](Shared to, int i) { ptx::store_shared(to, from_a[i]); },
-                 [&](Shared to, int i) { ptx::store_shared(to, from_b[i]); });
-      ptx::mbarrier_arrive(C::scales_full(ring.stage));
     }
   });
   ptx::cp_async_commit();
   ptx::cp_async_wait<0>();
+}
+
+/// Narrow scales pass through registers, where they become F32.
+template <class C>
+__device__ __forceinline__ void widen_scales(const Work<C>& work, int lane) {
+  using Lane = LaneScales<C>;
+  const Epilogue& e = work.p.epilogue;
+  Ring<C::kStages> ring;
+  work.for_each_tile([&](int index) {
+    const Lane places(e, work.tile_at(index), lane);
+#pragma unroll 1
+    for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
+      const auto of_a = load_scales(e.scale_a, places.of_a, block * kBlock);
+      const auto of_b = load_scales(e.scale_b, places.of_b, block * kBlock);
+      ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
+#pragma unroll
+      for (int i = 0; i < Lane::kOfA; ++i) {
+        ptx::store_shared(C::a_scale(ring.stage, i * kWarpSize + lane), of_a[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < Lane::kOfB; ++i) {
+        const Shared to = C::b_scale(ring.stage, i * kWarpSize + lane);
+        if (lane < C::kScalesOfB) ptx::store_shared(to, of_b[i]);
+      }
+      ptx::mbarrier_arrive(C::scales_full(ring.stage));
+    }
+  });
+}
+
+template <class C>
+__device__ __forceinline__ void load_block_scales(const Work<C>& work, int lane) {
+  const auto is_f32 = [](const ScaleView& view) {
+    return view.data != nullptr && view.type == ScaleType::f32;
+  };
+  const Epilogue& e = work.p.epilogue;
+  is_f32(e.scale_a) && is_f32(e.scale_b) ? copy_f32_scales(work, lane) : widen_scales(work, lane);
 }
 
 /// Stages a tile's scales and bias during its main loop, so the epilogue never waits for memory.
