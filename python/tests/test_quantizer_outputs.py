@@ -101,8 +101,10 @@ def test_the_padding_of_scales_must_be_written():
     assert report.verdict == "wrong" and "scale[1,0] is" in report.text, report
 
 
-def dequantize(x, scale, out_dtype, scaling, through=torch.float32):
-    wide = torch.exp2(scale.float() - 127) if scale.dtype == torch.uint8 else scale.to(through)
+def dequantize(x, scale, out_dtype, scaling, through=torch.float32, of_255=torch.nan):
+    wide = scale.to(through)
+    if scale.dtype == torch.uint8:
+        wide = torch.where(scale == 255, of_255, torch.exp2(wide - 127))
     if "x" in scaling:
         rows, cols = map(int, scaling.split("x"))
         wide = wide.repeat_interleave(rows, 0).repeat_interleave(cols, 1)[: len(x), : x.shape[1]]
@@ -113,6 +115,13 @@ def test_dequantize_is_exact_under_every_kind_of_scale():
     fp8check.assert_dequantize(dequantize, "cpu", 100)
     domain = "scaling=block block=1x32,32x32 scale.dtype=f32,bf16,e8m0"
     fp8check.assert_dequantize(dequantize, "cpu", 100, domain=domain)
+
+
+def test_a_dequantize_that_reads_the_nan_scale_as_infinity():
+    kernel = functools.partial(dequantize, of_255=torch.inf)
+    domain = "scaling=block block=1x32 scale.dtype=e8m0"
+    report = fp8check.check_dequantize(kernel, "cpu", domain=domain)
+    assert "E8M0 scale 255 as infinity" in str(report)
 
 
 def test_a_dequantize_that_rounds_its_scale():

@@ -29,13 +29,24 @@ std::vector<TensorSpec> dequantize_tensors(const Case& c) {
 
 Matrices dequantize_inputs(const Case& c) {
   const Pattern pattern = Pattern::of(c);
-  return {
-      {"x", operand_values(pattern, Role::x, c[kXType], c[kRows], c[kCols])},
-      {"scale", operand_scale_values(pattern, Role::scale, scale_spec(c), {c[kRows], c[kCols]})}};
+  Matrix scales = operand_scale_values(pattern, Role::scale, scale_spec(c), {c[kRows], c[kCols]});
+  // An MX quantizer gives a block that holds NaN the scale 255.
+  if (pattern.values == Values::special && c[kScaleType] == ScaleType::e8m0) {
+    for (int64_t i = 0; i < scales.rows() * scales.cols(); i += 5) {
+      scales.set_bits(i / scales.cols(), i % scales.cols(), 0xFF);
+    }
+  }
+  return {{"x", operand_values(pattern, Role::x, c[kXType], c[kRows], c[kCols])},
+          {"scale", std::move(scales)}};
 }
 
-/// `tiniest` stands for 2^-127, which is the one E8M0 scale that is no normal F32.
-Matrix dequantized(const CallResult& result, float tiniest = 0x1p-127F) {
+/// How a kernel reads the two E8M0 scales that are not an F32 with that exponent and no fraction.
+struct EndCodes {
+  float of_0 = 0x1p-127F;
+  float of_255 = NAN;
+};
+
+Matrix dequantized(const CallResult& result, EndCodes read = {}) {
   const Matrix& x = result.inputs.at("x");
   const MatrixView scales = result.inputs.at("scale");
   const ScaleSpec spec = scale_spec(result.spec);
@@ -44,7 +55,10 @@ Matrix dequantized(const CallResult& result, float tiniest = 0x1p-127F) {
   for (int64_t row = 0; row < x.rows(); ++row) {
     for (int64_t col = 0; col < x.cols(); ++col) {
       const float scale = spec.of_element(scales, row, col);
-      values.set(row, col, x(row, col) * (scale == 0x1p-127F ? tiniest : scale));
+      values.set(row, col,
+                 x(row, col) * (std::isnan(scale)    ? read.of_255
+                                : scale == 0x1p-127F ? read.of_0
+                                                     : scale));
     }
   }
   return values;
@@ -53,9 +67,16 @@ Matrix dequantized(const CallResult& result, float tiniest = 0x1p-127F) {
 Judgement judge_dequantize(const CallResult& result, const Rules& /*rules*/) {
   const MatrixView& out = result.outputs.at("out");
   Judgement judgement = judge_tensor("out", dequantized(result), out);
-  if (judgement.verdict == Verdict::wrong && result.spec[kScaleType] == ScaleType::e8m0 &&
-      judge_tensor("out", dequantized(result, 0), out).verdict == Verdict::exact) {
+  if (judgement.verdict != Verdict::wrong || result.spec[kScaleType] != ScaleType::e8m0) {
+    return judgement;
+  }
+  const auto fits = [&](EndCodes read) {
+    return judge_tensor("out", dequantized(result, read), out).verdict == Verdict::exact;
+  };
+  if (fits({.of_0 = 0})) {
     Diagnosis{"It reads the E8M0 scale 0 as zero, and not as 2^-127."}.attach_to(judgement);
+  } else if (fits({.of_255 = INFINITY})) {
+    Diagnosis{"It reads the E8M0 scale 255 as infinity, and not as NaN."}.attach_to(judgement);
   }
   return judgement;
 }
