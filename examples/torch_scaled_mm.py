@@ -17,8 +17,9 @@ def gemm(
     fast: bool = False,
 ) -> Tensor:
     ragged_blocks = scaling == "block" and len(scale_b) > 1 and scale_b.shape[1] % 4 != 0
-    if ragged_blocks or (bias is not None and (bias.stride(0) != 1 or a.shape[1] == 0)):
-        raise NotImplementedError("PyTorch 2.11 miscomputes this; see docs/findings.md")
+    odd_bias = bias is not None and (bias.stride(0) != 1 or bias.data_ptr() % 16 != 0)
+    if ragged_blocks or odd_bias or (bias is not None and a.shape[1] == 0):
+        raise NotImplementedError("PyTorch 2.11 mishandles this; see docs/findings.md")
     if scaling == "block":  # It wants M contiguous in one, and K in the other.
         scale_a = scale_a.new_empty(scale_a.shape[::-1]).t().copy_(scale_a)
         scale_b = scale_b.contiguous()
