@@ -58,7 +58,7 @@ else()
 endif()
 
 # Another copy, with a sample of mechanical mutants. Only fp8check_mutants asks for it.
-set(FP8CHECK_MUTANT_SEED 1229 CACHE STRING "Chooses the mutants in fp8check_mutants")
+set(FP8CHECK_MUTANT_SEED 1230 CACHE STRING "Chooses the mutants in fp8check_mutants")
 set(FP8CHECK_MUTANT_COUNT 320 CACHE STRING "The number of mutants in fp8check_mutants")
 set(mutated ${CMAKE_CURRENT_BINARY_DIR}/mutation)
 list(FILTER originals INCLUDE REGEX "\\.(h|cc|cuh|cu)$")

@@ -35,6 +35,13 @@ std::shared_ptr<Switch> shared_switches(int count) {
   return {static_cast<Switch*>(memory), [bytes](Switch* switches) { munmap(switches, bytes); }};
 }
 
+/// As a default check decides it. Someone else's fused quantizer is `bounded` at best.
+bool passes(const Finished& finished) {
+  const Verdict verdict = finished.outcome.verdict;
+  return verdict == Verdict::exact ||
+         (verdict == Verdict::bounded && finished.job.subject->operation->has_no_single_answer);
+}
+
 class MutantHunter {
  public:
   MutantHunter(const Target& target, const std::vector<Job>& jobs, const MutantHuntOptions& options)
@@ -102,7 +109,7 @@ class MutantHunter {
   void survey(const Attempt& attempt, const Finished& finished) {
     ++cases_of_[finished.job.subject];
     if (finished.outcome.verdict == Verdict::refused) return;
-    if (finished.outcome.verdict != Verdict::exact) return hunt_.false_alarms.push_back(finished);
+    if (!passes(finished)) return hunt_.false_alarms.push_back(finished);
     for (const int mutant : options_.tried) {
       if (!attempt.switches.get()[mutant].has_differed) continue;
       untried_[attempt.job].push_back(mutant);
@@ -125,8 +132,8 @@ class MutantHunter {
       return refusals_.contains({one, finished.job.subject});
     };
     if (mutants.size() == 1) {
-      if (verdict != Verdict::exact) blame(mutants.front(), finished);
-    } else if (verdict == Verdict::exact) {
+      if (!passes(finished)) blame(mutants.front(), finished);
+    } else if (passes(finished)) {
       // One may have kept the kernel from reaching another.
       std::vector<int> hidden = mutants;
       std::erase_if(hidden, [&](int one) { return attempt.switches.get()[one].has_differed; });
