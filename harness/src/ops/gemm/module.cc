@@ -19,11 +19,12 @@ std::vector<Benchmark> gemm_benchmarks() {
        {"scaling=row scale_b.per=tensor", "scaling=block scale_a.per=128x128",
         "scaling=block scale_b.per=1x128",
         "scaling=block scale_b.per=1x128 scale_a.layout=col scale_b.layout=col",
-        "scaling=block scale_a.dtype=e8m0 scale_a.packing=packed scale_b.dtype=e8m0",
-        ("scaling=block scale_b.per=1x128 scale_a.layout=col scale_b.layout=col out.type=f32 "
-         "accumulate=yes")}) {
+        "scaling=block scale_a.dtype=e8m0 scale_a.packing=packed scale_b.dtype=e8m0"}) {
     add("gemm_scales", kCube, settings);
   }
+  add("gemm_scales", kCube,
+      "scaling=block scale_b.per=1x128 scale_a.layout=col scale_b.layout=col out.type=f32 "
+      "accumulate=yes");
 
   for (const char* settings : {"a.layout=col", "b.layout=col", "a.layout=col b.layout=col",
                                "a.offset=1 b.offset=1 out.offset=1"}) {
