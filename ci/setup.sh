@@ -73,7 +73,7 @@ install_python_tests() {
 # What the product needs, without its tests. git brings Highway where the system's is too old.
 install_libraries() {
   install_missing g++:g++ git:git python3:python3 libboost-context-dev libcli11-dev libeigen3-dev \
-    libfmt-dev libhwy-dev nlohmann-json3-dev
+    libfmt-dev libhwy-dev liblz4-dev libzstd-dev nlohmann-json3-dev
 }
 
 # Puts a CMake that is new enough on the PATH. Ubuntu 22.04's is not, so there it comes from PyPI.

@@ -23,6 +23,7 @@ if(FP8CHECK_BUILD_HARNESS)
   fp8check_install_component(reference fp8check_reference reference)
   fp8check_install_component(harness
     fp8check program fp8check_check harness fp8check_plugin plugin)
+  install(TARGETS ${FP8CHECK_STAND_INS} LIBRARY DESTINATION lib/fp8check)
 endif()
 
 write_basic_package_version_file(fp8checkConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

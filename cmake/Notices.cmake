@@ -29,6 +29,8 @@ if(FP8CHECK_BUILD_HARNESS)
   fp8check_add_notice(fmt /usr/share/doc/libfmt-dev/copyright)
   fp8check_add_notice(Highway ${HIGHWAY_INCLUDE_DIR}/LICENSE /usr/share/doc/libhwy-dev/copyright)
   fp8check_add_notice(libgomp /usr/share/doc/libgomp1/copyright)
+  fp8check_add_notice(LZ4 /usr/share/doc/liblz4-dev/copyright)
+  fp8check_add_notice(Zstandard /usr/share/doc/libzstd-dev/copyright)
   fp8check_add_notice(nlohmann-json /usr/share/doc/nlohmann-json3-dev/copyright)
   # Debian's copyright files refer to these by name.
   foreach(licence Apache-2.0 GPL-3 MPL-2.0)

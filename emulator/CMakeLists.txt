@@ -1,21 +1,18 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
 
-add_library(fp8check_emulator STATIC
-  src/barriers.cc
-  src/cluster.cc
-  src/machine.cc
-  src/memory.cc
-  src/order.cc
-  src/races.cc
-  src/tma.cc
-  src/warp.cc
-  src/wgmma.cc)
+add_library(fp8check_emulator STATIC src/order.cc)
+fp8check_add_unit(fp8check_emulator machine
+  src/accesses.cc src/barriers.cc src/cluster.cc src/faults.cc src/grid.cc src/machine.cc src/mbarriers.cc
+  src/races.cc src/stacks.cc src/tma.cc src/warp.cc src/wgmma.cc)
 # GCC vectorises the join of two clocks only at -O3.
 set_source_files_properties(src/order.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_include_directories(fp8check_emulator PUBLIC include)
 target_link_libraries(fp8check_emulator
   PUBLIC fp8check::reference
   PRIVATE Boost::context fp8check_fmt)
+
+add_subdirectory(src/ptx)
+add_subdirectory(runtime)
 
 # What it takes to build device code for the emulator in place of the GPU.
 add_library(fp8check_emulated_target INTERFACE)

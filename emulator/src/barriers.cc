@@ -1,4 +1,6 @@
-// Barriers of a warp, a block and a cluster, and mbarriers.
+// Barriers of a warp, a block and a cluster.
+#include "barriers.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,166 +10,171 @@
 namespace fp8check::emulator {
 namespace {
 
-/// The running thread comes last to a barrier. All then know what each of them knew.
-void join_clocks(const WaitList& arrived) {
-  Cluster& cluster = Cluster::current();
-  const Time now = cluster.launch.tick();
-  ReleaseSet released;
-  released.add(cluster.thread().clock, now);
-  for (const Thread* other : arrived) released.add(other->clock, now);
+/// Each of these threads has added its own clock to `released`.
+template <class Threads>
+void hand_out(const ReleaseSet& released, const Threads& threads) {
   const auto joined = std::make_shared<const VectorClock>(released.clock());
-  cluster.thread().clock.acquired = joined;
-  for (Thread* other : arrived) other->clock.acquired = joined;
+  for (Thread* thread : threads) {
+    if (thread == nullptr) continue;
+    thread->clock.acquired = joined;
+    thread->clock.signals = released.signals();
+  }
 }
 
-struct Arrival {
-  int threads;
-  bool flag;
-};
+void release_from(const Lanes& lanes, ReleaseSet& released) {
+  const Time now = Cluster::current().launch.tick();
+  for (const Thread* lane : lanes) {
+    if (lane != nullptr) released.add(lane->clock, now);
+  }
+}
 
-/// Threads may meet at a named barrier from different lines, but not at __syncthreads.
-void check_agreement(const Thread& first, int id, int threads, Site site) {
-  const int expected = static_cast<const Arrival*>(first.operands)->threads;
-  if (expected == threads && (id != 0 || first.waiting_at.line == site.line)) return;
+int threads_expected(const Block& block, uint32_t named) {
+  if (named != 0) return static_cast<int>(named);
+  const auto has_lanes = [](const Warp& warp) { return warp.absent != kAllLanes; };
+  return kWarpSize * static_cast<int>(std::ranges::count_if(block.warps, has_lanes));
+}
+
+/// Warps may meet at a barrier from different lines, but not at our own __syncthreads.
+void check_agreement(const NamedBarrier& barrier, const BarrierArrival& arrival, Site site) {
+  const Cluster& cluster = Cluster::current();
+  const Block& block = *cluster.thread().block;
+  const int expected = threads_expected(block, barrier.expected);
+  const int threads = threads_expected(block, arrival.threads);
+  const bool may_differ = arrival.id != 0 || !cluster.is_strict();
+  if (expected == threads && (may_differ || barrier.first.site.line == site.line)) return;
   fault(Fault::Kind::divergence,
         fmt::format("divergent barrier: this one is for {} threads, but thread {} waits at {}, "
                     "for {}",
-                    threads, first.coordinates.thread.x, describe(first.waiting_at), expected),
+                    threads, barrier.first.thread, describe(barrier.first.site), expected),
         site);
 }
 
-MBarrier& mbarrier_at(Shared address, Site site) {
-  auto& barriers = block_of(address, site).mbarriers;
-  const auto found = barriers.find(address);
-  if (found == barriers.end())
-    fault(Fault::Kind::barrier_misuse, "uses an mbarrier that was not initialised", site);
-  return found->second;
+/// The running thread may be among those that wait, though it has yet to stop.
+bool end_if_complete(const Block& block, NamedBarrier& barrier) {
+  if (barrier.arrived == 0 || barrier.arrived < threads_expected(block, barrier.expected))
+    return false;
+  Cluster& cluster = Cluster::current();
+  if (barrier.expected == 0) barrier.released.add(block.exited);
+  hand_out(barrier.released, barrier.waiting);
+  for (const Thread* thread : barrier.waiting) {
+    auto& arrival = *static_cast<BarrierArrival*>(thread->operands);
+    arrival.voters = barrier.voters;
+    arrival.votes = barrier.votes;
+  }
+  std::erase(barrier.waiting, &cluster.thread());
+  cluster.wake(barrier.waiting);
+  barrier = {.waiting = std::move(barrier.waiting)};
+  return true;
 }
 
-void end_phase_if_complete(MBarrier& barrier) {
-  if (barrier.pending != 0 || barrier.pending_bytes != 0) return;
-  barrier.pending = barrier.arrivals;
+void end_cluster_barrier_if_complete() {
+  Cluster& cluster = Cluster::current();
+  ClusterBarrier& barrier = cluster.barrier;
+  int expected = 0;
+  for (const Block& block : cluster.blocks()) {
+    expected += cluster.is_strict() ? cluster.launch.grid.threads : block.running;
+  }
+  if (barrier.arrived == 0 || barrier.arrived < expected) return;
+  barrier.arrived = 0;
   ++barrier.phase;
-  barrier.released.add(barrier.copies, Cluster::current().launch.tick());
-  barrier.published = PublishedClock(barrier.released.clock());
-  Cluster::current().wake(barrier.waiting);
-}
-
-void count_arrival(MBarrier& barrier, Site site) {
-  if (barrier.pending == 0)
-    fault(Fault::Kind::barrier_misuse, "more arrivals than the mbarrier's phase expects", site);
-  --barrier.pending;
-  end_phase_if_complete(barrier);
+  barrier.ended_at = cluster.launch.tick();
+  barrier.published = PublishedClock(barrier.released);
+  cluster.wake(barrier.waiting);
 }
 
 }  // namespace
 
-void warp_barrier(Site site) {
-  bool nothing = false;
-  warp_collective(nothing, site, [](const auto& /*lanes*/) {
-    const Thread& self = Cluster::current().thread();
-    join_clocks(self.block->warps[self.warp()]);
-  });
+void warp_barrier(uint32_t members, int instruction, Site site) {
+  Cluster& cluster = Cluster::current();
+  Lanes lanes;
+  if (!cluster.meet(members, instruction, nullptr, site, lanes)) return;
+  ReleaseSet released;
+  release_from(lanes, released);
+  hand_out(released, lanes);
+  cluster.wake_others(lanes);
+}
+
+void warp_barrier(Site site) { warp_barrier(kAllLanes, site.line, site); }
+
+void block_barrier(BarrierArrival& arrival, Site site) {
+  Cluster& cluster = Cluster::current();
+  Thread& self = cluster.thread();
+  if (arrival.id >= self.block->barriers.size() || arrival.threads % kWarpSize != 0) {
+    fault(Fault::Kind::bad_instruction,
+          "a barrier's number must be below 16, and its count a multiple of 32", site);
+  }
+  Lanes lanes;
+  if (!cluster.meet(kAllLanes, arrival.instruction, &arrival, site, lanes)) return;
+
+  NamedBarrier& barrier = self.block->barriers[arrival.id];
+  if (barrier.arrived == 0) {
+    barrier.expected = static_cast<int>(arrival.threads);
+    barrier.first = access_by(self, Use::read, site);
+  }
+  check_agreement(barrier, arrival, site);
+  barrier.arrived += kWarpSize;
+  release_from(lanes, barrier.released);
+  for (Thread* lane : lanes) {
+    if (lane == nullptr) continue;
+    ++barrier.voters;
+    barrier.votes += static_cast<const BarrierArrival*>(lane->operands)->flag ? 1 : 0;
+    if (!arrival.waits) continue;
+    if (lane != &self) lane->waiting_for = "a barrier";
+    barrier.waiting.push_back(lane);
+  }
+  const bool has_ended = end_if_complete(*self.block, barrier);
+  if (!arrival.waits) return cluster.wake_others(lanes);
+  if (has_ended) return;
+  std::erase(barrier.waiting, &self);
+  cluster.wait(barrier.waiting, "a barrier", site);
 }
 
 bool block_barrier(int id, int threads, bool flag, Site site) {
+  BarrierArrival arrival{static_cast<uint32_t>(id), static_cast<uint32_t>(threads), site.line, true,
+                         flag};
+  block_barrier(arrival, site);
+  return arrival.votes > 0;
+}
+
+void cluster_arrive(bool releases, Site site) {
   Cluster& cluster = Cluster::current();
   Thread& self = cluster.thread();
-  WaitList& arrived = self.block->barriers.at(id);
-  if (!arrived.empty()) check_agreement(*arrived.front(), id, threads, site);
-  Arrival mine{threads, flag};
-  self.operands = &mine;
-  if (std::ssize(arrived) + 1 < threads) {
-    cluster.wait(arrived, "a barrier", site);
-    return mine.flag;
+  if (self.cluster_phase == cluster.barrier.phase) {
+    fault(Fault::Kind::barrier_misuse, "arrives twice at the cluster's barrier with no wait", site);
   }
-  for (const Thread* other : arrived) flag |= static_cast<Arrival*>(other->operands)->flag;
-  for (const Thread* other : arrived) static_cast<Arrival*>(other->operands)->flag = flag;
-  join_clocks(arrived);
-  cluster.wake(arrived);
-  return flag;
+  self.cluster_phase = cluster.barrier.phase;
+  if (releases) cluster.barrier.released.add(self.clock, cluster.launch.tick());
+  ++cluster.barrier.arrived;
+  end_cluster_barrier_if_complete();
+}
+
+void cluster_wait(Site site) {
+  Cluster& cluster = Cluster::current();
+  Thread& self = cluster.thread();
+  if (!self.cluster_phase) {
+    fault(Fault::Kind::barrier_misuse, "waits at the cluster's barrier without arriving", site);
+  }
+  ClusterBarrier& barrier = cluster.barrier;
+  if (self.cluster_phase == barrier.phase) cluster.wait(barrier.waiting, "the cluster", site);
+  self.cluster_phase.reset();
+  barrier.published.acquire_into(self.clock);
+  self.clock.met_at = barrier.ended_at;
 }
 
 void cluster_barrier(bool orders_memory, Site site) {
-  Cluster& cluster = Cluster::current();
-  WaitList& arrived = cluster.barrier();
-  cluster.thread().operands = &orders_memory;
-  if (arrived.size() + 1 < cluster.blocks().size() * coordinates().block_size.x) {
-    return cluster.wait(arrived, "the cluster", site);
+  cluster_arrive(orders_memory, site);
+  cluster_wait(site);
+}
+
+void leave_barriers(const Thread& thread) {
+  Block& block = *thread.block;
+  if (block.warps[thread.warp()].absent == kAllLanes) {
+    for (NamedBarrier& barrier : block.barriers) end_if_complete(block, barrier);
   }
-
-  // Every wait acquires, but only some arrivals release.
-  cluster.met_at = cluster.launch.tick();
-  ReleaseSet released;
-  if (orders_memory) released.add(cluster.thread().clock, cluster.met_at);
-  for (const Thread* other : arrived) {
-    if (*static_cast<bool*>(other->operands)) released.add(other->clock, cluster.met_at);
-  }
-  PublishedClock published(released.clock());
-  published.acquire_into(cluster.thread().clock);
-  for (Thread* other : arrived) published.acquire_into(other->clock);
-  cluster.wake(arrived);
-}
-
-void mbarrier_init(Shared barrier, int arrivals, Site site) {
-  Cluster& cluster = Cluster::current();
-  const Thread& self = cluster.thread();
-  std::fill_n(reach_shared(self, access_in_flight(self, Use::mbarrier, site), barrier, 8), 8,
-              kPoison);
-  block_of(barrier, site).mbarriers[barrier] = {.arrivals = arrivals,
-                                                .pending = arrivals,
-                                                .init = access_by(self, Use::mbarrier, site),
-                                                .copies = cluster.add_agent()};
-}
-
-void fence_mbarrier_init() {
-  Cluster::current().thread().mbarrier_fence_at = Cluster::current().launch.tick();
-}
-
-MBarrier& use_mbarrier(Shared address, Site site) {
-  MBarrier& barrier = mbarrier_at(address, site);
-  watch_mbarrier(block_of(address, site), barrier, site);
-  return barrier;
-}
-
-void mbarrier_arrive(Shared barrier, int expected_bytes, Site site) {
-  Cluster& cluster = Cluster::current();
-  MBarrier& state = use_mbarrier(barrier, site);
-  const Thread& self = cluster.thread();
-  watch_visit(self, access_by(self, Use::mbarrier, site), barrier);
-  state.released.add(self.clock, cluster.launch.tick());
-  state.pending_bytes += expected_bytes;
-  count_arrival(state, site);
-}
-
-void mbarrier_complete_bytes(Shared barrier, int bytes, Site site) {
-  MBarrier& state = mbarrier_at(barrier, site);
-  state.pending_bytes -= bytes;
-  end_phase_if_complete(state);
-}
-
-void mbarrier_arrive_after_cp_async(Shared barrier, Site site) {
-  Cluster& cluster = Cluster::current();
-  use_mbarrier(barrier, site);
-  cluster.defer([barrier, site, copies = cluster.thread().copies.take_open()] {
-    MBarrier& state = mbarrier_at(barrier, site);
-    land(copies, state.copies);
-    count_arrival(state, site);
-  });
-}
-
-bool mbarrier_test(Shared barrier, uint32_t parity, Site site) {
-  MBarrier& state = use_mbarrier(barrier, site);
-  if (state.phase % 2 == parity) return false;
-  state.published.acquire_into(Cluster::current().thread().clock);
-  return true;
-}
-
-void mbarrier_wait(Shared barrier, uint32_t parity, Site site) {
-  Cluster& cluster = Cluster::current();
-  MBarrier& state = use_mbarrier(barrier, site);
-  while (state.phase % 2 == parity) cluster.wait(state.waiting, "an mbarrier", site);
-  state.published.acquire_into(cluster.thread().clock);
+  ClusterBarrier& barrier = Cluster::current().barrier;
+  if (barrier.arrived == 0) return;
+  if (thread.cluster_phase == barrier.phase) --barrier.arrived;
+  end_cluster_barrier_if_complete();
 }
 
 }  // namespace fp8check::emulator

@@ -2,125 +2,58 @@
 #include "cluster.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
+#include "barriers.h"
 #include "races.h"
-
-// Defined only under AddressSanitizer.
-extern "C" [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, size_t);
+#include "stacks.h"
+#include "tma.h"
 
 namespace fp8check::emulator {
-namespace {
 
 namespace context = boost::context;
 
-constexpr size_t kStackBytes = size_t{128} * 1024;
-/// Unmapped, below each stack. A multiple of every page size.
-constexpr size_t kGuardBytes = size_t{64} * 1024;
-
-/// Boost's own allocator has thread-local state that a Python extension cannot always load.
-context::stack_context map_stack() {
-  context::stack_context stack;
-  stack.size = kGuardBytes + kStackBytes;
-  void* const start = mmap(nullptr, stack.size, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-  if (start == MAP_FAILED || mprotect(start, kGuardBytes, PROT_NONE) != 0) throw std::bad_alloc();
-  stack.sp = static_cast<char*>(start) + stack.size;
-  return stack;
-}
-
-/// Keeps stacks for the next block: mapping one costs far more than most threads do.
-class PooledStack {
- public:
-  static context::stack_context allocate() {
-    std::vector<context::stack_context>& stacks = pool().stacks;
-    if (stacks.empty()) return map_stack();
-    const context::stack_context stack = stacks.back();
-    stacks.pop_back();
-    // A fiber's first frames never return, and so leave their red zones behind.
-    if (__asan_unpoison_memory_region != nullptr) {
-      __asan_unpoison_memory_region(static_cast<char*>(stack.sp) - kStackBytes, kStackBytes);
-    }
-    return stack;
-  }
-  static void deallocate(context::stack_context& stack) { pool().stacks.push_back(stack); }
-
- private:
-  struct Pool {
-    std::vector<context::stack_context> stacks;
-    ~Pool() {
-      for (auto& stack : stacks) munmap(static_cast<char*>(stack.sp) - stack.size, stack.size);
-    }
-  };
-
-  static Pool& pool() {
-    thread_local Pool instance;
-    return instance;
-  }
-};
-
-/// Fisher and Yates. Unlike std::shuffle, it is the same in every standard library.
-template <class T>
-void shuffle(std::vector<T>& items, std::minstd_rand& random) {
-  for (size_t left = items.size(); left > 1; --left) {
-    std::swap(items[left - 1], items[random() % left]);
-  }
-}
-
-/// A generator's first values lie close together for seeds that do.
-std::minstd_rand seeded(uint64_t seed) { return std::minstd_rand(seed * 0x9E3779B97F4A7C15 >> 32); }
-
-void check_launch(const Grid& grid, const Config& config) {
-  const int shared_limit =
-      (config.architecture == 90 || config.architecture == 100 ? 227 : 99) * 1024;
-  const int cluster_limit = config.architecture >= 90 ? 8 : 1;
-  if (grid.blocks < 1 || grid.threads < 1 || grid.threads > 1024 ||
-      grid.shared_bytes > shared_limit || grid.cluster < 1 || grid.cluster > cluster_limit ||
-      grid.blocks % grid.cluster != 0) {
-    throw FaultError(
-        Fault::Kind::launch,
-        fmt::format(
-            "sm_{} cannot launch {} blocks of {} threads and {} shared bytes in clusters of {}",
-            config.architecture, grid.blocks, grid.threads, grid.shared_bytes, grid.cluster));
-  }
-}
-
-}  // namespace
-
 constinit thread_local Cluster* Cluster::current_ = nullptr;
 
-Cluster::Cluster(Launch& of_launch, const Grid& grid, int first_block, uint64_t seed)
+Cluster::Cluster(Launch& of_launch, int first_block, uint64_t seed,
+                 const std::function<void()>& kernel)
     : launch(of_launch),
-      blocks_(grid.cluster),
+      first_block_(first_block),
+      blocks_(launch.grid.cluster),
       random_(seeded(seed + first_block)),
-      copies_early_(random_() % 4 == 0) {
-  launch.shared_history.clear();
-  ThreadClock clock{.since = launch.tick(), .acquired = std::make_shared<const VectorClock>()};
+      copies_early_(random_() % 4 == 0),
+      agents_(warp_agent(launch.grid.cluster, 0, launch.grid)) {
+  const Grid& grid = launch.grid;
+  ThreadClock clock{.cluster = first_block_, .acquired = std::make_shared<const VectorClock>()};
+  WaitList all;
   for (int rank = 0; rank < grid.cluster; ++rank) {
     Block& block = blocks_[rank];
     block.rank = rank;
     block.running = grid.threads;
     block.shared.assign(grid.shared_bytes, kPoison);
     block.cells.resize((grid.shared_bytes + kCellBytes - 1) / kCellBytes);
-    block.warps.resize((grid.threads + kWarpSize - 1) / kWarpSize);
+    block.warps.resize(warps_in(grid));
+    if (grid.threads % kWarpSize != 0)
+      block.warps.back().absent = kAllLanes << grid.threads % kWarpSize;
     block.threads = std::vector<Thread>(grid.threads);
     for (uint32_t i = 0; i < block.threads.size(); ++i) {
-      if (i % kWarpSize == 0) clock.warp = add_agent();
-      clock.thread = add_agent();
-      block.threads[i].clock = clock;
-      block.threads[i].block = &block;
-      block.threads[i].coordinates = {{i},
-                                      {static_cast<uint32_t>(first_block + rank)},
-                                      {static_cast<uint32_t>(grid.threads)},
-                                      {static_cast<uint32_t>(grid.blocks)},
-                                      {static_cast<uint32_t>(grid.cluster)}};
+      Thread& thread = block.threads[i];
+      thread.block = &block;
+      thread.coordinates = {{i},
+                            {static_cast<uint32_t>(first_block + rank)},
+                            {static_cast<uint32_t>(grid.threads)},
+                            {static_cast<uint32_t>(grid.blocks)},
+                            {static_cast<uint32_t>(grid.cluster)}};
+      clock.warp = warp_agent(rank, thread.warp(), grid);
+      clock.thread = clock.warp + 1 + thread.lane();
+      thread.clock = clock;
+      start(thread, kernel);
+      all.push_back(&thread);
     }
   }
-  current_ = this;
+  wake(all);
 }
 
 Cluster::~Cluster() {
@@ -129,23 +62,44 @@ Cluster::~Cluster() {
 }
 
 Issue Thread::issue() const {
-  Issue now{clock, proxy_fence_at};
+  Issue now{clock, proxy_fences.empty() ? 0 : proxy_fences.back()};
   now.clock.until = Cluster::current().launch.tick();
   return now;
 }
 
+/// A collective that waited only for this lane can now be performed, by one of those at it.
+void Cluster::leave_warp(Thread& thread) {
+  Warp& warp = thread.block->warps[thread.warp()];
+  const uint32_t lane = 1U << thread.lane();
+  warp.absent |= lane;
+  const auto freed = std::ranges::find_if(warp.waiting, [&](const Thread* other) {
+    return (other->members & lane) != 0 && (other->members & ~warp.absent & ~warp.arrived) == 0;
+  });
+  if (freed == warp.waiting.end()) return;
+  ready_.push_back(*freed);
+  warp.waiting.erase(freed);
+}
+
 void Cluster::finish(Thread& thread) {
-  thread.stores.commit();
-  for (const TmaStore& store : thread.stores.take_all_but(0)) {
-    fault(Fault::Kind::race, "race: exits while this TMA store may still read shared memory",
-          store.site);
+  Block& block = *thread.block;
+  if (is_strict()) {
+    for (const BulkStore& store : thread.stores.take_all()) {
+      fault(Fault::Kind::race, "race: exits while this TMA store may still read shared memory",
+            store.site);
+    }
+    for (const IssuedWgmma& issued : thread.multiplies.take_all()) {
+      fault(Fault::Kind::race, "race: exits without having waited for this wgmma",
+            issued.instruction.site);
+    }
+  } else if (block.running == 1) {
+    for (Thread& each : block.threads) finish_bulk_stores(each, each.stores.take_all());
   }
-  thread.multiplies.commit();
-  for (const IssuedWgmma& issued : thread.multiplies.take_all_but(0)) {
-    fault(Fault::Kind::race, "race: exits without having waited for this wgmma",
-          issued.instruction.site);
-  }
-  if (--thread.block->running == 0) watch_exit(*thread.block);
+  ++launch.changes;
+  if (!is_strict() || blocks_.size() > 1) block.exited.add(thread.clock, launch.tick());
+  if (--block.running == 0) watch_exit(block);
+  if (is_strict()) return;
+  leave_warp(thread);
+  leave_barriers(thread);
 }
 
 void Cluster::start(Thread& thread, const std::function<void()>& kernel) {
@@ -169,15 +123,13 @@ void Cluster::do_deferred_work() {
   work();
 }
 
-void Cluster::run(const std::function<void()>& kernel) {
-  WaitList all;
-  for (Block& block : blocks_) {
-    for (Thread& thread : block.threads) {
-      start(thread, kernel);
-      all.push_back(&thread);
-    }
+size_t Cluster::advance() {
+  current_ = this;
+  size_t pollers = 0;
+  for (WaitList* list : std::exchange(polled_, {})) {
+    pollers += list->size();
+    wake(*list);
   }
-  wake(all);
 
   // The thread woken last runs first. A warp thus gets as far ahead of the others as it may.
   while (!ready_.empty() || !deferred_.empty()) {
@@ -191,18 +143,38 @@ void Cluster::run(const std::function<void()>& kernel) {
     running_->fiber = std::move(running_->fiber).resume();
     if (failure_) std::rethrow_exception(failure_);
   }
-  if (std::ranges::any_of(blocks_, [](const Block& block) { return block.running > 0; })) {
-    throw FaultError(Fault::Kind::deadlock, describe_deadlock());
+  if (has_ended()) {
+    if (suspicion_) throw FaultError(suspicion_->kind, suspicion_->message);
+  } else if (std::ranges::all_of(polled_, &WaitList::empty)) {
+    throw FaultError(Fault::Kind::deadlock, "deadlock" + describe_waits());
   }
-  if (suspicion_) throw FaultError(suspicion_->kind, suspicion_->message);
+  return pollers;
+}
+
+bool Cluster::has_ended() const {
+  return std::ranges::all_of(blocks_, [](const Block& block) { return block.running == 0; });
+}
+
+void Cluster::suspend() {
+  context::fiber scheduler = std::move(scheduler_).resume();
+  scheduler_ = std::move(scheduler);
 }
 
 void Cluster::wait(WaitList& list, const char* what, Site site) {
   running_->waiting_for = what;
   running_->waiting_at = site;
   list.push_back(running_);
-  context::fiber scheduler = std::move(scheduler_).resume();
-  scheduler_ = std::move(scheduler);
+  suspend();
+}
+
+void Cluster::poll(WaitList& list, const char* what, Site site) {
+  if (std::ranges::find(polled_, &list) == polled_.end()) polled_.push_back(&list);
+  wait(list, what, site);
+}
+
+void Cluster::yield() {
+  ready_.insert(ready_.begin(), running_);
+  suspend();
 }
 
 void Cluster::wake(WaitList& list) {
@@ -217,58 +189,79 @@ void Cluster::wake(WaitList& list) {
   list.clear();
 }
 
-std::string Cluster::describe_deadlock() const {
+bool Cluster::meet(uint32_t members, int instruction, void* operands, Site site, Lanes& lanes) {
+  Thread& self = *running_;
+  Warp& warp = self.block->warps[self.warp()];
+  const uint32_t lane = 1U << self.lane();
+  if ((members & lane) == 0)
+    fault(Fault::Kind::bad_instruction, "its mask leaves out the lane that runs it", site);
+  self.operands = operands;
+  self.members = members;
+  self.instruction = instruction;
+  warp.arrived |= lane;
+
+  const auto has_come = [&](const Thread* thread) {
+    return (thread->members & ~warp.absent & ~warp.arrived) == 0;
+  };
+  const auto is_member = [&](const Thread* other) { return (members >> other->lane() & 1) != 0; };
+  const auto is_elsewhere = [&](const Thread* other) {
+    return is_member(other) &&
+           (other->instruction != instruction || ((other->members ^ members) & ~warp.absent) != 0);
+  };
+  for (;;) {
+    if (has_come(&self)) {
+      const auto other = std::ranges::find_if(warp.waiting, is_elsewhere);
+      if (other == warp.waiting.end()) break;
+      if (has_come(*other)) {
+        fault(Fault::Kind::divergence,
+              "the warp has diverged: another lane waits at " + describe((*other)->waiting_at),
+              site);
+      }
+    }
+    wait(warp.waiting, "the rest of its warp", site);
+    if ((warp.arrived & lane) == 0) return false;
+  }
+
+  lanes = {};
+  lanes[self.lane()] = &self;
+  std::erase_if(warp.waiting, [&](Thread* other) {
+    if (is_member(other)) lanes[other->lane()] = other;
+    return is_member(other);
+  });
+  warp.arrived &= ~members;
+  return true;
+}
+
+void Cluster::wake_others(const Lanes& lanes) {
+  const bool is_whole =
+      (running_->members | running_->block->warps[running_->warp()].absent) == kAllLanes;
+  const Time now = is_whole ? launch.tick() : 0;
+  const size_t first = random_();
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    Thread* const lane = lanes[(first + i) % kWarpSize];
+    if (lane == nullptr) continue;
+    if (is_whole) lane->clock.converged_at = now;
+    if (lane != running_) ready_.push_back(lane);
+  }
+}
+
+std::string Cluster::describe_waits() const {
   std::set<std::string> seen;
-  std::string text = "deadlock";
+  std::string text;
   for (const Block& block : blocks_) {
     for (const Thread& thread : block.threads) {
       if (thread.waiting_for == nullptr) continue;
       const std::string wait =
           fmt::format("{} at {}", thread.waiting_for, describe(thread.waiting_at));
       if (!seen.insert(wait).second) continue;
-      text += fmt::format("; block {} thread {} waits for {}", thread.coordinates.block.x,
-                          thread.coordinates.thread.x, wait);
+      text += fmt::format("; block {} thread {} waits for {}",
+                          describe_block(thread.coordinates.block.x), thread.coordinates.thread.x,
+                          wait);
     }
   }
   return text;
 }
 
-std::string describe(Site site) {
-  const std::string_view path = site.file;
-  return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), site.line);
-}
-
-std::string fault_text(const std::string& what, Site site, uint32_t block, uint32_t thread) {
-  return fmt::format("{} (block {}, thread {}): {}", describe(site), block, thread, what);
-}
-
-void fault(Fault::Kind kind, const std::string& what, Site site, uint32_t block, uint32_t thread) {
-  throw FaultError(kind, fault_text(what, site, block, thread));
-}
-
-void fault(Fault::Kind kind, const std::string& what, Site site) {
-  fault(kind, what, site, coordinates().block.x, coordinates().thread.x);
-}
-
 const Coordinates& coordinates() { return Cluster::current().thread().coordinates; }
-
-void run_grid(const Grid& grid, const std::function<void()>& kernel) {
-  Machine& machine = Machine::current();
-  if (machine.faulted()) return;
-  try {
-    check_launch(grid, machine.config());
-    if (!machine.config().runs_kernels) return;
-    // A GPU promises no order of blocks.
-    const uint64_t seed = machine.schedule_seed();
-    std::minstd_rand random = seeded(~seed);
-    std::vector<int> clusters(grid.blocks / grid.cluster);
-    std::iota(clusters.begin(), clusters.end(), 0);
-    shuffle(clusters, random);
-    Launch launch{machine.config().detects_races};
-    for (const int index : clusters) Cluster(launch, grid, index * grid.cluster, seed).run(kernel);
-  } catch (const FaultError& failure) {
-    machine.record_fault({failure.kind, failure.what()});
-  }
-}
 
 }  // namespace fp8check::emulator

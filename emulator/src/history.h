@@ -3,6 +3,7 @@
 
 #include <array>
 #include <unordered_map>
+#include <utility>
 
 #include "fp8check/emulator/instructions.h"
 #include "order.h"
@@ -19,10 +20,12 @@ constexpr uint16_t mask_of(uintptr_t address, size_t bytes) {
 
 struct Access {
   Use use;
+  uint8_t rank;
   uint16_t thread;
-  uint32_t block;
   Stamp stamp;
   Site site;
+
+  [[nodiscard]] uint32_t block() const { return stamp.cluster + rank; }
 };
 
 /// The heads of a cell's lists in a History.
@@ -30,6 +33,8 @@ struct Cell {
   uint32_t writes = 0;
   uint32_t reads = 0;
   uint32_t atomics = 0;
+  /// Bytes with a read that nothing can come after, so that further reads tell nothing new.
+  uint16_t read_for_good = 0;
 };
 
 /// For each byte: its last write, and every read and atomic since.
@@ -47,6 +52,21 @@ class History {
     for (; list != 0; list = entries_[list].next) {
       if ((entries_[list].mask & mask) != 0) visit(entries_[list]);
     }
+  }
+
+  /// The same, newest first, until `test` is true of one.
+  template <class Test>
+  bool any_of(uint32_t list, uint16_t mask, Test test) {
+    for (; list != 0; list = entries_[list].next) {
+      if ((entries_[list].mask & mask) != 0 && test(entries_[list])) return true;
+    }
+    return false;
+  }
+
+  /// The write that has exactly these bytes, if none has only some of them. No two share a byte.
+  Entry* sole_write(uint32_t list, uint16_t mask) {
+    while (list != 0 && (entries_[list].mask & mask) == 0) list = entries_[list].next;
+    return list != 0 && entries_[list].mask == mask ? &entries_[list] : nullptr;
   }
 
   void add(uint32_t& list, uint16_t mask, const Access& access) {
@@ -67,10 +87,29 @@ class History {
 
   /// Takes these bytes out of each entry of a list.
   void forget(uint32_t& list, uint16_t mask) {
+    trim(list, [&](const Entry& /*entry*/) { return mask; });
+  }
+
+  /// When another cluster comes to read, keeps one earlier read of each byte. A write races with
+  /// that as it would with the rest, unless flags order it, and an input would else grow a list as
+  /// long as the grid. Returns those bytes.
+  uint16_t thin_out(uint32_t& reads, uint32_t cluster) {
+    if (reads == 0 || entries_[reads].access.stamp.cluster == cluster) return 0;
+    uint16_t kept = 0;
+    trim(reads, [&](const Entry& entry) {
+      if (entry.access.stamp.cluster == cluster) return uint16_t{0};
+      return std::exchange(kept, static_cast<uint16_t>(kept | entry.mask));
+    });
+    return kept;
+  }
+
+ private:
+  template <class BytesToDrop>
+  void trim(uint32_t& list, BytesToDrop bytes_to_drop) {
     for (uint32_t* link = &list; *link != 0;) {
       const uint32_t index = *link;
       Entry& entry = entries_[index];
-      entry.mask &= ~mask;
+      entry.mask &= ~bytes_to_drop(entry);
       if (entry.mask != 0) {
         link = &entry.next;
         continue;
@@ -81,18 +120,15 @@ class History {
     }
   }
 
-  void clear() {
-    entries_.resize(1);
-    free_ = 0;
-  }
-
- private:
-  /// Any write races with a constant read, so one entry serves all of those.
+  /// Any write races with a read that lasts the launch, so one entry serves all of those.
   static bool stands_for(const Access& kept, const Access& next) {
-    return kept.use == next.use && kept.site.line == next.site.line &&
-           (next.use == Use::constant_read ||
-            (kept.stamp.agent == next.stamp.agent && kept.stamp.time == next.stamp.time &&
-             next.stamp.time != kNever));
+    // The instructions of an unrolled loop have one place in the source.
+    const bool is_unrolled =
+        next.site.is_ptx && kept.site.file == next.site.file && *next.site.file != 0;
+    if (kept.use != next.use || (kept.site.line != next.site.line && !is_unrolled)) return false;
+    if (next.stamp.time == kNever) return next.use == Use::constant_read;
+    return kept.stamp.time == next.stamp.time && kept.stamp.agent == next.stamp.agent &&
+           kept.stamp.cluster == next.stamp.cluster;
   }
 
   std::vector<Entry> entries_{1};  ///< Index 0 ends a list.

@@ -13,10 +13,22 @@ thread_local Machine* current_machine = nullptr;
 
 }  // namespace
 
-Machine::Machine(const Config& config)
-    : config_(config), previous_(std::exchange(current_machine, this)) {}
+int Config::blocks_per_multiprocessor(int threads, int64_t shared_bytes) const {
+  constexpr int kReservedBytes = 1024;
+  const int64_t by_memory = (max_shared_bytes() + kReservedBytes) / (shared_bytes + kReservedBytes);
+  const int by_threads = threads_per_multiprocessor() / std::max((threads + 31) / 32 * 32, 32);
+  return static_cast<int>(std::min<int64_t>({by_memory, by_threads, is_data_centre() ? 32 : 24}));
+}
 
-Machine::~Machine() { current_machine = previous_; }
+Machine::Machine(const Config& config) : config_(config), previous_(make_current(this)) {}
+
+Machine::~Machine() {
+  if (current_machine == this) current_machine = previous_;
+}
+
+Machine* Machine::make_current(Machine* machine) { return std::exchange(current_machine, machine); }
+
+Machine* Machine::current_or_null() { return current_machine; }
 
 Machine& Machine::current() {
   if (current_machine == nullptr) throw std::logic_error("this thread has no emulator::Machine");
@@ -41,11 +53,15 @@ void Machine::unmap(const void* begin) {
                 [&](const Mapping& m) { return m.begin == reinterpret_cast<uintptr_t>(begin); });
 }
 
-bool Machine::allows(const void* address, size_t bytes, bool write) const {
+Machine::Permission Machine::permission(const void* address, size_t bytes) const {
   const auto first = reinterpret_cast<uintptr_t>(address);
-  return std::ranges::any_of(mappings_, [&](const Mapping& m) {
-    return m.begin <= first && first <= m.end && bytes <= m.end - first && (m.writable || !write);
-  });
+  Permission found = Permission::none;
+  for (const Mapping& m : mappings_) {
+    if (first < m.begin || first > m.end || bytes > m.end - first) continue;
+    if (m.writable) return Permission::write;
+    found = Permission::read;
+  }
+  return found;
 }
 
 const Machine::Mapping& Machine::nearest_mapping(uintptr_t address) const {
@@ -80,10 +96,33 @@ bool Machine::admit_to(const void* stream) {
   return !faulted();
 }
 
+void Machine::follow(const void* follower, const void* stream) {
+  if (!followers_.empty() && is_in_order(stream)) followers_.push_back(follower);
+}
+
+bool Machine::is_in_order(const void* stream) const {
+  return followers_.empty() || std::ranges::count(followers_, stream) > 0;
+}
+
 void Machine::record_fault(Fault fault) {
   if (!fault_) fault_ = std::move(fault);
 }
 
-std::optional<Fault> Machine::take_fault() { return std::exchange(fault_, std::nullopt); }
+std::optional<Fault> Machine::take_fault() {
+  if (const auto error = std::exchange(unread_error, std::nullopt)) {
+    record_fault({Fault::Kind::launch, *error});
+  }
+  return std::exchange(fault_, std::nullopt);
+}
+
+ScopedMappings::~ScopedMappings() {
+  for (const void* begin : added_) machine_.unmap(begin);
+}
+
+void ScopedMappings::add(std::string name, std::span<const std::byte> memory, bool writable) {
+  if (memory.empty() || machine_.allows(memory.data(), 1, false)) return;
+  machine_.map(std::move(name), memory.data(), memory.size(), writable);
+  added_.push_back(memory.data());
+}
 
 }  // namespace fp8check::emulator

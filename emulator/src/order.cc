@@ -1,13 +1,31 @@
 #include "order.h"
 
-#include <algorithm>
-
 namespace fp8check::emulator {
 
-void Times::join(const Times& other) {
-  if (times_.size() < other.size()) times_.resize(other.size());
+void VectorClock::join(const VectorClock& other) {
+  if (times_.size() < other.times_.size()) times_.resize(other.times_.size());
   std::ranges::transform(other.times_, times_, times_.begin(),
                          [](Time a, Time b) { return std::max(a, b); });
+}
+
+const Signal* unite(const Signal* first, const Signal* second) {
+  const auto covers = [](const Signal* one, const Signal* other) {
+    return other == nullptr || one == other ||
+           (one != nullptr && (one->earlier[0] == other || one->earlier[1] == other));
+  };
+  if (covers(first, second)) return first;
+  if (covers(second, first)) return second;
+  return first->flags->add({first->flags,
+                            {},
+                            {first, second},
+                            std::max(first->latest, second->latest),
+                            first->cluster == second->cluster ? first->cluster : Signal::kSeveral});
+}
+
+void Signals::join(const Signals& other) {
+  acquired = unite(acquired, other.acquired);
+  seen = unite(seen, other.seen);
+  fenced = unite(fenced, other.fenced);
 }
 
 void ReleaseSet::add(const ThreadClock& clock, Time now) {
@@ -15,11 +33,26 @@ void ReleaseSet::add(const ThreadClock& clock, Time now) {
     clock_.join(*clock.acquired);
     last_joined_ = clock.acquired;
   }
+  if (clock.signals != last_signals_) {
+    signals_.join(clock.signals);
+    last_signals_ = clock.signals;
+  }
   add(clock.thread, now);
-  add(clock.warp, now);
+  add(clock.warp, clock.converged_at);
+}
+
+void ReleaseSet::add(const ReleaseSet& other) {
+  clock_.join(other.clock_);
+  signals_.join(other.signals_);
 }
 
 void PublishedClock::acquire_into(ThreadClock& clock) {
+  if (clock.signals != last_signals_ && clock.signals != joined_signals_) {
+    joined_signals_ = last_signals_ = clock.signals;
+    joined_signals_.join(signals_);
+  }
+  clock.signals = joined_signals_;
+
   for (const auto& [before, after] : joins_) {
     if (clock.acquired != before && clock.acquired != after) continue;
     clock.acquired = after;
@@ -31,29 +64,38 @@ void PublishedClock::acquire_into(ThreadClock& clock) {
   clock.acquired = joined;
 }
 
-void Flags::pass(const void* word, const ThreadClock& fenced, Time now, Times& seen) {
-  if (fenced.acquired && numbers_.try_emplace(word, flags_.size()).second) flags_.emplace_back();
-  const auto number = numbers_.find(word);
-  if (number == numbers_.end()) return;
-
-  Flag& flag = flags_[number->second];
-  seen.join(flag.known);
-  seen.set(number->second, now);
-  if (!fenced.acquired) return;
-  flag.signals.push_back({fenced, now});
-  flag.known.join(fenced.acquired->flags);
+const Signal* Flags::release(const ThreadClock& clock) {
+  const Signal* const known = clock.signals.acquired;
+  const bool is_local = known == nullptr || known->cluster == clock.cluster;
+  return add(
+      {this, clock, {known, nullptr}, clock.until, is_local ? clock.cluster : Signal::kSeveral});
 }
 
-bool Flags::carry(Stamp stamp, const ThreadClock& clock) const {
-  for (size_t number = 0; number < clock.acquired->flags.size(); ++number) {
-    const std::vector<Signal>& signals = flags_[number].signals;
-    const Time read_at = clock.acquired->flags[number];
-    for (auto signal = std::ranges::lower_bound(signals, stamp.time, {}, &Signal::time);
-         signal != signals.end() && signal->time < read_at && signal->sender.since <= stamp.time;
-         ++signal) {
-      const bool is_the_signal = signal->time == stamp.time && signal->sender.thread == stamp.agent;
-      if (is_the_signal || signal->sender.knows(stamp)) return true;
+const Signal* Flags::held_by(uint64_t word) const {
+  const auto found = words_.find(word);
+  return found != words_.end() ? found->second : nullptr;
+}
+
+bool Flags::carry(Stamp stamp, const ThreadClock& clock) {
+  const Signal* const root = clock.signals.acquired;
+  if (root == nullptr) return false;
+  if (root->last_answer != nullptr && root->last_answer->sender.knows(stamp)) return true;
+
+  ++searches_;
+  to_visit_.assign(1, root);
+  while (!to_visit_.empty()) {
+    const Signal* const signal = to_visit_.back();
+    to_visit_.pop_back();
+    if (signal == nullptr || signal->visited_in == searches_ || signal->latest <= stamp.time ||
+        (signal->cluster != stamp.cluster && signal->cluster != Signal::kSeveral)) {
+      continue;
     }
+    signal->visited_in = searches_;
+    if (signal->sender.acquired && signal->sender.knows(stamp)) {
+      root->last_answer = signal;
+      return true;
+    }
+    to_visit_.insert(to_visit_.end(), signal->earlier.begin(), signal->earlier.end());
   }
   return false;
 }

@@ -1,13 +1,17 @@
 // What happens before what: vector clocks, carried by barriers, mbarriers, fences and atomics.
 //
 // Time is one counter for the launch, which each release advances. Threads that pass a barrier hold
-// the same immutable VectorClock, so a barrier costs one vector and not one for each thread.
+// the same immutable VectorClock, so a barrier costs one vector and not one for each thread. A
+// vector covers one cluster. What a thread knows through memory, it knows by Signals.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <deque>
 #include <limits>
-#include <map>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 namespace fp8check::emulator {
@@ -20,49 +24,56 @@ inline constexpr Time kNever = std::numeric_limits<Time>::max();
 using Agent = uint32_t;
 
 struct Stamp {
+  uint32_t cluster = 0;  ///< Its first block.
   Agent agent = 0;
   Time time = kNever;
 };
 
-/// For each index, the time before which all that it did is known. Zero past its end.
-class Times {
+/// For each agent, the time before which all that it did is known. Zero past its end.
+class VectorClock {
  public:
-  [[nodiscard]] Time operator[](size_t index) const {
-    return index < times_.size() ? times_[index] : 0;
+  [[nodiscard]] Time operator[](Agent agent) const {
+    return agent < times_.size() ? times_[agent] : 0;
   }
-  [[nodiscard]] size_t size() const { return times_.size(); }
-  void set(size_t index, Time time) {
-    if (index >= times_.size()) times_.resize(index + 1);
-    times_[index] = time;
+  void raise(Agent agent, Time time) {
+    if (agent >= times_.size()) times_.resize(agent + 1);
+    times_[agent] = std::max(times_[agent], time);
   }
-  void join(const Times& other);
+  void join(const VectorClock& other);
 
  private:
   std::vector<Time> times_;
 };
-
-struct VectorClock {
-  Times agents;
-  Times flags;  ///< See Flags.
-
-  void join(const VectorClock& other) {
-    agents.join(other.agents);
-    flags.join(other.flags);
-  }
-};
 using SharedClock = std::shared_ptr<const VectorClock>;
+
+struct Signal;
+
+/// A barrier passes on all three, so that one thread may fence and another reach the flag.
+struct Signals {
+  const Signal* acquired = nullptr;
+  const Signal* seen = nullptr;    ///< In flags, but not yet acquired by a fence.
+  const Signal* fenced = nullptr;  ///< What the next write of a flag releases.
+
+  void join(const Signals& other);
+  friend bool operator==(const Signals&, const Signals&) = default;
+};
 
 /// One thread's vector clock: its own accesses, and those of others that it has acquired.
 struct ThreadClock {
+  uint32_t cluster = 0;
   Agent thread = 0;
   Agent warp = 0;
-  Time since = 0;       ///< The cluster's start. Before it, agents' numbers meant others.
-  Time until = kNever;  ///< When this was copied, if it is a past clock.
-  SharedClock acquired;
+  Time until = kNever;    ///< When this was copied, if it is a past clock.
+  Time converged_at = 0;  ///< When its whole warp was last at one instruction.
+  Time met_at = 0;        ///< When the last cluster barrier that it passed ended.
+  SharedClock acquired = {};
+  Signals signals = {};
 
   [[nodiscard]] bool knows(Stamp stamp) const {
-    const bool own = stamp.agent == thread || stamp.agent == warp;
-    return stamp.time >= since && stamp.time < (own ? until : acquired->agents[stamp.agent]);
+    if (stamp.cluster != cluster) return false;
+    if (stamp.agent == thread) return stamp.time < until;
+    return stamp.time < (*acquired)[stamp.agent] ||
+           (stamp.agent == warp && stamp.time < converged_at);
   }
 };
 
@@ -70,51 +81,76 @@ struct ThreadClock {
 class ReleaseSet {
  public:
   void add(const ThreadClock& clock, Time now);
-  void add(Agent agent, Time now) { clock_.agents.set(agent, now); }
+  void add(Agent agent, Time now) { clock_.raise(agent, now); }
+  void add(const ReleaseSet& other);
   [[nodiscard]] const VectorClock& clock() const { return clock_; }
+  [[nodiscard]] const Signals& signals() const { return signals_; }
 
  private:
   VectorClock clock_;
+  Signals signals_;
   SharedClock last_joined_;
+  Signals last_signals_;
 };
 
 /// The clock of a finished ReleaseSet, which each thread that waits for it acquires.
 class PublishedClock {
  public:
   PublishedClock() = default;
-  explicit PublishedClock(VectorClock clock) : clock_(std::move(clock)) {}
+  explicit PublishedClock(const ReleaseSet& released)
+      : clock_(released.clock()), signals_(released.signals()), joined_signals_(signals_) {}
 
   void acquire_into(ThreadClock& clock);
 
  private:
   VectorClock clock_;
+  Signals signals_;
   /// Threads that shared a clock before share one afterward.
   std::vector<std::pair<SharedClock, SharedClock>> joins_;
+  Signals last_signals_;
+  Signals joined_signals_;
 };
 
-/// Words of global memory through which blocks signal: one fences and then changes the word
-/// atomically, and another does the same in the other order. Clusters run one after another, so
-/// a flag keeps the clocks of its senders, and a clock only the time at which it read the flag.
+class Flags;
+
+/// A thread's clock at a release through memory, or the union of two Signals.
+struct Signal {
+  static constexpr uint32_t kSeveral = std::numeric_limits<uint32_t>::max();
+
+  Flags* flags;
+  ThreadClock sender;  ///< Its `acquired` is null in a union.
+  std::array<const Signal*, 2> earlier;
+  // Over all that it leads to, so that a search can pass it by.
+  Time latest;
+  uint32_t cluster;
+
+  mutable uint32_t visited_in = 0;
+  mutable const Signal* last_answer = nullptr;
+};
+
+/// Either may be null.
+const Signal* unite(const Signal* first, const Signal* second);
+
+/// Words of memory through which threads signal: one releases and writes the word, and another
+/// reads it and acquires. Any word may be one, so a clock holds a graph of them and not a vector.
 class Flags {
  public:
-  /// An atomic on `word` at `now`. `fenced` is the thread's clock at its last fence, if it has had
-  /// one. What its next fence will acquire is added to `seen`.
-  void pass(const void* word, const ThreadClock& fenced, Time now, Times& seen);
-  /// Whether `stamp` came before a signal that `clock` has acquired.
-  [[nodiscard]] bool carry(Stamp stamp, const ThreadClock& clock) const;
+  /// `clock.until` must be the present.
+  const Signal* release(const ThreadClock& clock);
+  const Signal* add(Signal signal) { return &signals_.emplace_back(std::move(signal)); }
+
+  [[nodiscard]] bool is_unused() const { return signals_.empty(); }
+  [[nodiscard]] const Signal* held_by(uint64_t word) const;
+  void store(uint64_t word, const Signal* signal) { words_[word] = signal; }
+
+  /// Whether `stamp` came before a release that `clock` has acquired.
+  [[nodiscard]] bool carry(Stamp stamp, const ThreadClock& clock);
 
  private:
-  struct Signal {
-    ThreadClock sender;
-    Time time;
-  };
-  struct Flag {
-    std::vector<Signal> signals;
-    Times known;  ///< The flags that its senders had acquired.
-  };
-
-  std::map<const void*, size_t> numbers_;
-  std::vector<Flag> flags_;
+  std::deque<Signal> signals_;
+  std::unordered_map<uint64_t, const Signal*> words_;
+  std::vector<const Signal*> to_visit_;
+  uint32_t searches_ = 0;
 };
 
 }  // namespace fp8check::emulator

@@ -1,17 +1,30 @@
 // Instructions that a warp executes together: shuffles, ldmatrix, stmatrix and mma.sync.
 // In their layouts, lane 4g + t belongs to row (or column) g and has its t-th share.
+#include "warp.h"
+
 #include <cstring>
 
+#include "accesses.h"
 #include "races.h"
 
 namespace fp8check::emulator {
 namespace {
 
 /// A row of ldmatrix or stmatrix counts as accessed by the lane that gave its address.
-std::byte* reach_row(int lane, Shared row, Use use, Site site) {
+const Thread& thread_in_lane(int lane) {
   const Thread& self = Cluster::current().thread();
-  const Thread& giver = self.block->threads[self.warp() * kWarpSize + lane];
-  return reach_shared(giver, access_by(giver, use, site), row, 16);
+  return self.block->threads[self.warp() * kWarpSize + lane];
+}
+
+struct MatrixLane {
+  Shared row;
+  Registers registers;
+};
+
+/// The 16-bit element of a matrix that is half `half` of a lane's register.
+uint16_t& element_of(uint16_t (&matrix)[8][8], int lane, int half, bool transposed) {
+  const int col = lane % 4 * 2 + half;
+  return transposed ? matrix[col][lane / 4] : matrix[lane / 4][col];
 }
 
 }  // namespace
@@ -30,44 +43,49 @@ std::array<uint32_t, 32> warp_gather(uint32_t mask, uint32_t value, Site site) {
   return mine.all;
 }
 
-Registers ldmatrix(Shared row, bool transposed, Site site) {
-  struct Lane {
-    Shared row;
-    Registers result;
-  } mine{row, {}};
+Registers ldmatrix(Shared row, int matrices, bool transposed, Site site) {
+  MatrixLane mine{row, {}};
   warp_collective(mine, site, [&](const auto& lanes) {
-    for (int matrix = 0; matrix < 4; ++matrix) {
+    for (int matrix = 0; matrix < matrices; ++matrix) {
       uint16_t values[8][8];
       for (int lane = 8 * matrix; lane < 8 * matrix + 8; ++lane) {
-        std::memcpy(values[lane % 8], reach_row(lane, lanes[lane]->row, Use::read, site), 16);
+        const Thread& giver = thread_in_lane(lane);
+        std::memcpy(values[lane % 8],
+                    reach_shared(giver, access_by(giver, Use::read, site), lanes[lane]->row, 16),
+                    16);
       }
-      const auto at = [&](int r, int c) -> uint32_t {
-        return transposed ? values[c][r] : values[r][c];
-      };
       for (int lane = 0; lane < kWarpSize; ++lane) {
-        const int first = lane % 4 * 2;
-        lanes[lane]->result[matrix] = at(lane / 4, first) | at(lane / 4, first + 1) << 16;
+        lanes[lane]->registers[matrix] = element_of(values, lane, 0, transposed) |
+                                         uint32_t{element_of(values, lane, 1, transposed)} << 16;
       }
     }
   });
-  return mine.result;
+  return mine.registers;
+}
+
+Registers ldmatrix(Shared row, bool transposed, Site site) {
+  return ldmatrix(row, 4, transposed, site);
+}
+
+void stmatrix(Shared row, const Registers& registers, int matrices, bool transposed, Site site) {
+  MatrixLane mine{row, registers};
+  warp_collective(mine, site, [&](const auto& lanes) {
+    for (int matrix = 0; matrix < matrices; ++matrix) {
+      uint16_t values[8][8];
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        for (const int half : {0, 1}) {
+          element_of(values, lane, half, transposed) = lanes[lane]->registers[matrix] >> 16 * half;
+        }
+      }
+      for (int lane = 8 * matrix; lane < 8 * matrix + 8; ++lane) {
+        store_shared(thread_in_lane(lane), lanes[lane]->row, values[lane % 8], 16, site);
+      }
+    }
+  });
 }
 
 void stmatrix(Shared row, const Registers& registers, Site site) {
-  struct Lane {
-    Shared row;
-    Registers registers;
-  } mine{row, registers};
-  warp_collective(mine, site, [&](const auto& lanes) {
-    for (int matrix = 0; matrix < 4; ++matrix) {
-      for (int r = 0; r < 8; ++r) {
-        Registers line;
-        for (int t = 0; t < 4; ++t) line[t] = lanes[4 * r + t]->registers[matrix];
-        const int lane = 8 * matrix + r;
-        std::memcpy(reach_row(lane, lanes[lane]->row, Use::write, site), line.data(), 16);
-      }
-    }
-  });
+  stmatrix(row, registers, 4, false, site);
 }
 
 void mma(reference::Type a_type, reference::Type b_type, std::array<float, 4>& c,

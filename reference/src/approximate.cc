@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 namespace fp8check::reference {
 namespace {
@@ -55,32 +56,33 @@ constexpr std::array<uint16_t, kSegments> kCurvatures{
 /// In units of 2^-39. It stands in for rounding, since the sum is truncated.
 constexpr uint64_t kBias = 26599;
 
-/// offset^2 / 2^17, from a squarer that never forms the partial products below that.
-uint16_t truncated_square(uint32_t offset) {
-  uint32_t sum = 0;
-  for (int bit = 0; bit < kOffsetBits; ++bit) {
-    // The bit times itself, and twice its product with the bits above it.
-    const uint32_t products = ((offset >> (bit + 1) << 2) | 1) << (2 * bit);
-    if ((offset >> bit & 1) != 0) sum += products >> 17;
-  }
-  return static_cast<uint16_t>(sum);
-}
-
 /// Of 1.fraction, so it lies in (1/2, 1].
 float reciprocal_of_significand(uint32_t fraction) {
-  static const auto squares = [] {
-    std::array<uint16_t, 1 << kOffsetBits> all{};
-    for (uint32_t offset = 0; offset < all.size(); ++offset) all[offset] = truncated_square(offset);
-    return all;
-  }();
   const uint32_t segment = fraction >> kOffsetBits;
   const uint64_t offset = fraction % (1 << kOffsetBits);
   const uint64_t sum = (uint64_t{kValues[segment]} << 13) - kSlopes[segment] * offset +
-                       uint64_t{kCurvatures[segment]} * squares[offset] + kBias;
+                       uint64_t{kCurvatures[segment]} * internal::truncated_square(2 * offset) +
+                       kBias;
   return static_cast<float>(static_cast<int32_t>(sum >> 15)) * 0x1p-24F;
 }
 
 }  // namespace
+
+uint32_t internal::truncated_square(uint32_t offset) {
+  constexpr int kBits = 17;
+  static const auto squares = [] {
+    std::vector<uint16_t> all(1 << kBits);
+    for (uint64_t each = 0; each < all.size(); ++each) {
+      for (int bit = 0; bit < kBits; ++bit) {
+        // The bit times itself, and twice its product with the bits above it.
+        const uint64_t products = ((each >> (bit + 1) << 2) | 1) << (2 * bit);
+        all[each] += (each >> bit & 1) * (products >> 19);
+      }
+    }
+    return all;
+  }();
+  return squares[offset];
+}
 
 float approximate_reciprocal(float x) {
   const float magnitude = std::abs(x);

@@ -25,7 +25,7 @@ using emulator::Site;
 using emulator::Use;
 
 inline bool __syncthreads_or(bool flag, Site site = {}) {
-  return emulator::block_barrier(0, static_cast<int>(blockDim.x), flag, site);
+  return emulator::block_barrier(0, 0, flag, site);
 }
 inline void __syncthreads(Site site = {}) { __syncthreads_or(false, site); }
 inline void __syncwarp(Site site = {}) { emulator::warp_barrier(site); }

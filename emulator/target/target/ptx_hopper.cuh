@@ -83,6 +83,10 @@ inline void tma_store(const TensorMap& map, TensorPlace at, Shared source, Site 
   emulator::tma_store(map, {at.row, at.col, at.item}, source, site);
 }
 
+inline void tma_add(const TensorMap& map, TensorPlace at, Shared source, Site site = {}) {
+  emulator::tma_add(map, {at.row, at.col, at.item}, source, site);
+}
+
 using emulator::tma_store_commit;
 
 template <int kPending>

@@ -14,6 +14,8 @@ namespace fp8check::emulator {
 struct Site {
   const char* file;
   int line;
+  /// `line` is then one of the PTX, and `file` says where in the source that came from.
+  bool is_ptx = false;
 
   // NOLINTNEXTLINE(google-explicit-constructor): `Site site = {}` must capture the caller.
   Site(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())
@@ -27,7 +29,7 @@ struct Index {
   uint32_t x;
 };
 
-/// CUDA's built-in variables, for the thread that is running.
+/// CUDA's built-in variables, for the thread that is running. Blocks count through each cluster.
 struct Coordinates {
   Index thread;
   Index block;
@@ -37,12 +39,26 @@ struct Coordinates {
 };
 const Coordinates& coordinates();
 
+using Dims = std::array<uint32_t, 3>;
+
 struct Grid {
   int blocks;
   int threads;
   int shared_bytes;
   int cluster;
+  /// Our own source is held to stricter rules than the PTX memory model. See docs/emulator.md.
+  bool is_strict = true;
+  /// Of the grid and of a cluster, in blocks. Zeros for one dimension.
+  Dims shape = {};
+  Dims cluster_shape = {};
+
+  [[nodiscard]] Dims block_index(uint32_t block) const;
 };
+
+/// The place of a number in a box whose first dimension varies fastest.
+constexpr Dims unravel(uint32_t number, const Dims& box) {
+  return {number % box[0], number / box[0] % box[1], number / box[0] / box[1]};
+}
 
 /// Runs `kernel` once for each thread. A fault is recorded in the current Machine.
 void run_grid(const Grid& grid, const std::function<void()>& kernel);
@@ -57,6 +73,9 @@ enum class Use : uint8_t {
   copy,       ///< The write of a cp.async.
   bulk_copy,  ///< The write of the copy engine.
   mbarrier,
+  strong_read,   ///< Volatile, relaxed or acquiring: it races with no atomic.
+  strong_write,  ///< Also a reduction, which gives no value back.
+  repeat,        ///< A write of the very bytes that are there.
 };
 
 /// Faults unless the access is aligned to its size, lies inside a mapping, and races with no other.
@@ -74,7 +93,7 @@ void cp_async_wait(int pending);
 
 // Barriers and warp collectives.
 
-/// Returns whether any thread gave a true `flag`.
+/// Returns whether any thread gave a true `flag`. No `threads` means the whole block.
 bool block_barrier(int id, int threads, bool flag, Site site);
 void cluster_barrier(bool orders_memory, Site site);
 void warp_barrier(Site site);
@@ -116,6 +135,8 @@ struct BoxPlace {
 void tma_load(Shared target, const TensorMap& map, BoxPlace at, Shared barrier, uint16_t ranks,
               Site site);
 void tma_store(const TensorMap& map, BoxPlace at, Shared source, Site site);
+/// Of F32 values, to those that are there.
+void tma_add(const TensorMap& map, BoxPlace at, Shared source, Site site);
 void tma_store_commit();
 void tma_store_wait(int pending);
 
