@@ -3,9 +3,9 @@ add_library(fp8check_cuda_target INTERFACE)
 target_include_directories(fp8check_cuda_target INTERFACE include src src/cuda)
 target_link_libraries(fp8check_cuda_target INTERFACE CUDA::cudart_static)
 
-# wgmma exists on sm_90a alone, whatever else the library is built for.
+# wgmma exists on sm_90a alone, whatever else the library is built for. The emulator runs its PTX.
 add_library(fp8check_hopper_kernels OBJECT ${FP8CHECK_HOPPER_SOURCES})
-set_target_properties(fp8check_hopper_kernels PROPERTIES CUDA_ARCHITECTURES 90a-real)
+set_target_properties(fp8check_hopper_kernels PROPERTIES CUDA_ARCHITECTURES 90a)
 target_link_libraries(fp8check_hopper_kernels PRIVATE fp8check_cuda_target)
 
 add_library(fp8check_kernels STATIC

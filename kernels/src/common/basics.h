@@ -67,7 +67,7 @@ struct LaunchShape {
 /// Matrices for the copy engine, moved in boxes of 128-byte rows under the 128-byte swizzle.
 struct TensorMapSpec {
   const void* data = nullptr;
-  int element_bytes = 1;
+  int element_bytes = 1;  ///< Elements of four bytes are F32.
   int64_t rows = 0;
   int64_t cols = 0;
   int64_t ld = 0;

@@ -53,13 +53,13 @@ Status make_tensor_map(const TensorMapSpec& spec, TensorMap& map) {
   const cuuint32_t box[] = {static_cast<cuuint32_t>(128 / spec.element_bytes),
                             static_cast<cuuint32_t>(spec.box_rows), 1};
   const cuuint32_t steps[] = {1, 1, 1};
+  const CUtensorMapDataType type = spec.element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                                   : spec.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                                             : CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
   const auto encode_map = [&] {
-    return encode(
-        &map,
-        spec.element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16, 3,
-        const_cast<void*>(spec.data), sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-        CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return encode(&map, type, 3, const_cast<void*>(spec.data), sizes, strides, box, steps,
+                  CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                  CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   };
   CUresult result = encode_map();
   if (result == CUDA_ERROR_INVALID_CONTEXT) {

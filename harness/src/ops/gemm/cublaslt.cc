@@ -12,6 +12,23 @@ const void* add_scales(const Call& call, const char* name, const Matrix& values,
       .data();
 }
 
+/// It has one layout for each kind: the rows of 1x128 scales are contiguous, and 128x128 scales
+/// have K contiguous and padded to fours.
+const void* set_block_scales(Matmul& matmul, const Call& call, const char* name,
+                             cublasLtMatmulDescAttributes_t mode) {
+  const Matrix& blocks = call.inputs.at(name);
+  if (call.find(name)->spec.scales->rows == 1) {
+    matmul.set(mode, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+    return add_scales(call, name, blocks, Layout::col);
+  }
+  matmul.set(mode, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
+  Matrix padded(Type::f32, blocks.rows(), round_up(blocks.cols(), 4));
+  for (int64_t i = 0; i < blocks.rows(); ++i) {
+    for (int64_t j = 0; j < blocks.cols(); ++j) padded.set_bits(i, j, blocks.bits(i, j));
+  }
+  return add_scales(call, name, padded, Layout::row);
+}
+
 /// Returns the scales of A and of B, as it is to be given them.
 std::pair<const void*, const void*> set_vector_scales(Matmul& matmul, const Call& call) {
   const Case& c = call.spec;
@@ -22,16 +39,8 @@ std::pair<const void*, const void*> set_vector_scales(Matmul& matmul, const Call
     matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F);
   } else {
     if (c[kM] % 4 != 0 || c[kN] % 4 != 0) throw Declined{"block scales need M and N in fours"};
-    matmul.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
-    matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
-    // It has one layout for each: M contiguous, and K contiguous with rows padded to fours.
-    const Matrix& blocks = call.inputs.at("scale_b");
-    Matrix padded(Type::f32, blocks.rows(), round_up(blocks.cols(), 4));
-    for (int64_t i = 0; i < blocks.rows(); ++i) {
-      for (int64_t j = 0; j < blocks.cols(); ++j) padded.set_bits(i, j, blocks.bits(i, j));
-    }
-    scale_a = add_scales(call, "scale_a", call.inputs.at("scale_a"), Layout::col);
-    scale_b = add_scales(call, "scale_b", padded, Layout::row);
+    scale_a = set_block_scales(matmul, call, "scale_a", CUBLASLT_MATMUL_DESC_B_SCALE_MODE);
+    scale_b = set_block_scales(matmul, call, "scale_b", CUBLASLT_MATMUL_DESC_A_SCALE_MODE);
   }
   if (std::min(alignment_of(scale_a), alignment_of(scale_b)) < 16)
     throw Declined{"vectors of scales must be aligned to 16 bytes"};
@@ -73,6 +82,7 @@ Prepared prepare_cublaslt(const Call& call) {
                static_cast<int8_t>(c[kAccumulation] == Accumulation::fast));
     if (is_fp8(c[kOutType]))
       matmul.set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, call.data("out_scale"));
+    if (c[kAccumulate]) matmul.add_to_output();
     set_scale_attributes(matmul, call);
     set_bias_attributes(matmul, call);
     return {matmul.launches()};

@@ -123,9 +123,9 @@ std::vector<Launch> Matmul::launches() {
 LaunchStatus Matmul::launch(const cublasLtMatmulAlgo_t& algorithm) {
   static auto* const matmul = FP8CHECK_LT(cublasLtMatmul);
   const float one = 1;
-  const float zero = 0;
+  const void* const c_data = beta_ != 0 ? out_data_ : nullptr;
   const cublasStatus_t status =
-      matmul(Context::get().handle, &operation_, &one, a_data_, &a_, b_data_, &b_, &zero, nullptr,
+      matmul(Context::get().handle, &operation_, &one, a_data_, &a_, b_data_, &b_, &beta_, c_data,
              &c_, out_data_, &d_, &algorithm, Context::get().workspace, kWorkspaceBytes, stream_);
   if (status == CUBLAS_STATUS_SUCCESS) return {};
   const bool declined =

@@ -39,6 +39,8 @@ class Matmul {
     set_bytes(attribute, static_cast<const void*>(&value), sizeof(Value));
   }
 
+  void add_to_output() { beta_ = 1; }
+
   /// One for each algorithm that the heuristic offers, the preferred one first.
   [[nodiscard]] std::vector<Launch> launches();
 
@@ -50,6 +52,7 @@ class Matmul {
   const void* a_data_;
   const void* b_data_;
   void* out_data_;
+  float beta_ = 0;
   cublasLtMatmulDescOpaque_t operation_{};
   cublasLtMatrixLayoutOpaque_t a_;
   cublasLtMatrixLayoutOpaque_t b_;

@@ -1,5 +1,6 @@
 // cuBLASLt as a subject, and as a benchmark's peer. It takes far fewer cases than our kernels do.
 #include "ops/gemm/subjects.h"
+#include "ops/shared/operand_scales.h"
 
 namespace fp8check::harness {
 namespace {
@@ -62,6 +63,12 @@ Peer cublaslt_peer(Trial& ours, const Case& like) {
   for (const char* key :
        {"a.type", "b.type", "out.type", "scaling", "accumulation", "bias", "values"}) {
     c.set(key, like.value(key));
+  }
+  // It has both pairs with 1x128 scales on B. For those that it lacks, its usual one stands in.
+  if (&like.operation() == &c.operation() && has_block_scales(like) &&
+      scale_specs(like)[1].value_or(ScaleSpec()).rows == 1) {
+    for (const char* key : {"scale_a.per", "scale_b.per", "accumulate"})
+      c.set(key, like.value(key));
   }
 
   // Where the cases are the same, both sides use the very same buffers.

@@ -16,8 +16,8 @@ std::vector<Benchmark> gemm_benchmarks() {
   for (const char* shape : kStandardShapes) add("gemm_block", shape, "scaling=block");
 
   for (const char* settings :
-       {"scaling=row scale_b.per=tensor", "scaling=block scale_a.per=128x128",
-        "scaling=block scale_b.per=1x128",
+       {"scaling=row scale_b.per=tensor", "scaling=block scale_a.per=128x128 scale_b.per=1x128",
+        "scaling=block scale_a.per=128x128", "scaling=block scale_b.per=1x128",
         "scaling=block scale_b.per=1x128 scale_a.layout=col scale_b.layout=col",
         "scaling=block scale_a.dtype=e8m0 scale_a.packing=packed scale_b.dtype=e8m0"}) {
     add("gemm_scales", kCube, settings);

@@ -92,12 +92,23 @@ void steer_to_a_hopper_variant(Case& c) {
   if (c[kTileCols] == 256 && bias_type(c)) c.set(kBias, Bias::none);
 }
 
+/// Its F32 output goes by TMA too, which also adds it to what is there.
+void steer_to_a_weight_gradient(Case& c, Random& random) {
+  Case drawn = with_settings(c, "accumulation=promoted scale_a.per=1x128 scale_b.per=1x128");
+  steer_to_a_hopper_variant(drawn);
+  steer_to_the_tma_store(drawn, random);
+  drawn.set(kOutType, Type::f32);
+  if (drawn.find(kAccumulate.name) != nullptr && random.percent(50)) drawn.set(kAccumulate, true);
+  if (!objection_to(drawn)) c = drawn;
+}
+
 void steer_gemm_kernel(GemmKernel kernel, Case& c, Random& random) {
   const bool hopper = kernel == GemmKernel::hopper;
   if (Random own = random.fork("scales"); own.percent(30)) draw_operand_scales(c, own, !hopper);
   if (!hopper) return;
   steer_to_a_hopper_variant(c);
   if (random.percent(35)) steer_to_the_tma_store(c, random);
+  if (Random own = random.fork("gradient"); own.percent(4)) steer_to_a_weight_gradient(c, own);
 }
 
 }  // namespace

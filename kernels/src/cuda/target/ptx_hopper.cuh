@@ -164,6 +164,13 @@ __device__ __forceinline__ void tma_store(const TensorMap& map, TensorPlace at, 
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
                :: "l"(&map), "r"(at.col), "r"(at.row), "r"(at.item), "r"(source) : "memory");
 }
+
+/// The same, but it adds to what is there. The map must be one of F32.
+__device__ __forceinline__ void tma_add(const TensorMap& map, TensorPlace at, Shared source) {
+  asm volatile("cp.reduce.async.bulk.tensor.3d.global.shared::cta.add.bulk_group"
+               " [%0, {%1, %2, %3}], [%4];"
+               :: "l"(&map), "r"(at.col), "r"(at.row), "r"(at.item), "r"(source) : "memory");
+}
 // clang-format on
 
 __device__ __forceinline__ void tma_store_commit() {

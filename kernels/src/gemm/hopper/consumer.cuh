@@ -46,14 +46,17 @@ class Consumer {
   using Sums = typename C::Sums;
   /// fl(scale_a * scale_b) for each of the thread's two rows, in each of its columns or chunks.
   using Factors = std::array<Float2, C::kColumnScaled ? C::kTileN / 4 : C::kChunks>;
+  struct Scales {
+    Float2 of_rows;
+    std::array<Float4, C::kColumnScaled ? C::kTileN / 16 : 1> of_b;
+  };
   static constexpr int kConsumerBarrier = 1;
 
   /// The first part is itself the total, so it needs no registers of its own. They hold the end of
   /// the previous tile instead, until the slots are free again.
   __device__ __forceinline__ void multiply_first(Sums& sums) {
     ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
-    start_stage<C::kA, C::kB>(sums, a_handle(), b_handle(), false);
-    const Factors factors = read_block_factors();
+    const Factors factors = start_with_factors(sums, b_handle());
     ptx::wgmma_wait<0>();
     ptx::pin(sums);
     release(ring_.stage);
@@ -100,8 +103,8 @@ class Consumer {
       Factors factors;
 #pragma unroll
       for (int h = 0; h < kParts; ++h) {
-        start_stage<C::kA, C::kB>(part, a, b + handle_of(h * C::kPartCols * kBlock), false);
-        if (h == 0) factors = read_block_factors();
+        if (h == 0) factors = start_with_factors(part, b);
+        if (h > 0) start_stage<C::kA, C::kB>(part, a, b + handle_of(C::kPartCols * kBlock), false);
         if (h == kParts - 1) {
           ring_.advance();
           landed = ptx::mbarrier_test(C::full(ring_.stage), ring_.lap);
@@ -120,33 +123,38 @@ class Consumer {
   }
 
   /// The scales have a barrier of their own. Waiting for it after the wgmma have been issued keeps
-  /// the compiler from putting these slow loads between them.
-  __device__ __forceinline__ Factors read_block_factors() const {
+  /// the compiler from putting slow loads between them. A scale for each column is too many loads
+  /// to end by the time that the wgmma do, so those go first.
+  template <class Part>
+  __device__ __forceinline__ Factors start_with_factors(Part& part, TileHandle b) const {
+    Scales scales{};
+    if constexpr (C::kColumnScaled) scales = read_scales();
+    start_stage<C::kA, C::kB>(part, a_handle(), b, false);
+    if constexpr (C::kBlockScaled && !C::kColumnScaled) scales = read_scales();
     Factors factors{};
-    if constexpr (C::kBlockScaled) {
-      ptx::mbarrier_wait(C::scales_full(ring_.stage), ring_.lap);
-      const int row = 16 * warp_ + lane_ / 4;
-      const auto upper = ptx::load_shared<float>(C::a_scale(ring_.stage, row));
-      const auto lower = ptx::load_shared<float>(C::a_scale(ring_.stage, row + 8));
-      if constexpr (C::kColumnScaled) {
 #pragma unroll
-        for (int i = 0; i < C::kTileN / 4; i += 4) {
-          const auto of_b = ptx::load_shared<Float4>(C::b_scale(ring_.stage, 4 * (i + lane_ % 4)));
-#pragma unroll
-          for (int j = 0; j < 4; ++j) factors[i + j] = {upper * of_b[j], lower * of_b[j]};
-        }
-      } else {
-        const auto of_b = ptx::load_shared<Float4>(C::b_scale(ring_.stage, 0));
-#pragma unroll
-        for (int i = 0; i < C::kChunks; ++i) {
-          // In a tile of whole blocks, chunks share their factors in pairs, which saves registers.
-          const float scale_b = of_b[C::kTileN % kBlock == 0 ? i & ~1 : i];
-          factors[i] = {upper * scale_b, lower * scale_b};
-        }
-      }
-      __syncwarp();  // Every lane has its scales before one of them releases the stage.
+    for (size_t i = 0; i < factors.size() && C::kBlockScaled; ++i) {
+      // In a tile of whole blocks, chunks share their factors in pairs, which saves registers.
+      const float of_b = C::kColumnScaled ? scales.of_b[i / 4][i % 4]
+                                          : scales.of_b[0][C::kTileN % kBlock == 0 ? i & ~1 : i];
+      factors[i] = {scales.of_rows[0] * of_b, scales.of_rows[1] * of_b};
     }
     return factors;
+  }
+
+  __device__ __forceinline__ Scales read_scales() const {
+    ptx::mbarrier_wait(C::scales_full(ring_.stage), ring_.lap);
+    const int row = 16 * warp_ + lane_ / 4;
+    Scales scales{{ptx::load_shared<float>(C::a_scale(ring_.stage, row)),
+                   ptx::load_shared<float>(C::a_scale(ring_.stage, row + 8))},
+                  {}};
+#pragma unroll
+    for (size_t i = 0; i < scales.of_b.size(); ++i) {
+      const int first = C::kColumnScaled ? 16 * i + lane_ % 4 * 4 : 0;
+      scales.of_b[i] = ptx::load_shared<Float4>(C::b_scale(ring_.stage, first));
+    }
+    __syncwarp();  // Every lane has its scales before one of them releases the stage.
+    return scales;
   }
 
   static __device__ float factor_of(const Factors& factors, int sum) {

@@ -42,7 +42,8 @@ struct HopperParams {
   Type a_type = Type::e4m3;
   Type b_type = Type::e4m3;
   bool promote = true;
-  bool tma_store = false;
+  bool tma_store = false;  ///< Of 16-bit elements.
+  bool tma_store_f32 = false;
   /// An operand that is read once only should not push the rest out of the L2 cache.
   bool streams_a = false;
   bool streams_b = false;

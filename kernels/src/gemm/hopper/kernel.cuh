@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   if (warp == 0 && ptx::elect_one()) {
     if (p.k_blocks > 0) ptx::prefetch_tensor_map(p.b);
     if (p.k_blocks > 0) ptx::prefetch_tensor_map(p.a);
-    if (p.tma_store) ptx::prefetch_tensor_map(p.out);
+    if (p.tma_store || (C::kColumnScaled && p.tma_store_f32)) ptx::prefetch_tensor_map(p.out);
     ptx::mbarrier_init(C::terms_full(), kTermThreads);
     ptx::mbarrier_init(C::terms_empty(), C::kConsumerThreads);
   }

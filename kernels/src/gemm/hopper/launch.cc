@@ -23,8 +23,10 @@ int64_t repacked_bytes(const Operand& operand) {
 }
 
 bool tma_can_write(const Epilogue& e) {
-  return bytes_of(e.out.type) == 2 && !e.accumulates && e.out_aligned && e.n % 8 == 0 &&
-         larger(e.out.ld, e.out_stride) < kMaxTmaStride;
+  const int bytes = bytes_of(e.out.type);
+  const bool has_a_path = bytes == 2 ? !e.accumulates : bytes == 4 && has_column_scales(e);
+  return has_a_path && e.out_aligned && e.n * bytes % 16 == 0 &&
+         larger(e.out.ld, e.out_stride) < 2 * kMaxTmaStride / bytes;
 }
 
 /// Takes room from `workspace` if the operand needs repacking.
@@ -118,8 +120,9 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   FP8CHECK_TRY(map_operand(a, p.a_rows, path.multicast == Multicast::a, p.a));
   FP8CHECK_TRY(map_operand(b, path.tile_n, path.multicast == Multicast::b, p.b));
   if (path.tma_store) {
-    FP8CHECK_TRY(make_tensor_map(
-        {e.out.data, 2, e.m, e.n, e.out.ld, kStoreRows, params.a.items, e.out_stride}, p.out));
+    FP8CHECK_TRY(make_tensor_map({e.out.data, bytes_of(e.out.type), e.m, e.n, e.out.ld, kStoreRows,
+                                  params.a.items, e.out_stride},
+                                 p.out));
   }
   p.epilogue = e;
   p.groups = params.groups;
@@ -133,7 +136,7 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   p.a_type = params.a.type;
   p.b_type = params.b.type;
   p.promote = params.promote;
-  p.tma_store = path.tma_store;
+  (e.out.type == Type::f32 ? p.tma_store_f32 : p.tma_store) = path.tma_store;
   p.streams_a = p.order.across == 1;
   p.streams_b = p.groups.expected_rows <= shape.height();
 

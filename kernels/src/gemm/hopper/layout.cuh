@@ -12,6 +12,9 @@ namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper {
 /// own.
 enum class Mode : uint8_t { fast, promoted, block_scaled, column_scaled };
 
+#ifndef ROOM
+#define ROOM 2
+#endif
 inline constexpr int kSharedLimit = 227 * 1024;
 inline constexpr int kMaxStages = 16;
 inline constexpr int kSlotBytes = kStoreRows * 128;
@@ -65,7 +68,10 @@ struct Config {
   /// A warp has a slot for each chunk of its output. The widest tile gives up half for a fourth
   /// stage.
   static constexpr int kSlots = kTileN == kWidestTileN ? kChunks / 2 : kChunks;
-  static constexpr int kAllSlotBytes = kConsumerWarps * kSlots * kSlotBytes;
+  /// Column scales are a weight gradient's, whose output is F32 and so takes twice as many.
+  static constexpr int kF32Slots = kColumnScaled ? ROOM * kSlots : 0;
+  static constexpr int kWarpSlots = larger(kSlots, kF32Slots);
+  static constexpr int kAllSlotBytes = kConsumerWarps * kWarpSlots * kSlotBytes;
   static constexpr int kStages =
       smaller((kSharedLimit - kAllSlotBytes - kTermBytes - kBarrierSetBytes) /
                   (kStageBytes + kScaleBytes + kBarrierSetBytes),
@@ -93,7 +99,7 @@ struct Config {
                          : index * kChunkCols;
   }
   static __device__ Shared store_slot(int warp, int slot) {
-    return ptx::shared_base() + kSlotsAt + (warp * kSlots + slot) * kSlotBytes;
+    return ptx::shared_base() + kSlotsAt + (warp * kWarpSlots + slot) * kSlotBytes;
   }
   static __device__ Shared column_terms(int col) {
     return ptx::shared_base() + kTermsAt + col * sizeof(ColumnTerms);

@@ -32,7 +32,7 @@ class TileWriter {
       }
       return store_by_tma(first, origin);
     }
-    if (origin.row < origin.end) store_by_threads(sums, origin);
+    if (origin.row < origin.end) store_unpacked(sums, origin);
     held_ = {};  // Or the old values would have to survive the main loop.
   }
 
@@ -84,18 +84,14 @@ class TileWriter {
   /// Fills the slots, which the copy engine empties while the warp moves on.
   __device__ __forceinline__ void store_by_tma(const Packed& pairs, Origin at) const {
     if (at.row >= at.end) return;
-    ptx::tma_store_wait<0>();
-    __syncwarp();
+    wait_for_slots();
 #pragma unroll
     for (int i = 0; i < 4 * C::kSlots; ++i) {
       ptx::stmatrix(C::store_slot(warp_, i / 4) + swizzled(lane_ % 16, i % 4 * 2 + lane_ / 16),
                     {pairs[4 * i], pairs[4 * i + 1], pairs[4 * i + 2], pairs[4 * i + 3]});
     }
-    ptx::fence_async_proxy();
-    __syncwarp();
-    if (__builtin_expect(at.row + kStoreRows > at.end && at.end < p_.epilogue.m, false)) {
-      return store_end_of_group(at);
-    }
+    hand_slots_over();
+    if (__builtin_expect(crosses_end_of_group(at), false)) return store_end_of_group(at);
     if (!ptx::elect_one()) return;
 #pragma unroll
     for (int slot = 0; slot < C::kSlots; ++slot) {
@@ -105,7 +101,55 @@ class TileWriter {
     ptx::tma_store_commit();
   }
 
-  /// The copy engine stops only at the end of the output, so here the threads empty the slots.
+  /// The copy engine stops only at the end of the output.
+  [[nodiscard]] __device__ bool crosses_end_of_group(Origin at) const {
+    return at.row + kStoreRows > at.end && at.end < p_.epilogue.m;
+  }
+
+  __device__ __forceinline__ void store_unpacked(const typename C::Sums& sums, Origin at) const {
+    if constexpr (C::kColumnScaled) {
+      if (p_.tma_store_f32 && !crosses_end_of_group(at)) return store_f32_by_tma(sums, at);
+      if (p_.tma_store_f32) wait_for_slots();
+    }
+    store_by_threads(sums, at);
+  }
+
+  /// The engine also adds to what is there, and so no warp waits for a load.
+  __device__ __forceinline__ void store_f32_by_tma(const typename C::Sums& sums, Origin at) const {
+    constexpr int kSlotCols = kChunkCols / 2;
+#pragma unroll
+    for (int first = 0; first < C::kTileN / kSlotCols; first += C::kF32Slots) {
+      wait_for_slots();
+#pragma unroll
+      for (int i = 0; i < 8 * C::kF32Slots; ++i) {
+        const int place = swizzled(lane_ / 4 + i % 2 * 8, i / 2 % 4 * 2 + lane_ % 4 / 2);
+        const int sum = 16 * first + 2 * i;
+        ptx::store_shared(C::store_slot(warp_, i / 8) + place + lane_ % 2 * 8,
+                          Float2{sums[sum], sums[sum + 1]});
+      }
+      hand_slots_over();
+      if (!ptx::elect_one()) continue;
+#pragma unroll
+      for (int slot = 0; slot < C::kF32Slots; ++slot) {
+        const TensorPlace to{at.row, at.col + (first + slot) * kSlotCols, at.item};
+        p_.epilogue.accumulates ? ptx::tma_add(p_.out, to, C::store_slot(warp_, slot))
+                                : ptx::tma_store(p_.out, to, C::store_slot(warp_, slot));
+      }
+      ptx::tma_store_commit();
+    }
+  }
+
+  static __device__ __forceinline__ void wait_for_slots() {
+    ptx::tma_store_wait<0>();
+    __syncwarp();
+  }
+
+  static __device__ __forceinline__ void hand_slots_over() {
+    ptx::fence_async_proxy();
+    __syncwarp();
+  }
+
+  /// Here the threads empty the slots.
   __device__ __forceinline__ void store_end_of_group(Origin at) const {
     constexpr int kAcross = C::kSlots * kChunkCols / 8;
     const OutputWriter writer(p_.epilogue, at.item, at.end);
