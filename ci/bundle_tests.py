@@ -56,7 +56,7 @@ def copy_programs(tests: list[Test], root: Path, bundle: Path) -> None:
     """Those that the tests name, the one that the job runs, and the libraries that they load."""
     build = root / "build"
     named = {Path(word) for test in tests for word in test["command"]}
-    for file in named | {build / "bin/fp8check", *build.glob("bin/*.so")}:
+    for file in named | {build / "bin/fp8check", *build.glob("bin/*.so"), *build.glob("lib/*/*")}:
         if file.is_relative_to(build) and file.is_file() and os.access(file, os.X_OK):
             copy = bundle / file.relative_to(root)
             subprocess.run(["install", "-D", "--strip", file, copy], check=True)

@@ -10,7 +10,11 @@ if [[ ${FP8CHECK_PYTHON:-ON} == OFF ]]; then
   build all -DFP8CHECK_BUILD_PYTHON=OFF
 else
   install_python_tests
-  build all -DFP8CHECK_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python"
+  # Only its headers are wanted, for the example.
+  PIP_NO_DEPS=1 install_python cutlass_library:nvidia-cutlass==4.2.0.0
+  cutlass=$("$python" -c 'import importlib.util as u; print(u.find_spec("cutlass_library").origin)')
+  build all -DFP8CHECK_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" \
+    -DFP8CHECK_CUTLASS="${cutlass%/*}/source"
 fi
 if ! build/bin/fp8check probe --device cuda --outputs 1; then
   echo "Kernels will be tested on the emulator. GPU tests are skipped where there is no GPU."

@@ -23,6 +23,9 @@ git branch --force under-test \
 cd "$outside"
 
 main_job() { "$1" run --seed 1 --cases 100 | tail -n 1; }
+emulate_example() {
+  "$1" run --device cpu --seed 1 --cases 20 --plugin example/libtiled_gemm.so | tail -n 1
+}
 configure_user() { cmake -S user -G Ninja -DCMAKE_BUILD_TYPE=Release --log-level=WARNING "$@"; }
 
 echo "== The archive"
@@ -44,7 +47,9 @@ if [[ -d user-kernels ]]; then
     -DCMAKE_PREFIX_PATH="$outside/prefix"
   cmake --build example
   example/gemm_test
-  prefix/bin/fp8check list --plugin example/libtiled_gemm.so | grep tiled_gemm
+  LD_LIBRARY_PATH=$(prefix/bin/fp8check --runtime-dir) example/gemm_test --gtest_brief=1 |
+    grep 'PASSED.* 1 test'
+  emulate_example prefix/bin/fp8check
 fi
 
 echo "== The bundle for a GPU runner"
@@ -82,6 +87,7 @@ CXX=${CXX:-c++} TMPDIR=$outside SKBUILD_BUILD_DIR=build CMAKE_ARGS="${options[1]
   wheels/*manylinux*.whl
 export PYTHONPATH=$outside/site
 main_job site/bin/fp8check
+if [[ -d example ]]; then emulate_example site/bin/fp8check; fi
 "${CXX:-c++}" -x c -fsyntax-only -I "$(site/bin/fp8check --include-dir)" - <<<'#include <fp8check/plugin.h>'
 test -s site/fp8check/licenses/Eigen.txt
 cat >test_installed.py <<'END'

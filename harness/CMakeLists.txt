@@ -44,10 +44,10 @@ endfunction()
 fp8check_add_folder(fp8check_harness base child lines safetensors text)
 fp8check_add_folder(fp8check_harness model
   call case case_text classes common_keys domain domain_text file_as_case generate
-  generate_placement key operation packing production reading result_file shrink subject
+  generate_placement key mutate operation packing production reading result_file shrink subject
   tensor_spec)
 fp8check_add_folder(fp8check_harness device bare_workspace emulated_device guarded_buffer
-  host_device probe)
+  host_device probe stand_in)
 fp8check_add_folder(fp8check_harness judge
   candidates closeness diagnose diagnose_product diagnose_rounding guess judge_amax
   judge_product judge_tensor mismatches product_habits search)
@@ -56,7 +56,7 @@ fp8check_add_folder(fp8check_harness judge/quantizer
   quantized telling_inputs)
 fp8check_add_folder(fp8check_harness engine
   benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
-  compile_ahead configs cover large_cases misreadings plan second_opinion small_cases)
+  compile_ahead configs cover fuzzer large_cases misreadings plan second_opinion small_cases)
 fp8check_add_folder(fp8check_harness ops read_cases registry)
 fp8check_add_folder(fp8check_harness ops/shared
   keys operand_scales our_kernels product production_sizes values)
@@ -135,6 +135,7 @@ add_executable(fp8check::program ALIAS fp8check)
 fp8check_add_folder(fp8check cli
   bench catalogue compare list probe report run sanitize selftest verify)
 target_link_libraries(fp8check PRIVATE fp8check_tools CLI11::CLI11)
+add_dependencies(fp8check ${FP8CHECK_STAND_INS})
 # As in an installation, where `fp8check --include-dir` looks.
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
 

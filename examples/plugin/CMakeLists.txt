@@ -3,6 +3,10 @@ cmake_minimum_required(VERSION 3.25)
 set(CMAKE_CUDA_ARCHITECTURES 89 CACHE STRING "")
 project(tiled_gemm LANGUAGES CXX CUDA)
 
+# The emulator needs these: the runtime that it can stand in for, and lines of source in the PTX.
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
+
 find_package(fp8check REQUIRED COMPONENTS harness)
 find_package(GTest REQUIRED)
 

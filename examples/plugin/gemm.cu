@@ -1,5 +1,6 @@
 // A plain CUDA GEMM, and all that it takes to have fp8check run it.
-// Built with -DBROKEN, it forgets the last tile of K unless that tile is whole.
+// Built with -DBROKEN, it forgets the last tile of K unless that tile is whole. With -DRACY it
+// lacks a barrier, which a GPU may well forgive.
 #include <cuda_fp8.h>
 #include <fp8check/plugin.h>
 
@@ -26,7 +27,9 @@ __global__ void tiled_gemm(const __nv_fp8_e4m3* a, const __nv_fp8_e4m3* b, const
     b_tile[y][x] = col0 + y < n && at < k ? float(b[(col0 + y) * k + at]) : 0;
     __syncthreads();
     for (int i = 0; i < kTile; ++i) sum += a_tile[y][i] * b_tile[x][i];
+#ifndef RACY
     __syncthreads();
+#endif
   }
   if (row < m && col0 + x < n) out[row * n + col0 + x] = sum * (*scale_a * *scale_b);
 }

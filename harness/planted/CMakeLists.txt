@@ -53,6 +53,22 @@ if(FP8CHECK_HAS_CUDA)
   endif()
   hold_planted_faults(fp8check_planted_gpu_kernels CXX)
   hold_planted_faults(fp8check_planted_gpu_kernels CUDA)
+
+  # All of them as PTX alone, for `selftest --ptx`. It takes minutes, so it must be asked for.
+  string(REPLACE ${original} ${patched} sources
+    "${FP8CHECK_PORTABLE_SOURCES};${FP8CHECK_HOPPER_SOURCES}")
+  add_library(planted_ptx MODULE EXCLUDE_FROM_ALL
+    ${sources} ${patched}/cuda/runtime.cc ptx_library.cc)
+  add_dependencies(planted_ptx fp8check_patch_kernels)
+  set_target_properties(planted_ptx PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+    CUDA_ARCHITECTURES 90a-virtual CUDA_RUNTIME_LIBRARY Shared EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(planted_ptx PRIVATE
+    ${FP8CHECK_KERNELS_DIR}/include ${patched} ${patched}/cuda ${PROJECT_SOURCE_DIR}/harness)
+  target_compile_definitions(planted_ptx PRIVATE FP8CHECK_TARGET=planted_ptx FP8CHECK_PLANT_FOR_GPU)
+  target_compile_options(planted_ptx PRIVATE
+    -w "SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/switch.h")
+  target_link_libraries(planted_ptx PRIVATE CUDA::cudart)
 else()
   target_sources(fp8check_planted PRIVATE without_cuda.cc)
 endif()

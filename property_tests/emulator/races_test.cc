@@ -127,7 +127,7 @@ TEST_F(Races, OfATmaStoreWithNoProxyFence) {
     ptx::tma_store_commit();
     ptx::tma_store_wait<0>();
   };
-  expect_race(kOneWarp, kernel, HasSubstr("no fence_async_proxy"));
+  expect_race(kOneWarp, kernel, HasSubstr("no proxy fence"));
 }
 
 TEST_F(Races, OfAWriteWhileATmaStoreReads) {

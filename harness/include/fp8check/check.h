@@ -22,6 +22,9 @@ struct Options {
   /// Further sizes to check: {n, k} or {m, n, k}; for quantize and amax, {rows, cols}.
   std::vector<std::vector<int64_t>> shapes = {};
   double max_work = 0;  ///< Of the largest case, in multiplications. Zero means production sizes.
+  /// For a program that is linked with the emulator's CUDA runtime.
+  std::string arch = "sm_90";
+  double fuzz = 0;  ///< Mutate cases toward new branches for this many seconds, on the emulator.
 };
 
 struct Report {
@@ -46,9 +49,10 @@ struct NoGpu : std::runtime_error {
 // The structs above have grown, so a program that was built with release 0.1 gets another symbol.
 inline namespace v2 {
 
-/// Runs in this process, on the current device, and stops at the first wrong case. A case that
-/// kills the CUDA context is reported as it was found. Throws NoGpu, or another std::exception that
-/// names a mistake in `kernel` or `options`.
+/// Runs in this process, and stops at the first wrong case. It uses the current GPU, or the
+/// emulator if the program has that one's CUDA runtime. A case that kills the CUDA context is
+/// reported as it was found. Throws NoGpu, or another std::exception that names a mistake in
+/// `kernel` or `options`, or what the emulator does not support.
 Report check(const fp8check_kernel& kernel, const Options& options = {});
 
 }  // namespace v2

@@ -73,9 +73,10 @@ Subject foreign_subject(const Foreign& kernel) {
                   .summary = fmt::format("{}: {}", operation.name, declared),
                   .operation = &operation,
                   .keys = kernel.keys,
-                  .runs_on = [on_host = kernel.on_host](
-                                 const DeviceInfo& device) { return device.is_gpu != on_host; },
-                  .is_peer = true};
+                  .runs_on = [needs_gpu = !kernel.on_host && !kernel.is_interpreted](
+                                 const DeviceInfo& device) { return device.is_gpu == needs_gpu; },
+                  .is_peer = true,
+                  .is_interpreted = kernel.is_interpreted};
   const bool is_declared = kernel.domain && !kernel.domain_was_found;
   const std::string usual = kernel.usual + " " + (is_declared ? operation.interface.implied : "");
   // A domain from release 0.1 may name the keys of our own kernels.

@@ -20,7 +20,8 @@ struct Foreign {
   std::function<Prepared(const Call&, bool inside)> prepare = {};
   std::function<Jit(const std::vector<Case>&)> compile = {};
   bool domain_was_found = false;
-  std::string withheld = {};  ///< Terms for what its interface cannot pass.
+  bool is_interpreted = false;  ///< Its launches go to the emulator.
+  std::string withheld = {};    ///< Terms for what its interface cannot pass.
 };
 
 /// Throws if its name, its domain or what it is held to makes no sense.

@@ -9,6 +9,7 @@
 #include "adapters/plugin_v1.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "device/stand_in.h"
 #include "ops/registry.h"
 
 namespace fp8check::harness {
@@ -42,10 +43,32 @@ Prepared prepare_plugin(const fp8check_kernel& kernel, const Call& call, bool /*
   }}};
 }
 
-fp8check_plugin describe(const std::filesystem::path& path) {
-  // dlopen would look for a bare name along the library path, and not here.
-  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw InputError(printable(dlerror()));
+/// Empty if its launches reach the emulator.
+std::string obstacle_to_emulating(void* library) {
+  if (dlsym(library, "cublasLtMatmul") != nullptr) {
+    return "it links cuBLAS, which has no PTX that the emulator can run. Check it on a GPU";
+  }
+  if (!has_stand_ins())
+    return "lib/fp8check, with the emulator's runtime, is not beside bin/fp8check";
+  return attach_stand_in(library) ? ""
+                                  : "it has the static CUDA runtime. For the emulator, build it "
+                                    "with nvcc -cudart shared";
+}
+
+/// Our own kernels as nvcc built them, so that the interpreter can be held to the source target.
+bool load_our_kernels(void* library, const std::string& path, std::vector<Subject>& subjects) {
+  const auto source = reinterpret_cast<KernelSource>(dlsym(library, "fp8check_our_kernels"));
+  if (source == nullptr) return false;
+  const bool is_interpreted = attach_stand_in(library);
+  for (Subject& subject : make_subjects(source)) {
+    subject.plugin = path;
+    subject.is_interpreted = is_interpreted;
+    if (!subject.is_peer) subjects.push_back(std::move(subject));
+  }
+  return true;
+}
+
+fp8check_plugin describe(void* library) {
   void* const entry = dlsym(library, "fp8check_describe");
   if (entry == nullptr) throw InputError("it has no FP8CHECK_PLUGIN(...)");
   const fp8check_plugin plugin = reinterpret_cast<fp8check_plugin (*)()>(entry)();
@@ -58,15 +81,21 @@ fp8check_plugin describe(const std::filesystem::path& path) {
   return plugin;
 }
 
-void load_plugin(const std::string& path, std::vector<Subject>& subjects) {
-  const fp8check_plugin plugin = describe(path);
+void load_plugin(const std::string& path, bool emulated, std::vector<Subject>& subjects) {
+  void* const library = load_library(path, emulated);
+  if (load_our_kernels(library, path, subjects)) return;
+  const fp8check_plugin plugin = describe(library);
+  const std::string obstacle = emulated ? obstacle_to_emulating(library) : "";
   for (size_t i = 0; i < plugin.kernel_count; ++i) {
     // Its struct may have fewer members than ours, or more.
     fp8check_kernel kernel;
     std::memcpy(static_cast<void*>(&kernel),
                 reinterpret_cast<const char*>(plugin.kernels) + i * plugin.kernel_bytes,
                 std::min(sizeof kernel, plugin.kernel_bytes));
-    Subject subject = foreign_subject(foreign_of(kernel));
+    Foreign foreign = foreign_of(kernel);
+    foreign.is_interpreted = emulated && obstacle.empty() && !foreign.on_host;
+    Subject subject = foreign_subject(foreign);
+    if (!foreign.on_host) subject.why_not_emulated = obstacle;
     if (std::ranges::count(subjects, subject.name, &Subject::name) > 0) {
       throw InputError(fmt::format("two kernels are named {}", subject.name));
     }
@@ -104,11 +133,29 @@ Foreign foreign_of(const fp8check_kernel& kernel) {
           .withheld = withheld_from_v1(kernel)};
 }
 
-std::vector<Subject> load_plugins(const std::vector<std::string>& paths) {
+void* load_library(const std::string& path, bool emulated) {
+  if (emulated && has_stand_ins()) load_stand_ins();
+  // dlopen would look for a bare name along the library path, and not here.
+  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library != nullptr) return library;
+  const std::string reason = printable(dlerror());
+  const auto lacks = [&](const char* prefix) {
+    return reason.find(std::string("undefined symbol: ") + prefix) != std::string::npos;
+  };
+  if (!emulated || !(lacks("cu") || lacks("__cuda"))) throw InputError(reason);
+  throw Unsupported(
+      fmt::format("unsupported: {}. The emulator's CUDA runtime lacks that function. Check this "
+                  "kernel on a GPU, or keep to the functions that docs/ptx.md lists.",
+                  reason));
+}
+
+std::vector<Subject> load_plugins(const std::vector<std::string>& paths, bool emulated) {
   std::vector<Subject> subjects;
   for (const std::string& path : paths) {
     try {
-      load_plugin(path, subjects);
+      load_plugin(path, emulated, subjects);
+    } catch (const Unsupported&) {
+      throw;
     } catch (const std::exception& error) {
       throw InputError(
           fmt::format("cannot load the plug-in {}: {}", printable(path), error.what()));

@@ -11,7 +11,11 @@ namespace fp8check::harness {
 /// Throws InputError unless the kernel has exactly one function.
 Foreign foreign_of(const fp8check_kernel& kernel);
 
-/// The kernels of some shared libraries, which stay loaded. Throws InputError with the cause.
-std::vector<Subject> load_plugins(const std::vector<std::string>& paths);
+/// The kernels of some shared libraries, which stay loaded. If they are to be `emulated`, they get
+/// the stand-in runtime. Throws InputError with the cause.
+std::vector<Subject> load_plugins(const std::vector<std::string>& paths, bool emulated);
+
+/// The same for a library that holds no plug-in. Returns a handle for dlsym.
+void* load_library(const std::string& path, bool emulated);
 
 }  // namespace fp8check::harness

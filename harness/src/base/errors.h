@@ -20,6 +20,11 @@ struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The emulator cannot run a kernel, which is then neither right nor wrong.
+struct Unsupported : InputError {
+  using InputError::InputError;
+};
+
 using fp8check::NoGpu;
 
 }  // namespace fp8check::harness

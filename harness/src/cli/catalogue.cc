@@ -9,12 +9,15 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/selftest/planted.h"
+#include "engine/target.h"
 #include "ops/registry.h"
 
 namespace fp8check::harness {
 
-Catalogue::Catalogue(std::string glob, const std::vector<std::string>& plugins)
-    : glob_(std::move(glob)), loaded_(load_plugins(plugins)) {}
+Catalogue::Catalogue(std::string glob, const std::vector<std::string>& plugins,
+                     const DeviceChoice& device)
+    : glob_(std::move(glob)),
+      loaded_(load_plugins(plugins, !plugins.empty() && Target::is_emulated(device))) {}
 
 Subjects Catalogue::chosen() const {
   Subjects found;
@@ -35,8 +38,12 @@ const Subject& Catalogue::named(const std::string& name) const {
 }
 
 bool Catalogue::is_for_the_host() const {
-  const auto needs_gpu = [](const Subject& subject) { return !subject.runs_on({}); };
-  return !loaded_.empty() && std::ranges::none_of(loaded_, needs_gpu);
+  DeviceInfo gpu;
+  gpu.is_gpu = true;
+  const auto is_device_code = [&](const Subject& subject) {
+    return subject.is_interpreted || subject.runs_on(gpu);
+  };
+  return !loaded_.empty() && std::ranges::none_of(loaded_, is_device_code);
 }
 
 }  // namespace fp8check::harness

@@ -1,6 +1,7 @@
 // The kernels that a command can choose from: those of its plug-ins if it has any, or else ours.
 #pragma once
 
+#include "device/device.h"
 #include "model/subject.h"
 
 namespace fp8check::harness {
@@ -10,7 +11,7 @@ using Subjects = std::vector<const Subject*>;
 class Catalogue {
  public:
   /// An empty `glob` chooses all of the plug-ins' kernels, or all of ours but the peers.
-  Catalogue(std::string glob, const std::vector<std::string>& plugins);
+  Catalogue(std::string glob, const std::vector<std::string>& plugins, const DeviceChoice& device);
 
   [[nodiscard]] std::span<const Subject> loaded() const { return loaded_; }
   /// These two throw InputError if there is none.

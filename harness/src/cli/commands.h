@@ -33,6 +33,7 @@ struct RunOptions : CheckOptions {
   std::string shard = "1/1";
   bool no_shrink = false;
   bool lists_classes = false;
+  bool fuzzes = false;
 };
 
 struct ReplayOptions : CheckOptions {

@@ -41,7 +41,7 @@ void list_operation(const Operation& operation, std::span<const Subject> subject
 }  // namespace
 
 int list_command(const std::vector<std::string>& plugins) {
-  const std::vector<Subject> loaded = load_plugins(plugins);
+  const std::vector<Subject> loaded = load_plugins(plugins, false);
   const std::vector<Subject>& subjects = loaded.empty() ? all_subjects() : loaded;
   std::cout << "Kernels (--kernel GLOB, or kernel=NAME in a case)\n";
   for (const Subject& subject : subjects) {

@@ -7,6 +7,8 @@
 #include "cli/commands.h"
 #include "cli/selftest.h"
 #include "device/ctest_gpu.h"
+#include "device/stand_in.h"
+#include "engine/fuzzer.h"
 
 namespace fp8check::harness {
 namespace {
@@ -22,7 +24,15 @@ CLI::Validator between(double low, double high, const std::string& text) {
           text};
 }
 
+void add_architecture(CLI::App& command, emulator::Config& config) {
+  command.add_option_function<std::string>(
+      "--arch", [&](const std::string& name) { config.architecture = parse_architecture(name); },
+      "The GPU that the emulator stands for: sm_89, sm_90 (the default), sm_100 or sm_120");
+}
+
 void add_device(CLI::App& command, DeviceChoice& choice) {
+  add_architecture(command, choice.emulator);
+  if (choice.kind == DeviceChoice::Kind::cpu) return;  // The command has no other.
   command
       .add_option_function<std::string>(
           "--device",
@@ -32,14 +42,6 @@ void add_device(CLI::App& command, DeviceChoice& choice) {
           },
           "A GPU, the emulator, or by default a GPU if there is one")
       ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
-  command
-      .add_option_function<std::string>(
-          "--arch",
-          [&](const std::string& name) {
-            choice.emulator.architecture = std::stoi(name.substr(3));
-          },
-          "The GPU that the emulator stands for; sm_90 by default")
-      ->check(CLI::IsMember({"sm_89", "sm_90", "sm_100", "sm_120"}));
 }
 
 void add_accept(CLI::App& command, bool& accept_bounded) {
@@ -100,28 +102,50 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
       ->capture_default_str();
 }
 
+/// Takes the help of --cases, --time and --max-work.
+void add_extent(CLI::App& command, RunOptions& options, const char* cases, const char* time,
+                const char* max_work) {
+  command.add_option("--seed", options.seed, "Random by default")
+      ->check(between(0, 9e18, "0 to 9e18"));
+  command.add_option("--cases", options.cases, cases)->check(between(0, 1e9, "0 to 1e9"));
+  command.add_option("--time", options.time, time)
+      ->check(between(0, 1e8, "0 to 1e8"))
+      ->excludes("--cases");
+  command.add_option("--max-work", options.max_work, max_work)
+      ->check(between(1e6, 1e12, "1e6 to 1e12"));
+}
+
 void add_run(CLI::App& app, RunOptions& options, int& code) {
   CLI::App& run = *app.add_subcommand("run", "Check kernels on generated cases");
   add_check_options(run, options);
-  run.add_option("--seed", options.seed, "Random by default")->check(between(0, 9e18, "0 to 9e18"));
-  auto* const cases =
-      run.add_option("--cases", options.cases,
-                     "This many random cases over all shards, in place of the default plan")
-          ->check(between(0, 1e9, "0 to 1e9"));
-  run.add_option("--time", options.time, "Start no case after this many seconds")
-      ->check(between(0, 1e8, "0 to 1e8"))
-      ->excludes(cases);
+  add_extent(run, options, "This many random cases over all shards, in place of the default plan",
+             "Start no case after this many seconds",
+             "The largest case, in multiplications; without it, production sizes run too");
   run.add_option("--shard", options.shard, "Run only shard I of N, counting from 1")
       ->type_name("I/N");
-  run.add_option("--max-work", options.max_work,
-                 "The largest case, in multiplications; without it, production sizes run too")
-      ->check(between(1e6, 1e12, "1e6 to 1e12"));
   run.add_option("--shapes", options.shapes, "Further sizes to check, each NxK, MxNxK or ROWSxCOLS")
       ->delimiter(',');
   run.add_flag("--no-shrink", options.no_shrink, "Report and save failures as they are found");
   run.add_flag("--classes", options.lists_classes,
                "Count the cases in each class and on each path");
   run.callback([&] { code = run_command(options); });
+}
+
+void add_fuzz(CLI::App& app, RunOptions& options, int& code) {
+  CLI::App& fuzz = *app.add_subcommand(
+      "fuzz", "Mutate cases toward new branches of a plug-in's PTX, on the emulator");
+  options.device.kind = DeviceChoice::Kind::cpu;
+  options.fuzzes = true;
+  options.max_work = kFuzzedWork;
+  add_check_options(fuzz, options);
+  fuzz.get_option("--plugin")->required();
+  add_extent(fuzz, options, "This many cases",
+             "Start no case after this many seconds; 60 by default",
+             "The largest case, in multiplications; 2e6 by default");
+  fuzz.callback([&] {
+    if (!options.cases && !options.time) options.time = 60;
+    code = run_command(options);
+  });
 }
 
 void add_replay(CLI::App& app, ReplayOptions& options, int& code) {
@@ -241,6 +265,8 @@ void add_selftest(CLI::App& app, SelftestOptions& options, int& code) {
       ->capture_default_str();
   selftest.add_option("--jobs", options.jobs, "Worker processes")
       ->check(between(1, 256, "1 to 256"));
+  selftest.add_option("--ptx", options.ptx, "Run the faulty kernels from this library's PTX")
+      ->type_name("LIB.so");
   selftest.callback([&] { code = selftest_command(options); });
 }
 
@@ -258,13 +284,17 @@ int run_program(int argc, char** argv) {
   app.add_flag_callback(
       "--include-dir", [] { throw CLI::CallForVersion(include_directory(), 0); },
       "Print the folder that holds <fp8check/plugin.h>, and exit");
+  app.add_flag_callback(
+      "--runtime-dir", [] { throw CLI::CallForVersion(stand_in_directory(), 0); },
+      "Print the folder that holds the emulator's libcudart, and exit");
   app.footer(
-      "Exit codes: 0 exact, 1 wrong or incomplete, 2 bad usage or input, 3 only bounded, 77 no "
-      "GPU.");
+      "Exit codes: 0 exact, 1 wrong or incomplete, 2 bad usage or input or unsupported, "
+      "3 only bounded, 77 no GPU.");
   app.require_subcommand(0, 1);
 
   int code = kExitExact;
   RunOptions run;
+  RunOptions fuzz;
   ReplayOptions replay;
   SanitizeOptions sanitize;
   CompareOptions compare;
@@ -274,6 +304,7 @@ int run_program(int argc, char** argv) {
   BenchOptions bench;
   SelftestOptions selftest;
   add_run(app, run, code);
+  add_fuzz(app, fuzz, code);
   add_replay(app, replay, code);
   add_verify(app, verify, code);
   add_probe(app, probe, code);

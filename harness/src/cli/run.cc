@@ -1,4 +1,4 @@
-// `fp8check run` and `fp8check replay`: the same campaign, on generated or on given cases.
+// `fp8check run`, `fuzz` and `replay`: the same campaign, on generated, mutated or given cases.
 #include <fmt/core.h>
 #include <omp.h>
 
@@ -14,6 +14,7 @@
 #include "cli/catalogue.h"
 #include "cli/commands.h"
 #include "engine/discovery.h"
+#include "engine/fuzzer.h"
 #include "engine/plan.h"
 #include "engine/workers.h"
 #include "ops/library_versions.h"
@@ -30,14 +31,17 @@ constexpr int kMaxGpuWorkers = 8;
 
 /// Leaves out the kernels that the device cannot run. Throws if that is all of them.
 Subjects runnable(Subjects subjects, const Target& target) {
-  const std::string first = subjects.front()->name;
+  const Subject& first = *subjects.front();
   std::erase_if(subjects, [&](const Subject* subject) { return !subject->runs_on(target.info); });
   if (!subjects.empty()) return subjects;
-  throw NoGpu(fmt::format("{} does not run on {} (sm_{})", first, target.info.name,
+  if (!first.why_not_emulated.empty())
+    throw Unsupported(fmt::format("unsupported: {}: {}.", first.name, first.why_not_emulated));
+  throw NoGpu(fmt::format("{} does not run on {} (sm_{})", first.name, target.info.name,
                           target.info.architecture));
 }
 
 NotRun unsupported(const Subject& subject, const Target& target) {
+  if (!subject.why_not_emulated.empty()) return {subject.name, subject.why_not_emulated};
   return {subject.name,
           fmt::format("it does not run on {} (sm_{})", target.info.name, target.info.architecture)};
 }
@@ -80,10 +84,6 @@ Shape parse_shape(const std::string& text) {
   return shape;
 }
 
-Recorder recorder_for(const CheckOptions& options) {
-  return {options.json, options.junit, options.known_failures};
-}
-
 /// What a run and a replay differ in.
 struct Work {
   Record heading;
@@ -93,6 +93,7 @@ struct Work {
   RunLogOptions log;
   std::vector<Finished> earlier = {};
   bool lists_classes = false;
+  Fuzzer* fuzzer = nullptr;
 };
 
 /// Runs a campaign, keeps its record, prints the verdict, and returns the exit code.
@@ -105,6 +106,7 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
   if (recorder.takes_checkpoints()) {
     work.log.checkpoint = [&](const Record& so_far) { recorder.save(so_far); };
   }
+  if (work.fuzzer != nullptr) work.log.listener = std::bind_front(&Fuzzer::learn, work.fuzzer);
   RunLog log(work.heading, target.info, work.subjects, work.log, std::cout, std::cerr);
   {
     const StopSignals signals;
@@ -117,7 +119,8 @@ int conduct(const CheckOptions& options, Recorder& recorder, const Target& targe
   std::cout << (work.log.lists_every_case ? "\n"
                 : work.lists_classes      ? log.tally().describe_coverage()
                                           : log.tally().summarize_unreached())
-            << log.tally().describe_verdicts() << "\n";
+            << log.tally().describe_verdicts()
+            << (work.fuzzer != nullptr ? work.fuzzer->describe() : "") << "\n";
   return recorder.conclude(log.record(), std::cout);
 }
 
@@ -125,7 +128,7 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
   const Shard shard = parse_shard(options.shard);
   std::vector<Shape> shapes;
   std::ranges::transform(options.shapes, back_inserter(shapes), parse_shape);
-  Catalogue catalogue(options.kernels, options.plugins);
+  Catalogue catalogue(options.kernels, options.plugins, options.device);
   const Subjects wanted = catalogue.chosen();
   if (shard.count > 1 && !options.seed)
     throw InputError("--shard needs --seed, so that the shards agree");
@@ -149,10 +152,12 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
       {seed, options.max_work, shapes, options.cases, options.time.has_value()});
   const Clock::time_point began = Clock::now();
   int64_t index = shard.number - 1;
+  Fuzzer fuzzer(seed, schedule.max_work());
   const auto next_job = [&]() -> std::optional<Job> {
     const bool is_late = options.time && Clock::now() - began >= Seconds(*options.time);
     if (is_late && index >= std::ssize(schedule.fixed_jobs())) return std::nullopt;
-    return schedule.job(std::exchange(index, index + shard.count));
+    const std::optional<Job> job = schedule.job(std::exchange(index, index + shard.count));
+    return options.fuzzes ? fuzzer.vary(job) : job;
   };
   const int workers = std::min(omp_get_max_threads(), target.info.is_gpu ? kMaxGpuWorkers : 256);
   heading.parts = {{.seed = seed,
@@ -166,13 +171,14 @@ int check_generated(const RunOptions& options, Recorder& recorder) {
                   workers,
                   {.shrinks = !options.no_shrink},
                   earlier,
-                  options.lists_classes});
+                  options.lists_classes,
+                  options.fuzzes ? &fuzzer : nullptr});
 }
 
 int check_given(const ReplayOptions& options, Recorder& recorder) {
   std::string argument = options.words.front();
   for (const std::string& word : std::span(options.words).subspan(1)) argument += " " + word;
-  const Catalogue catalogue(options.kernels, options.plugins);
+  const Catalogue catalogue(options.kernels, options.plugins, options.device);
   const std::vector<Case> cases = cases_to_replay(argument, catalogue.loaded());
 
   // All lines are checked before any runs.
@@ -220,16 +226,27 @@ int check_given(const ReplayOptions& options, Recorder& recorder) {
                   {.shrinks = options.shrink, .lists_every_case = true}});
 }
 
+/// Where the emulator only stood in for a missing GPU, what it cannot run is left to one.
+int with_a_recorder(const CheckOptions& options, const std::function<int(Recorder&)>& command) {
+  Recorder recorder(options.json, options.junit, options.known_failures);
+  return recorder.undo_on_usage_error([&] {
+    try {
+      return command(recorder);
+    } catch (const Unsupported& reason) {
+      if (options.device.kind != DeviceChoice::Kind::automatic) throw;
+      throw NoGpu(std::string("and on the emulator it is ") + reason.what());
+    }
+  });
+}
+
 }  // namespace
 
 int run_command(const RunOptions& options) {
-  Recorder recorder = recorder_for(options);
-  return recorder.undo_on_usage_error([&] { return check_generated(options, recorder); });
+  return with_a_recorder(options, std::bind_front(check_generated, std::cref(options)));
 }
 
 int replay_command(const ReplayOptions& options) {
-  Recorder recorder = recorder_for(options);
-  return recorder.undo_on_usage_error([&] { return check_given(options, recorder); });
+  return with_a_recorder(options, std::bind_front(check_given, std::cref(options)));
 }
 
 }  // namespace fp8check::harness

@@ -50,7 +50,7 @@ SanitizerPlan plan_of(const SanitizeOptions& options) {
 
 int sanitize_command(const SanitizeOptions& options) {
   const std::vector<Case> cases =
-      read_cases(options.cases, load_plugins(plugins_in(options.replay_arguments)));
+      read_cases(options.cases, load_plugins(plugins_in(options.replay_arguments), false));
   SanitizerPlan plan = plan_of(options);
   Recorder recorder(options.json, options.junit, options.known_failures);
   const Target target = Target::inspect({DeviceChoice::Kind::cuda});

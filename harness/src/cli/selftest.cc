@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/selftest/conventional.h"
 #include "cli/selftest/hunt.h"
+#include "cli/selftest/planted.h"
 
 namespace fp8check::harness {
 namespace {
@@ -132,6 +133,7 @@ class Report {
 
 int selftest_command(const SelftestOptions& options) {
   const Faults faults = faults_matching(options.faults);
+  if (!options.ptx.empty()) plant_in_ptx(options.ptx);
   std::cout << "seed    " << options.seed << std::endl;
   std::vector<Target> targets{Target::inspect(options.device)};
   if (targets.front().info.is_gpu) {

@@ -13,6 +13,7 @@ struct SelftestOptions {
   int64_t seed = 1;
   int64_t cases = 5000;
   int jobs = 0;  ///< Zero chooses.
+  std::string ptx;
 };
 
 int selftest_command(const SelftestOptions& options);

@@ -39,7 +39,7 @@ class Device {
   virtual void copy_in(void* target, const void* source, size_t bytes) = 0;
   virtual void copy_out(void* target, const void* source, size_t bytes) = 0;
 
-  /// Waits for the stream, and returns the fault if there was one.
+  /// Waits for the stream, and returns the fault if there was one. Throws Unsupported.
   virtual std::optional<DeviceFault> finish() = 0;
 
   // Only a GPU has streams and graphs.
@@ -56,6 +56,7 @@ class Device {
                       bool /*writable*/) {}
   virtual void hide(const void* /*data*/) {}
   virtual void seed_schedule(uint64_t /*seed*/) {}
+  virtual emulator::Machine* machine() { return nullptr; }
 
  private:
   DeviceInfo info_;
@@ -67,6 +68,8 @@ struct DeviceChoice {
   emulator::Config emulator = {};
 };
 
+/// Reads "sm_90". Throws InputError unless the emulator can stand for that.
+int parse_architecture(std::string_view name);
 std::unique_ptr<Device> open_emulator(const emulator::Config& config);
 /// Guarded memory for a kernel that is plain CPU code. See GuardPageTrap.
 std::unique_ptr<Device> open_host();

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "device/device.h"
 
 namespace fp8check::harness {
@@ -21,6 +22,9 @@ Failure failure_for(emulator::Fault::Kind kind) {
     case Kind::wrong_stream: return Failure::wrong_stream;
     case Kind::launch: return Failure::launch;
     case Kind::bad_instruction: return Failure::bad_instruction;
+    case Kind::endless_loop: return Failure::hang;
+    case Kind::trap:
+    case Kind::unsupported: break;
   }
   return Failure::crash;
 }
@@ -68,7 +72,16 @@ class EmulatedDevice : public Device {
   std::optional<DeviceFault> finish() override {
     const std::optional<emulator::Fault> fault = machine_.take_fault();
     if (!fault) return std::nullopt;
-    return DeviceFault{failure_for(fault->kind), fault->message};
+    if (fault->kind == emulator::Fault::Kind::unsupported)
+      throw Unsupported("unsupported: " + printable(fault->message));
+    return DeviceFault{failure_for(fault->kind), printable(fault->message)};
+  }
+
+  LaunchStatus launch_behind(const Launch& launch, void* /*input*/, size_t /*bytes*/) override {
+    machine_.set_busy(true);
+    LaunchStatus status = launch();
+    machine_.set_busy(false);
+    return status;
   }
 
   void expose(const std::string& name, const void* data, size_t bytes, bool writable) override {
@@ -76,6 +89,7 @@ class EmulatedDevice : public Device {
   }
   void hide(const void* data) override { machine_.unmap(data); }
   void seed_schedule(uint64_t seed) override { machine_.seed_schedule(seed); }
+  emulator::Machine* machine() override { return &machine_; }
 
  private:
   emulator::Machine machine_;
@@ -84,6 +98,14 @@ class EmulatedDevice : public Device {
 };
 
 }  // namespace
+
+int parse_architecture(std::string_view name) {
+  for (const int number : {89, 90, 100, 120}) {
+    if (name == fmt::format("sm_{}", number)) return number;
+  }
+  throw InputError(
+      fmt::format("the architecture {} is not sm_89, sm_90, sm_100 or sm_120", in_quotes(name)));
+}
 
 std::unique_ptr<Device> open_emulator(const emulator::Config& config) {
   return std::make_unique<EmulatedDevice>(config);

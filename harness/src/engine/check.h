@@ -14,6 +14,7 @@ struct Keep {
   bool outputs = false;  ///< In the outcome.
   /// If not, only crashes and guards can fail it, and the judge runs no probes that might.
   bool judgement = true;
+  bool coverage = false;  ///< In the outcome.
 };
 
 Outcome check(const Subject& subject, Trial& trial, const Keep& keep = {});

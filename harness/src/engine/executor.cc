@@ -59,9 +59,18 @@ class DeathNotice {
 }  // namespace
 
 Outcome carry_out(const Job& job, Device& device) {
-  if (job.to_compile.empty()) return check(*job.subject, job.spec, device, job.keep);
   Outcome outcome;
-  outcome.jit = job.subject->compile(job.to_compile);
+  if (!job.to_compile.empty()) {
+    outcome.jit = job.subject->compile(job.to_compile);
+    return outcome;
+  }
+  emulator::Machine* const machine = device.machine();
+  if (machine == nullptr) return check(*job.subject, job.spec, device, job.keep);
+  if (job.keep.coverage) machine->coverage.emplace();
+  machine->launches_of_ptx = 0;
+  outcome = check(*job.subject, job.spec, device, job.keep);
+  outcome.launched_ptx = machine->launches_of_ptx > 0;
+  if (job.keep.coverage) outcome.coverage = *std::exchange(machine->coverage, std::nullopt);
   return outcome;
 }
 

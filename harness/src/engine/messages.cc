@@ -34,6 +34,10 @@ struct adl_serializer<std::optional<T>> {
 
 }  // namespace nlohmann
 
+namespace fp8check::emulator {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, branches, lines)
+}
+
 namespace fp8check::harness {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorMap, tensor, rows, cols, cell_rows, cell_cols, cells,
@@ -44,8 +48,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tuned, name, configs, used, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Jit, compiles, seconds, tuned)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, verdict, arithmetic, detail, maps, diagnosis, warnings,
                                    fault, conjecture, failure, paths, digest, device_lost, outputs,
-                                   jit, probe)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs, judgement)
+                                   jit, launched_ptx, coverage, probe)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Keep, failure_as, outputs, judgement, coverage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Watched, is_on, detour)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, subject, line, keep, to_compile)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, is_gpu, name, architecture, multiprocessors, driver,
@@ -78,6 +82,7 @@ std::optional<Message> receive(const Channel& channel) {
   const nlohmann::json& kind = message[0];
   const nlohmann::json& contents = message[1];
   if (kind == "no GPU") throw NoGpu(contents);
+  if (kind == "unsupported") throw Unsupported(contents);
   if (kind == "error") throw InputError(contents);
   if (kind == "request") return contents.get<Request>();
   if (kind == "outcome") return contents.get<Outcome>();
@@ -90,6 +95,8 @@ void forward_errors(const Channel& channel, const std::function<void()>& work) {
     work();
   } catch (const NoGpu& error) {
     send_as(channel, "no GPU", error.what());
+  } catch (const Unsupported& error) {
+    send_as(channel, "unsupported", error.what());
   } catch (const std::bad_alloc&) {
     send_as(channel, "error", "this machine has too little memory");
   } catch (const std::exception& error) {

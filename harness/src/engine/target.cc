@@ -50,6 +50,12 @@ Target Target::inspect(const DeviceChoice& choice) {
   return target;
 }
 
+bool Target::is_emulated(const DeviceChoice& choice) {
+  if (choice.kind != DeviceChoice::Kind::automatic) return choice.kind == DeviceChoice::Kind::cpu;
+  Child child([](const Channel& parent) { forward_errors(parent, [] { open_gpu(); }); });
+  return child.channel().receive().has_value();
+}
+
 std::unique_ptr<Device> Target::open() const {
   std::unique_ptr<Device> device = info.is_gpu ? open_gpu() : open_emulator(emulator);
   device->info() = info;

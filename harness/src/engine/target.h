@@ -13,6 +13,8 @@ struct Target {
 
   /// Opens and probes the device in a child, so that this process stays free to fork. Throws NoGpu.
   static Target inspect(const DeviceChoice& choice);
+  /// Whether that would give the emulator.
+  static bool is_emulated(const DeviceChoice& choice);
 
   [[nodiscard]] std::unique_ptr<Device> open() const;
   /// A line on the device and a line on its instruction models.

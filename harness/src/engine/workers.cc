@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/errors.h"
 #include "engine/messages.h"
 #include "engine/watch.h"
 
@@ -20,6 +21,7 @@ constexpr Seconds kOutsideTheKernel{3600};
 /// Well below what the slowest kernel manages.
 constexpr double kCpuWorkPerSecond = 2e7;
 constexpr double kGpuWorkPerSecond = 3e9;
+constexpr int kInterpreterSlowdown = 30;
 /// A wait that takes much longer than this was suspended.
 constexpr std::chrono::milliseconds kLongestWait{100};
 
@@ -74,8 +76,10 @@ bool WorkerPool::is_idle() const {
                               [](const Worker& worker) { return worker.job.has_value(); });
 }
 
-Seconds WorkerPool::limit_for(const Case& c) const {
-  return timeout_ + Seconds(work_of(c) / (on_gpu_ ? kGpuWorkPerSecond : kCpuWorkPerSecond));
+Seconds WorkerPool::limit_for(const Job& job) const {
+  const Seconds usual =
+      timeout_ + Seconds(work_of(job.spec) / (on_gpu_ ? kGpuWorkPerSecond : kCpuWorkPerSecond));
+  return job.subject->is_interpreted && !on_gpu_ ? kInterpreterSlowdown * usual : usual;
 }
 
 void WorkerPool::submit(Job job) {
@@ -102,6 +106,8 @@ std::optional<Finished> WorkerPool::read_from(Worker& worker) {
   std::optional<Message> message;
   try {
     message = receive(worker.process->channel());
+  } catch (const Unsupported&) {
+    throw;
   } catch (const std::exception& error) {
     if (trusts_workers_) throw;
     return finish(worker, lost(Failure::crash, worker.detour, error.what() + std::string("\n")));
@@ -115,7 +121,7 @@ std::optional<Finished> WorkerPool::read_from(Worker& worker) {
     return finish(worker, std::move(*outcome));
   if (std::exchange(worker.is_starting, false)) worker.started = Clock::now();
   const Watched& watched = std::get<Watched>(*message);
-  worker.allowed = watched.is_on ? limit_for(worker.job->spec) : kOutsideTheKernel;
+  worker.allowed = watched.is_on ? limit_for(*worker.job) : kOutsideTheKernel;
   worker.detour = watched.detour;
   worker.waited = {};
   return std::nullopt;

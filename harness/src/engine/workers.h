@@ -40,7 +40,7 @@ class WorkerPool : public Executor {
     Seconds waited{0};  ///< Since its last message.
   };
 
-  [[nodiscard]] Seconds limit_for(const Case& c) const;
+  [[nodiscard]] Seconds limit_for(const Job& job) const;
   std::optional<Finished> read_from(Worker& worker);
   Finished finish(Worker& worker, Outcome outcome) const;
 

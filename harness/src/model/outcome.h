@@ -1,6 +1,7 @@
 // What came of one call of a kernel.
 #pragma once
 
+#include "fp8check/emulator/coverage.h"
 #include "fp8check/reference/arithmetic.h"
 #include "fp8check/reference/convention.h"
 #include "model/tensor_spec.h"
@@ -48,6 +49,8 @@ struct Outcome : Judgement {
   bool device_lost = false;  ///< After a fault, a CUDA context is of no more use.
   Matrices outputs = {};     ///< Only where they were asked for.
   Jit jit = {};
+  bool launched_ptx = false;         ///< On the emulator.
+  emulator::Coverage coverage = {};  ///< Only where it was asked for.
   /// If a judge speaks of one of its probes: that one's case, less the operation's name. Unless the
   /// verdict is exact, it is reported and shrunk in place of the case that ran.
   std::string probe = {};

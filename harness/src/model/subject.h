@@ -27,6 +27,10 @@ struct Subject {
   bool is_peer = false;  ///< It is run only when named.
   /// It is compiled for each kind of call as it comes, as Triton is, so a plan makes few kinds.
   bool compiles = false;
+  /// Off a GPU its PTX is interpreted, which is slow, and finds endless loops by itself.
+  bool is_interpreted = false;
+  /// If it has device code that the emulator cannot get at: why not, and the remedy.
+  std::string why_not_emulated = {};
   /// The cases that it takes, where those are known.
   std::shared_ptr<const Domain> domain = {};
   /// Set if it declared no domain: gives the same kernel with one that was found.

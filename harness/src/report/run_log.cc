@@ -94,6 +94,7 @@ Entry RunLog::entry_of(const Finished& finished) const {
 bool RunLog::finished(const Finished& finished) {
   const Subject& subject = *finished.job.subject;
   const Outcome& outcome = finished.outcome;
+  if (options_.listener) options_.listener(finished);
   tally_.add(subject, finished.job.spec, outcome, finished.took.count());
   const Entry& entry = entries_.emplace_back(entry_of(finished));
   if (recent_.cases++ == 0) recent_.first = Clock::now();

@@ -19,6 +19,8 @@ struct RunLogOptions {
   std::function<void(const Record&)> checkpoint = {};
   /// What a person types to run a case again, if not `fp8check replay`.
   std::function<std::string(const Case&)> replay_command = {};
+  /// Hears of each case as it finishes.
+  std::function<void(const Finished&)> listener = {};
 };
 
 class RunLog : public CampaignObserver {

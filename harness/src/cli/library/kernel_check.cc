@@ -12,6 +12,7 @@
 #include "engine/compile_ahead.h"
 #include "engine/configs.h"
 #include "engine/discovery.h"
+#include "engine/fuzzer.h"
 #include "engine/plan.h"
 #include "record/cases_to_replay.h"
 #include "record/origin.h"
@@ -34,6 +35,10 @@ PlanOptions plan_options(const Options& options, const DeviceInfo& device) {
     plan.cases = options.cases;
     plan.max_work = device.is_gpu ? kGpuWork : kHostWork;
   }
+  if (options.fuzz > 0) {
+    plan.is_endless = true;
+    plan.max_work = kFuzzedWork;
+  }
   if (options.max_work > 0) plan.max_work = options.max_work;
   return plan;
 }
@@ -50,13 +55,15 @@ std::vector<Job> jobs_to_replay(const Subject& subject, const std::string& argum
   return jobs;
 }
 
+bool has_failed(const Survey& surveyed) {
+  return !surveyed.ran.empty() && surveyed.ran.back().outcome.verdict == Verdict::wrong;
+}
+
 /// The planned jobs and, after a default plan, those of the configurations that it missed.
 JobSource until_wrong(JobSource planned, const Survey& surveyed, const Options& options,
                       const Tally& tally, Executor& executor) {
   const Subject* const subject = &surveyed.subject;
-  if (!surveyed.ran.empty() && surveyed.ran.back().outcome.verdict == Verdict::wrong) {
-    return jobs_in({{0, subject, surveyed.ran.back().job.spec}});
-  }
+  if (has_failed(surveyed)) return jobs_in({{0, subject, surveyed.ran.back().job.spec}});
   return [&, subject, source = compiling_ahead(std::move(planned), executor),
           may_add = options.cases == 0]() mutable -> std::optional<Job> {
     if (tally.count(Verdict::wrong) > 0) return std::nullopt;
@@ -68,6 +75,15 @@ JobSource until_wrong(JobSource planned, const Survey& surveyed, const Options& 
     }
     source = compiling_ahead(jobs_in(jobs), executor);
     return source();
+  };
+}
+
+/// Each job depends on those before it, so none is compiled ahead.
+JobSource fuzzed_until_wrong(const JobSource& planned, Fuzzer& fuzzer, Seconds time,
+                             const Tally& tally) {
+  return [&, end = Clock::now() + time]() -> std::optional<Job> {
+    const bool is_over = tally.cases() > 0 && Clock::now() >= end;
+    return is_over || tally.count(Verdict::wrong) > 0 ? std::nullopt : fuzzer.vary(planned());
   };
 }
 
@@ -130,29 +146,48 @@ KernelCheck check_and_record(const Subject& given, const Options& options,
   std::ostringstream text;
   text << fmt::format("seed    {}\nkernel  {}, {}\n\n", options.seed, subject.name,
                       subject.summary);
+  const bool fuzzes = options.fuzz > 0 && !replays && !has_failed(surveyed);
+  Fuzzer fuzzer(options.seed, schedule.max_work());
+  bool has_launched_ptx = false;
+  const auto listen = [&](const Finished& finished) {
+    has_launched_ptx |= finished.outcome.launched_ptx;
+    fuzzer.learn(finished);
+  };
   RunLog log(heading, device, {&subject},
              {.shrinks = !replays,
               .lists_every_case = replays,
               .accepts_bounded = options.accept_bounded,
-              .replay_command = setting.replay_command},
+              .replay_command = setting.replay_command,
+              .listener = listen},
              text, std::cerr);
   int64_t next = 0;
   const JobSource generated = [&] { return schedule.job(next++); };
   CampaignOptions campaign{.save_directory = options.save, .is_strict = options.strict};
   if (!replays && options.cases == 0) campaign.shrink_time = kDefaultShrinkTime;
   campaign.earlier = surveyed.ran;
-  const CampaignEnd end =
-      log.conduct(*executor,
-                  replays ? jobs_in(replayed)
-                          : until_wrong(generated, surveyed, options, log.tally(), *executor),
-                  campaign);
+  const CampaignEnd end = log.conduct(
+      *executor,
+      replays  ? jobs_in(replayed)
+      : fuzzes ? fuzzed_until_wrong(generated, fuzzer, Seconds(options.fuzz), log.tally())
+               : until_wrong(generated, surveyed, options, log.tally(), *executor),
+      campaign);
+
+  // A wrapper may have fallen back on code for the CPU, and then its pass says nothing of a GPU.
+  if (subject.is_interpreted && !replays && !has_launched_ptx &&
+      log.tally().count(Verdict::wrong) == 0 &&
+      log.tally().count(Verdict::refused) < log.tally().cases()) {
+    throw Unsupported(subject.name +
+                      " launched no kernel on the emulator. Check it on a GPU, or "
+                      "as code for the CPU.");
+  }
 
   text << log.tally().describe_verdicts();
   // A check that stopped at a failure has left out most classes, and that is no news.
   if (!replays && log.tally().count(Verdict::wrong) == 0) text << log.tally().describe_unreached();
+  if (fuzzes) text << fuzzer.describe();
   text << "\n";
   Record record = log.record();
-  if (!replays && options.cases == 0) {
+  if (!replays && !fuzzes && options.cases == 0) {
     record.parts[0].refused_configs = log.tally().kernels().front().configs.count_refusing();
   }
   if (setting.follow_up && log.tally().count(Verdict::wrong) == 0) setting.follow_up(record, text);
@@ -171,6 +206,10 @@ KernelCheck check_kernel(const Subject& subject, const Options& options,
     throw InputError("cases and seed must not be negative");
   if (options.max_work != 0 && !(options.max_work >= 1e6 && options.max_work <= 1e12))
     throw InputError(fmt::format("max_work is {} but must be from 1e6 to 1e12", options.max_work));
+  if (options.fuzz != 0 && !(options.fuzz > 0 && options.fuzz <= 1e8))
+    throw InputError(fmt::format("fuzz is {} but must be from 0 to 1e8 seconds", options.fuzz));
+  if (options.fuzz > 0 && (!subject.is_interpreted || options.cases > 0))
+    throw InputError("fuzz needs the emulator, and cannot be given with cases");
   Recorder recorder(options.json, {}, {});
   return recorder.undo_on_usage_error(
       [&] { return check_and_record(subject, options, setting, recorder); });

@@ -1,17 +1,29 @@
 #include "cli/selftest/planted.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "adapters/plugin.h"
 #include "base/errors.h"
 #include "base/text.h"
+#include "device/stand_in.h"
 #include "ops/registry.h"
+#include "planted/switch.h"
 
 namespace fp8check::harness {
 namespace {
 
 constexpr std::string_view kNothingPlanted = "nothing";
+
+/// It switches the library's own copy of the fault.
+const kernels::KernelLibrary& (*planted_ptx)(int fault) = nullptr;
+
+const kernels::KernelLibrary& patched_kernels(bool on_gpu) {
+  return planted_ptx != nullptr && !on_gpu ? planted_ptx(planted::active)
+                                           : planted::kernel_library(on_gpu);
+}
 
 int find_fault(std::string_view name) {
   if (name == kNothingPlanted) return planted::kNoFault;
@@ -29,9 +41,10 @@ int find_fault(std::string_view name) {
 
 /// The fault is switched on when a call is prepared, and stays on until the next is.
 Subject with_fault(const std::string& kernel, int fault) {
-  static const std::vector<Subject> patched = make_subjects(planted::kernel_library);
+  static const std::vector<Subject> patched = make_subjects(patched_kernels);
   const Subject& sound = *std::ranges::find(patched, kernel, &Subject::name);
   Subject subject = sound;
+  subject.is_interpreted = planted_ptx != nullptr;
   subject.runs_on = [&sound](const DeviceInfo& device) {
     return sound.runs_on(device) && (!device.is_gpu || planted::is_patched_for_gpu(sound.name));
   };
@@ -54,6 +67,13 @@ const Subject& find_subject_or_planted(std::string_view name) {
   Subject subject = with_fault(kernel.name, find_fault(name.substr(plus + 1)));
   subject.name = name;
   return made.emplace(name, std::move(subject)).first->second;
+}
+
+void plant_in_ptx(const std::string& path) {
+  void* const library = load_library(path, true);
+  planted_ptx = reinterpret_cast<decltype(planted_ptx)>(dlsym(library, "fp8check_planted_kernels"));
+  if (planted_ptx == nullptr || !attach_stand_in(library))
+    throw InputError(fmt::format("{} is not the target planted_ptx", printable(path)));
 }
 
 const Subject& faulty_subject(const planted::Fault& fault) {

@@ -14,4 +14,7 @@ const Subject& find_subject_or_planted(std::string_view name);
 const Subject& faulty_subject(const planted::Fault& fault);
 const Subject& control_subject(const planted::Fault& fault);
 
+/// From now on, the emulator runs the patched kernels of this library, which nvcc built.
+void plant_in_ptx(const std::string& path);
+
 }  // namespace fp8check::harness
