@@ -2,6 +2,7 @@
 
 import functools
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -47,5 +48,6 @@ def gemm(
 DOMAIN = "scaling=row [ab].layout=row launch=plain,repeat,stream,graph"
 
 if __name__ == "__main__":
-    print(fp8check.assert_gemm(gemm, "cuda", domain=DOMAIN))
-    print(fp8check.check_gemm(functools.partial(gemm, broken=True), "cuda", domain=DOMAIN))
+    device = "cuda" if torch.cuda.is_available() else "emulator"
+    print(fp8check.assert_gemm(gemm, device, domain=DOMAIN))
+    print(fp8check.check_gemm(functools.partial(gemm, broken=True), device, domain=DOMAIN))

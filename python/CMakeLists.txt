@@ -28,13 +28,14 @@ fp8check_add_unit(_ops operators
   src/quantize_operators.cc)
 fp8check_add_extension(_core src/module.cc)
 fp8check_add_unit(_core core
-  src/callable.cc src/checks.cc src/isolated.cc src/reference.cc src/session_record.cc)
+  src/callable.cc src/checks.cc src/emulator.cc src/isolated.cc src/reference.cc
+  src/session_record.cc)
 set_source_files_properties(src/module.cc PROPERTIES COMPILE_DEFINITIONS
   FP8CHECK_CUDA_MAJOR=$<IF:$<BOOL:${FP8CHECK_HAS_CUDA}>,${CUDAToolkit_VERSION_MAJOR},0>)
-target_link_libraries(_core PRIVATE fp8check_harness)
+target_link_libraries(_core PRIVATE fp8check_harness fp8check_ptx)
 
 file(MAKE_DIRECTORY ${package})
-foreach(folder bin include)
+foreach(folder bin include lib)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/${folder} ${package}/${folder} SYMBOLIC)
 endforeach()
 file(GLOB modules CONFIGURE_DEPENDS fp8check/*.py)
@@ -53,6 +54,7 @@ file(WRITE ${FP8CHECK_NOTICES}/robin-map.txt "${robin_map}")
 
 set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS fp8check RUNTIME DESTINATION fp8check/bin ${in_wheel})
+install(TARGETS ${FP8CHECK_STAND_INS} LIBRARY DESTINATION fp8check/lib/fp8check ${in_wheel})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/harness/include DESTINATION fp8check ${in_wheel}
   FILES_MATCHING PATTERN "plugin*.h")
 install(DIRECTORY ${FP8CHECK_NOTICES} DESTINATION fp8check ${in_wheel})

@@ -30,14 +30,17 @@ from ._checks import (
     check_routed_gemm,
     check_silu_mul_quantize,
 )
-from ._core import NoGpu
+from ._core import NoGpu, Unsupported
+from ._emulation import KernelFault, emulate
 from ._program import get_include
 from ._run_check import Report
 
 __version__: str = _core.version
 __all__ = [
+    "KernelFault",
     "NoGpu",
     "Report",
+    "Unsupported",
     "assert_amax",
     "assert_batched_gemm",
     "assert_delayed_quantize",
@@ -58,6 +61,7 @@ __all__ = [
     "check_rms_norm_quantize",
     "check_routed_gemm",
     "check_silu_mul_quantize",
+    "emulate",
     "get_include",
 ]
 

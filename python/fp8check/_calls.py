@@ -18,6 +18,7 @@ from . import _tensors as t
 from ._allocations import GuardedAllocations
 from ._compilers import compile_in_parallel
 from ._configs import Choice, Configs, Jit
+from ._emulation import emulating
 from ._refusals import Answer, BadResult, Unfit, answer_to, exits_as_exceptions
 
 if TYPE_CHECKING:
@@ -113,6 +114,7 @@ class Function(NamedTuple):
     has_domain: bool
     configs: Configs
     guards_allocations: bool
+    emulated: int
 
 
 @functools.cache
@@ -182,13 +184,17 @@ class Call:
     def _supervised(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             stack.enter_context(exits_as_exceptions())
+            emulated = self._function.emulated
+            on_a_gpu = emulated or self._function.device.type == "cuda"
             # A function may import Triton only when it is first called.
-            if "triton" in sys.modules or (self._function.device.type == "cuda" and _has_triton()):
+            if "triton" in sys.modules or (on_a_gpu and _has_triton()):
                 from ._triton import launching
 
                 stack.enter_context(launching(self._choice, self.jit, self._postponed))
             if self._function.guards_allocations and self._postponed is None:
                 stack.enter_context(self._allocations)
+            if emulated:
+                stack.enter_context(emulating(_core.Machine.of_checks(emulated), is_checked=True))
             yield
 
     def _run(self) -> None:

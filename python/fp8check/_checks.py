@@ -30,7 +30,8 @@ def check_gemm(
     scalars; [M,1] and [N,1]; or [M, ceil(K/128)] and [ceil(N/128), ceil(K/128)]. If `fn` has a
     parameter `out`, that is a guarded tensor to write into.
 
-    device: by default a GPU, if there is one.
+    device: by default a GPU, if there is one. "emulator" or "emulator:sm_89" runs Triton with none.
+    fuzz: mutate cases toward new branches for this many seconds, on the emulator.
     cases: this many random ones, in place of the default plan. A check stops at its first failure.
     seed: of the cases; by default 0. It, `device` and `strict` have defaults in pytest's options.
     shapes: further sizes to check, each (n, k) or (m, n, k).

@@ -8,12 +8,21 @@ import torch
 from . import _core
 
 
+def emulated_architecture(device: torch.device | str | None) -> int:
+    """Of "emulator" or "emulator:sm_89". Zero for any other device."""
+    kind, _, name = str(device).partition(":")
+    return _core.parse_architecture(name or "sm_90") if kind == "emulator" else 0
+
+
 def resolve(device: torch.device | str | None) -> torch.device:
+    """Where the tensors are to be."""
+    if emulated_architecture(device):
+        return torch.device("cpu")
     chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     if chosen.type == "cpu":
         return torch.device("cpu")
     if chosen.type != "cuda":
-        raise ValueError(f"device is {chosen} but must be a CPU or a CUDA device")
+        raise ValueError(f"device is {chosen} but must be a CPU or a CUDA device, or the emulator")
     index = chosen.index or 0
     if not torch.cuda.is_available() or index >= torch.cuda.device_count():
         raise _core.NoGpu(f"PyTorch finds no {chosen}")

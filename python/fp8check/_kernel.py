@@ -37,6 +37,7 @@ class Kernel:
     domain: str | None
     held_to: str
     configs: Configs
+    emulated: int  #: The architecture that the emulator stands for, or 0.
     guards_allocations: bool = True
 
     def open(self) -> _core.Kernel:
@@ -51,6 +52,7 @@ class Kernel:
             self.domain is not None,
             self.configs,
             self.guards_allocations,
+            self.emulated,
         )
         return _core.Kernel(
             self.operation,
@@ -58,6 +60,7 @@ class Kernel:
             self.domain,
             self.held_to,
             self.device.index if self.device.type == "cuda" else -1,
+            self.emulated,
             set(parameters),
             functools.partial(_CALLS.get(self.operation, Call), function),
             functools.partial(compile_ahead, function),

@@ -14,7 +14,11 @@ _RECORDS = "fp8check_records"
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("fp8check", "fp8check, for the checks that do not say").addoption
     add("--fp8check-seed", type=int, default=0, metavar="N", help="the seed of the cases")
-    add("--fp8check-device", metavar="DEVICE", help="such as cpu or cuda:1, which must be there")
+    add(
+        "--fp8check-device",
+        metavar="DEVICE",
+        help="such as emulator, or cuda:1, which must be there",
+    )
     add("--fp8check-strict", action="store_true", help="take a warning as wrong")
     add("--fp8check-json", metavar="FILE", help="write one record of all the checks")
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from . import _core, _session
 from ._caller import Caller
 from ._configs import Configs
+from ._emulation import require_triton
 from ._setting import Setting
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ def run_check(
     strict: bool | None = None,
     shapes: Sequence[Sequence[int]] = (),
     max_work: float | None = None,
+    fuzz: float | None = None,
     replay: Path | None = None,
     isolate: bool = False,
     timeout: float = 60,
@@ -104,8 +106,15 @@ def run_check(
         raise TypeError(f"name is {name!r} but must be a string")
     name = name_of(fn) if name is None else name
     tools = _sanitizer.tools_in(sanitize)
+    if fuzz is not None and not (isinstance(fuzz, int | float) and 0 < fuzz <= 1e8):
+        raise ValueError(f"fuzz is {fuzz!r} but must be a number of seconds, up to 1e8")
+    device = device or ("emulator" if fuzz and not _session.current.device else None)
     place = _device_for(device, needs_gpu=bool(tools))
-    kernel = Kernel(operation, fn, name, place, domain, held_to or "", _validated(configs))
+    if emulated := _devices.emulated_architecture(device or _session.current.device):
+        require_triton()
+    kernel = Kernel(
+        operation, fn, name, place, domain, held_to or "", _validated(configs), emulated
+    )
     caller = Caller(operation, name)
     if case_to_replay := caller.case_to_replay():
         replay, json = case_to_replay, None
@@ -124,7 +133,7 @@ def run_check(
             raise ValueError(
                 f"shapes is {shapes!r} but must list tuples of whole numbers"
             ) from None
-        options.max_work = max_work or 0
+        options.max_work, options.fuzz = max_work or 0, fuzz or 0
 
         setting.error_file = stack.enter_context(caller.error_file())
         if isolate:

@@ -94,9 +94,13 @@ def _replacing_run(owner: type, function: Callable[..., Any], argument: Any) -> 
         yield
 
 
+def choosing(choice: Choice) -> contextlib.AbstractContextManager[None]:
+    return _replacing_run(Autotuner, _autotune, choice)
+
+
 @contextlib.contextmanager
 def launching(choice: Choice, jit: Jit, postponed: Compilations | None) -> Iterator[None]:
     """With `postponed`, nothing is launched, and it gets what would have been compiled."""
     launch = (_compile_and_launch, jit) if postponed is None else (_postpone, postponed)
-    with _replacing_run(Autotuner, _autotune, choice), _replacing_run(JITFunction, *launch):
+    with choosing(choice), _replacing_run(JITFunction, *launch):
         yield

@@ -89,6 +89,12 @@ Device& device_for(int gpu) {
   return *devices[gpu];
 }
 
+Device& emulator_for(int architecture) {
+  static auto& devices = *new std::map<int, std::unique_ptr<Device>>;
+  if (!devices[architecture]) devices[architecture] = open_emulator({.architecture = architecture});
+  return *devices[architecture];
+}
+
 nb::object allocate_between_guard_pages(int gpu, size_t bytes) {
   Device& device = device_for(gpu);
   try {

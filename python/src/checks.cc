@@ -65,25 +65,27 @@ class PythonSetting {
   nb::object setting_;
 };
 
-/// A Python function on a device, in the caller's process or in a worker.
+/// A Python function on a device, in the caller's process or in a worker. `emulated` is an
+/// architecture, or zero.
 class Kernel {
  public:
   Kernel(const std::string& operation_name, const std::string& name, const MaybeText& domain,
-         const std::string& held_to, int gpu, const std::set<std::string>& parameters,
+         const std::string& held_to, int gpu, int emulated, const std::set<std::string>& parameters,
          const nb::callable& make_call, const nb::callable& compile)
-      : device_(device_for(gpu)) {
+      : device_(emulated != 0 ? emulator_for(emulated) : device_for(gpu)) {
     const Operation& operation = find_operation(operation_name);
     const std::string usual = gpu < 0 ? "launch=plain,repeat" : "launch=plain,repeat,stream";
     subject_ = foreign_subject({.name = name,
                                 .operation = &operation,
                                 .domain = domain,
                                 .held_to = held_to,
-                                .on_host = gpu < 0,
+                                .on_host = gpu < 0 && emulated == 0,
                                 .usual = usual + terms_for_parameters(operation, parameters),
                                 .keys = {config_key()},
                                 .parameters = {parameters.begin(), parameters.end()},
                                 .prepare = std::bind_front(prepare_callable, make_call, gpu),
-                                .compile = std::bind_front(compile_callable, compile)});
+                                .compile = std::bind_front(compile_callable, compile),
+                                .is_interpreted = emulated != 0});
   }
 
   [[nodiscard]] KernelCheck check(const Options& options, const nb::object& python_setting) const {
@@ -132,8 +134,11 @@ void bind_checks(nb::module_& module) {
       PyErr_SetString(PyExc_ValueError, error.what());
     }
   });
+  // The last to be registered is tried first.
+  nb::exception<Unsupported> unsupported(module, "Unsupported", PyExc_RuntimeError);
   nb::class_<Options>(module, "Options")
       .def(nb::init<int64_t, int64_t, bool, std::string, std::string, std::string, bool, bool>())
+      .def_rw("fuzz", &Options::fuzz)
       .def_rw("shapes", &Options::shapes)
       .def_rw("max_work", &Options::max_work);
   nb::class_<Report>(module, "Report")
@@ -153,8 +158,8 @@ void bind_checks(nb::module_& module) {
       .def_ro("found_domain", &KernelCheck::found_domain)
       .def_ro("device_lost", &KernelCheck::device_lost);
   nb::class_<Kernel>(module, "Kernel")
-      .def(nb::init<std::string, std::string, MaybeText, std::string, int, std::set<std::string>,
-                    nb::callable, nb::callable>())
+      .def(nb::init<std::string, std::string, MaybeText, std::string, int, int,
+                    std::set<std::string>, nb::callable, nb::callable>())
       .def("check", &Kernel::check)
       .def("serve", &Kernel::serve);
   module.def("allocate", allocate_between_guard_pages);

@@ -28,6 +28,10 @@ def in_f64(a, b, scale_a, scale_b, bias, out_dtype):
     return (out if bias is None else out + bias.float()).to(out_dtype)
 
 
+def amax(x):
+    return x.float().abs().amax()
+
+
 def crashes_on_a_tail(x):
     if x.shape[1] % 8 == 3:
         ctypes.string_at(0)

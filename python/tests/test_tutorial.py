@@ -13,7 +13,7 @@ END = "--- end of a command ---\n"
 
 
 def test_the_tutorial_is_true(tmp_path):
-    pytest.importorskip("triton")
+    pytest.importorskip("triton", minversion="3.5")
     blocks = re.findall(r"```console\n(.*?)```", TUTORIAL.read_text(), re.DOTALL)
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)
     assert len(steps) > 5
@@ -32,6 +32,8 @@ def test_the_fixed_kernel_is_exact(tmp_path):
     shutil.copytree(EXAMPLES / "tutorial", tmp_path, dirs_exist_ok=True)
     kernel = tmp_path / "scaled_mm.py"
     kernel.write_text(kernel.read_text().replace("n // 64", "triton.cdiv(n, 64)"))
+    test = tmp_path / "test_scaled_mm.py"
+    test.write_text(test.read_text().replace("cases=40, ", ""))
     command = ["python", "-m", "pytest", "--fp8check-json", "run.json"]
     done = subprocess.run(command, cwd=tmp_path, env=as_installed(), capture_output=True, text=True)
     assert "\nexact: " in done.stdout, done.stdout
