@@ -7,7 +7,7 @@ permissions:
   contents: read
 
 jobs:
-  cpu:
+  emulator:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v7
@@ -15,7 +15,7 @@ jobs:
       - run: pip install pytest "fp8check[torch] @ $WHEEL"
         env:
           WHEEL: ${{ vars.FP8CHECK_WHEEL }}
-      - run: TRITON_INTERPRET=1 pytest test_scaled_mm.py
+      - run: pytest test_scaled_mm.py --fp8check-device emulator
 
   gpu:
     # A fork's code must not run on your own machine.
@@ -31,7 +31,6 @@ jobs:
         env:
           WHEEL: ${{ vars.FP8CHECK_WHEEL }}
       # The base may fail, as when this change is its fix.
-      - run: cd base && { pytest test_scaled_mm.py --fp8check-json ../base.json || true; }
-      - run: cd new && pytest test_scaled_mm.py --fp8check-json ../new.json
-      # This also fails if the test was skipped for want of a GPU.
+      - run: cd base && { pytest test_scaled_mm.py --fp8check-device cuda --fp8check-json ../base.json || true; }
+      - run: cd new && pytest test_scaled_mm.py --fp8check-device cuda --fp8check-json ../new.json
       - run: fp8check compare base.json new.json --markdown "$GITHUB_STEP_SUMMARY"

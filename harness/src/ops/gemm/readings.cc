@@ -34,7 +34,7 @@ std::vector<std::string> stand_ins_for(std::string_view role, const Safetensors&
       names.push_back(name);
   }
   // Two scalar scales give the same product either way round.
-  std::ranges::stable_partition(names, [&](const std::string& name) {
+  std::stable_partition(names.begin(), names.end(), [&](const std::string& name) {
     const bool is_of_weights = name.find("weight") != std::string::npos || name.starts_with('w') ||
                                name.starts_with("b_") || name.ends_with("_w");
     return is_of_weights == role.ends_with('b');

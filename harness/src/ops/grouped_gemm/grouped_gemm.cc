@@ -221,7 +221,7 @@ std::vector<CaseClass> grouping_classes() {
       of_sizes("the first empty", [](const Value& m) { return m.front() == 0 && m.back() > 0; }),
       of_sizes("the last empty", [](const Value& m) { return m.back() == 0 && m.front() > 0; }),
       of_sizes("two empty in a row", [](const Value& m) {
-        return !std::ranges::search_n(m, 2, 0).empty() && m.back() > 0;
+        return std::search_n(m.begin(), m.end(), 2, 0) != m.end() && m.back() > 0;
       })};
 }
 
