@@ -11,7 +11,7 @@ if(FP8CHECK_HAS_CUDA)
   target_link_libraries(fp8check_wgmma_probe PRIVATE fp8check_cuda_target)
 
   add_library(fp8check_cuda_library STATIC
-    src/device/mma_probe.cu $<TARGET_OBJECTS:fp8check_wgmma_probe>)
+    src/device/late_copy.cu src/device/mma_probe.cu $<TARGET_OBJECTS:fp8check_wgmma_probe>)
   target_include_directories(fp8check_cuda_library PRIVATE src)
   target_link_libraries(fp8check_cuda_library PRIVATE fp8check_cuda_target fp8check::kernels)
 endif()
@@ -55,7 +55,7 @@ fp8check_add_folder(fp8check_harness judge/quantizer
   cast_faults conventions diagnose_quantized fit_convention habits intervals judge_quantized
   quantized telling_inputs)
 fp8check_add_folder(fp8check_harness engine
-  benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
+  serving benchmark campaign check discovery executor launch_modes tail_diagnosis target trial workers
   compile_ahead configs cover fuzzer large_cases misreadings plan second_opinion small_cases)
 fp8check_add_folder(fp8check_harness ops read_cases registry)
 fp8check_add_folder(fp8check_harness ops/shared

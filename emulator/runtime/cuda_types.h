@@ -30,6 +30,7 @@ using Event = const void*;
 struct LaunchAttribute {
   static constexpr int kCooperative = 2;
   static constexpr int kCluster = 4;
+  static constexpr int kDependent = 6;
 
   int id;
   alignas(8) std::array<uint32_t, 16> value;

@@ -82,6 +82,7 @@ ptx::LaunchShape shape_of(const LaunchConfig& config) {
   for (const auto& [id, value] : std::span(config.attributes, config.attribute_count)) {
     if (id == LaunchAttribute::kCluster) shape.cluster = {value[0], value[1], value[2]};
     if (id == LaunchAttribute::kCooperative) shape.is_cooperative = value[0] != 0;
+    if (id == LaunchAttribute::kDependent) shape.is_dependent = value[0] != 0;
   }
   return shape;
 }

@@ -20,6 +20,7 @@ enum CopyKind : int { kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3 
 bool may_reach(Context& context, const void* first, size_t bytes, bool writes, Stream stream) {
   Machine& machine = context.machine;
   // Only the tensors of the case are mapped so far, and only they need the stream's order.
+  context.machine.late_input = {};
   if (machine.allows(first, 1, false) && !context.admits(stream)) return false;
   ScopedMappings mappings(machine);
   Context::map_heap(mappings);

@@ -21,7 +21,35 @@ Use use_of_store(const void* target, const void* value, size_t bytes) {
   return repeats ? Use::repeat : Use::write;
 }
 
+/// The thread need not have waited itself, if it is ordered after one that has.
+void check_early_read(const void* address, Site site) {
+  Launch& launch = Cluster::current().launch;
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(launch.late_input.data());
+  if (offset >= launch.late_input.size()) return;
+  Thread& self = Cluster::current().thread();
+  const auto is_known = [&](Stamp wait) {
+    return self.clock.knows(wait) || launch.flags.carry(wait, self.clock);
+  };
+  const std::vector<Stamp>& waits = launch.waits_for_earlier_grid;
+  self.is_after_earlier_grid =
+      self.is_after_earlier_grid || std::any_of(waits.rbegin(), waits.rend(), is_known);
+  if (self.is_after_earlier_grid) return;
+  fault(Fault::Kind::race,
+        fmt::format("race: this read of {} meets the previous kernel's write. The launch is "
+                    "dependent, and no griddepcontrol.wait came first",
+                    Machine::current().describe_byte(address)),
+        site);
+}
+
 }  // namespace
+
+void wait_for_earlier_grid() {
+  Cluster& cluster = Cluster::current();
+  if (cluster.launch.late_input.empty()) return;
+  cluster.thread().is_after_earlier_grid = true;
+  cluster.launch.waits_for_earlier_grid.push_back(cluster.stamp(cluster.thread().clock.thread));
+}
 
 bool check_bounds(const void* address, size_t bytes, size_t alignment, bool writes, Site site) {
   if (const size_t skew = reinterpret_cast<uintptr_t>(address) & (alignment - 1); skew != 0) {
@@ -35,6 +63,7 @@ bool check_bounds(const void* address, size_t bytes, size_t alignment, bool writ
   const Permission permission = machine.permission(address, bytes);
   if (permission < (writes ? Permission::write : Permission::read))
     fault(Fault::Kind::out_of_bounds, machine.objection(address, bytes, writes), site);
+  if (!writes) check_early_read(address, site);
   return permission == Permission::write;
 }
 

@@ -19,7 +19,9 @@ struct Launch {
   Time now = 0;
   /// Counts whatever could end a poll: a flag that changed, a phase that ended, an exit.
   uint64_t changes = 0;
-  bool has_overlapped = false;  ///< Whether two clusters have been alive at once.
+  bool has_overlapped = false;                 ///< Whether two clusters have been alive at once.
+  std::span<const std::byte> late_input = {};  ///< To be read only after one of these waits.
+  std::vector<Stamp> waits_for_earlier_grid = {};
   Flags flags = {};
   History global_history = {};
   GlobalCells global_cells = {};

@@ -26,7 +26,7 @@ void check_launch(const Grid& grid, const Config& config) {
   }
 }
 
-void run_clusters(const Grid& grid, const Machine& machine, const std::function<void()>& kernel) {
+void run_clusters(const Grid& grid, Machine& machine, const std::function<void()>& kernel) {
   const Config& config = machine.config();
   const uint64_t seed = machine.schedule_seed();
   // A GPU promises no order of blocks. The last of these starts first.
@@ -39,6 +39,8 @@ void run_clusters(const Grid& grid, const Machine& machine, const std::function<
                           grid.cluster;
 
   Launch launch{grid, config.detects_races};
+  const auto late_input = std::exchange(machine.late_input, {});
+  if (grid.is_dependent && config.detects_races) launch.late_input = late_input;
   std::list<Cluster> alive;
   const auto start_another = [&] {
     alive.emplace_back(launch, unstarted.back() * grid.cluster, seed, kernel);

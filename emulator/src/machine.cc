@@ -97,6 +97,7 @@ bool Machine::admit_to(const void* stream) {
 }
 
 void Machine::follow(const void* follower, const void* stream) {
+  late_input = {};
   if (!followers_.empty() && is_in_order(stream)) followers_.push_back(follower);
 }
 

@@ -119,6 +119,7 @@ struct Thread {
   ThreadClock clock;
   std::vector<Time> proxy_fences;
   Time mbarrier_fence_at = 0;
+  bool is_after_earlier_grid = false;
   bool has_fenced_wgmma = false;
   std::optional<uint32_t> cluster_phase;  ///< At which it has arrived, and not yet waited.
 

@@ -56,7 +56,7 @@ FAULTS_BY_CLASS: dict[str, list[Fault]] = {
         Fault("first-k-block-for-all", "gemm_hopper", "gemm/hopper/*",
               "from_b[i] += <|b.block_stride|>", "0"),
         Fault("tile-straddles-two-blocks", "gemm_hopper", "gemm/hopper/*",
-              "of_b[0][<|C::kTileN % kBlock == 0|> ? i & ~1", "true"),
+              "&& <|C::kTileN % kBlock == 0|> ? i & ~1", "true"),
         Fault("scale-layout-ignored", "quantize", "common/*",
               "return <|layout == Layout::row|> ? Scale", "true"),
     ],
@@ -248,6 +248,8 @@ FAULTS_BY_CLASS: dict[str, list[Fault]] = {
         omit("no-barrier-after-column-sums", "linear_backward", "linear/*",
              "<|__syncthreads()|>;  // The next"),
 
+        omit("no-wait-for-earlier-grid", "gemm_hopper", "gemm/hopper/*",
+             "<|ptx::wait_for_earlier_grid()|>"),
         omit("no-barrier-after-set-up", "gemm_hopper", "gemm/hopper/*", "<|__syncthreads()|>"),
         omit("no-fence-after-set-up", "gemm_hopper", "gemm/hopper/*",
              "<|ptx::fence_mbarrier_init()|>"),
@@ -260,6 +262,10 @@ FAULTS_BY_CLASS: dict[str, list[Fault]] = {
              "ring_.advance()) {\n      <|ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap)|>"),
         omit("no-wait-for-promoted-stage", "gemm_hopper", "gemm/hopper/*",
              "if (!landed) <|ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap)|>"),
+        omit("no-wait-for-paired-stage", "gemm_hopper", "gemm/hopper/*",
+             "<|ptx::mbarrier_wait(C::full(stages[h]), ring_.lap)|>"),
+        omit("no-wait-for-paired-wgmma", "gemm_hopper", "gemm/hopper/*",
+             "h == 0 ? <|ptx::wgmma_wait<1>()|>"),
         omit("no-wait-for-empty-stage", "gemm_hopper", "gemm/hopper/*",
              "<|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>;\n"
              "      ptx::mbarrier_arrive_expect"),

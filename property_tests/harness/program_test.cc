@@ -188,6 +188,8 @@ TEST_F(Program, ExitsWith2OnBadUsage) {
                                 "verify README.md",
                                 "verify examples",
                                 "bench --suite nothing",
+                                "bench --serve",
+                                "bench --serve --case amax",
                                 "compare README.md README.md",
                                 "report absent.json",
                                 "sanitize --tool lint amax",

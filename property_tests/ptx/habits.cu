@@ -39,6 +39,8 @@ __global__ void by_atomics(Amax amax, bool asserts) {
   if (amax.count < 0) atomicAdd(amax.out, 1);
 }
 
+__global__ void by_one_warp(Amax amax) { *amax.out = largest_from(amax, threadIdx.x, 32); }
+
 __global__ void by_a_grid_barrier(Amax amax, unsigned* parts) {
   parts[blockIdx.x] = largest_from(amax, blockIdx.x * 32 + threadIdx.x, 32 * blocks_in_grid);
   cooperative_groups::this_grid().sync();
@@ -89,9 +91,19 @@ const char* asserting(const fp8check_call* call) {
   return launch_on(Amax(call), Amax(call).stream, 0, true);
 }
 
+/// It may start before the previous kernel ends, and does not wait for that.
+const char* impatient(const fp8check_call* call) {
+  const Amax amax(call);
+  cudaLaunchAttribute dependent{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  dependent.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{1, 32, 0, amax.stream, &dependent, 1};
+  cudaLaunchKernelEx(&config, by_one_warp, amax);
+  return nullptr;
+}
+
 constexpr fp8check_kernel amax_named(const char* name, const char* (*run)(const fp8check_call*)) {
   return {.name = name,
-          .domain = "x.type=f32 x.ld=0 launch=plain,repeat,stream unchecked",
+          .domain = "x.type=f32 x.ld=0 launch=plain,repeat,stream,dependent unchecked",
           .operation = "amax",
           .run = run};
 }
@@ -100,4 +112,4 @@ constexpr fp8check_kernel amax_named(const char* name, const char* (*run)(const 
 
 FP8CHECK_PLUGIN(amax_named("forked", forked), amax_named("cooperative", cooperative),
                 amax_named("default_stream", default_stream), amax_named("greedy", greedy),
-                amax_named("asserting", asserting))
+                amax_named("asserting", asserting), amax_named("impatient", impatient))

@@ -32,6 +32,10 @@ std::map<std::string, uint64_t> digests_of(const std::string& command) {
   return digests;
 }
 
+bool has_a_hopper() {
+  return run_program("probe --device cuda --outputs 1").output.find("(sm_90,") != std::string::npos;
+}
+
 TEST(Ptx, OfOurKernelsGivesTheSourceTargetsDigests) {
   const std::string run = "run --device cpu --seed 1 --cases 150";
   const auto from_source = digests_of(run);
@@ -72,6 +76,21 @@ TEST(Ptx, HasTheRuntimesRefusalsAndAssertionsReported) {
                    HasSubstr("the assertion '!asserts || amax.count < 3'")));
 }
 
+const std::string kImpatient = "replay amax rows=1 cols=500 x.type=f32 kernel=impatient launch=";
+
+TEST(Ptx, MustWaitIfItsLaunchIsDependent) {
+  expect_run(emulate(kImpatient + "stream", "habits"), 0, HasSubstr("exact: 1"));
+  expect_run(emulate(kImpatient + "dependent", "habits"), 1, HasSubstr("no griddepcontrol.wait"));
+}
+
+TEST(GpuPtx, MustWaitIfItsLaunchIsDependent) {
+  if (!has_a_hopper()) GTEST_SKIP() << "no sm_90";
+  const std::string plugin = " --device cuda --plugin " + built_file("habits.so");
+  expect_run(run_program(kImpatient + "stream" + plugin), 0, HasSubstr("exact: 1"));
+  expect_run(run_program(kImpatient + "dependent" + plugin), 1,
+             HasSubstr("before griddepcontrol.wait"));
+}
+
 TEST(Ptx, ThatCannotBeReachedIsUnsupportedWithItsRemedy) {
   expect_run(emulate("run", "tiled_gemm"), 2,
              AllOf(HasSubstr("unsupported"), HasSubstr("-cudart shared")));
@@ -94,9 +113,7 @@ TEST(GpuPtx, GivesTheBitsThatTheEmulatorGave) {
   const Scratch scratch;
   std::string plugins =
       " --plugin " + built_file("ptx_gemm.so") + " --plugin " + built_file("habits.so");
-  const bool is_hopper =
-      run_program("probe --device cuda --outputs 1").output.find("(sm_90,") != std::string::npos;
-  if (is_hopper && std::filesystem::exists(built_file("cutlass_gemm.so")))
+  if (has_a_hopper() && std::filesystem::exists(built_file("cutlass_gemm.so")))
     plugins += " --plugin " + built_file("cutlass_gemm.so");
   const auto emulated =
       digests_of("run --device cpu --seed 1 --cases 120 --kernel '[tfc]*'" + plugins);

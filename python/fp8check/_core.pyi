@@ -75,7 +75,14 @@ class Kernel:
 
 class LaunchShape:
     def __init__(
-        self, grid: Any, block: Any, cluster: Any, shared_bytes: int, is_cooperative: bool, /
+        self,
+        grid: Any,
+        block: Any,
+        cluster: Any,
+        shared_bytes: int,
+        is_cooperative: bool,
+        is_dependent: bool,
+        /,
     ) -> None: ...
 
 class PtxKernel:
@@ -98,9 +105,11 @@ class Machine:
         memory: list[tuple[str, int, int]],
         /,
     ) -> None: ...
+    def end_earlier_kernel(self) -> None: ...
     def give_up(self, why: str, /) -> None: ...
     def take_fault(self) -> tuple[bool, str] | None: ...
 
+def suite_settings(suite: str, /) -> list[str]: ...
 def parse_architecture(name: str, /) -> int: ...
 def tensor_map(*fields: Any) -> bytes: ...
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _ops
+from . import _ops, _repeats
 from . import _tensors as t
 from ._scales import Scales
 from ._shapes import depth_of, kinds_of
@@ -62,11 +62,11 @@ def multiply(
     fast: bool = False,
     batch_invariant: bool = False,
     accumulate: bool = False,
-) -> Tensor:
+) -> _ops.Product:
     """Into a dense `out`."""
     depth = depth_of([each.kind for each in scales])
     with t.current_stream(a.device) as stream:
-        _ops.gemm(
+        return _ops.gemm(
             t.export_operand(a),
             t.export_operand(b),
             *(each.export() for each in scales),
@@ -80,7 +80,6 @@ def multiply(
             stream,
             t.allocator(a.device),
         )
-    return out
 
 
 def _check_scaled_mm(
@@ -133,7 +132,14 @@ def scaled_mm(
     out, scales = _check_scaled_mm(
         a, b, scale_a, scale_b, bias, out_dtype, out_scale, fast, batch_invariant, scaling, swizzled
     )
-    return multiply(out, a, b, scales, bias, out_scale, fast, batch_invariant)
+    product = multiply(out, a, b, scales, bias, out_scale, fast, batch_invariant)
+    if a.is_cuda:
+        options = out_dtype, fast, batch_invariant, scaling, swizzled
+        _repeats.remember((a, b, scale_a, scale_b, bias, out_scale), options, out, product)
+    return out
+
+
+scaled_mm.__class__ = _repeats.RepeatingProduct
 
 
 def _check_scaled_mm_add(
@@ -166,7 +172,8 @@ def scaled_mm_add_(
 ) -> None:
     """Adds the F32 result of scaled_mm to `out`, as a weight's gradient is accumulated."""
     scales = _check_scaled_mm_add(out, a, b, scale_a, scale_b, fast, scaling, swizzled)
-    dense = multiply(out.contiguous(), a, b, scales, fast=fast, accumulate=True)
+    dense = out.contiguous()
+    multiply(dense, a, b, scales, fast=fast, accumulate=True)
     if dense is not out:
         out.copy_(dense)
 
@@ -182,14 +189,17 @@ def _empty_prequant(a: Tensor, b: Tensor, scale: Tensor, out_scale: Tensor | Non
 @torch.library.custom_op("fp8check::fp8_mm_prequant", mutates_args=())
 def fp8_mm_prequant(a: Tensor, b: Tensor, scale: Tensor) -> Tensor:
     """E4M3 a [M,K] times the transpose of E4M3 b [N,K], times one scale, as BF16."""
-    return multiply(_empty_prequant(a, b, scale), a, b, read_scales(a, b, scale, None))
+    out = _empty_prequant(a, b, scale)
+    multiply(out, a, b, read_scales(a, b, scale, None))
+    return out
 
 
 @torch.library.custom_op("fp8check::fp8_mm_prequant_fp8", mutates_args=())
 def fp8_mm_prequant_fp8(a: Tensor, b: Tensor, scale: Tensor, out_scale: Tensor) -> Tensor:
     """As fp8_mm_prequant, then times out_scale, as E4M3."""
     out = _empty_prequant(a, b, scale, out_scale)
-    return multiply(out, a, b, read_scales(a, b, scale, None), out_scale=out_scale)
+    multiply(out, a, b, read_scales(a, b, scale, None), out_scale=out_scale)
+    return out
 
 
 @scaled_mm.register_fake

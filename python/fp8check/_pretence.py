@@ -113,6 +113,8 @@ class _Operators(TorchDispatchMode):
         if self._is_checked and _LIBRARY_GEMMS.match(name):
             raise self._give_up(name)
         if func.namespace in ("aten", "prim", "prims", "profiler", "fp8check"):
+            if not (func.is_view or "empty" in name):
+                self._machine.end_earlier_kernel()  # On a GPU this one would have waited for it.
             with torch._C.DisableTorchFunction():
                 return func(*args, **kwargs)
         if _COMPILED_FOR_CUDA.search(torch._C._dispatch_dump(name)):

@@ -112,6 +112,7 @@ class _Launcher:
             (blocks, 1, 1) if blocks > 1 else (0, 0, 0),
             metadata.shared,
             bool(metadata.launch_cooperative_grid),
+            bool(metadata.launch_pdl),
         )
         if on_entry is not None:
             on_entry(for_hooks)

@@ -74,7 +74,9 @@ class Kernel {
          const nb::callable& make_call, const nb::callable& compile)
       : device_(emulated != 0 ? emulator_for(emulated) : device_for(gpu)) {
     const Operation& operation = find_operation(operation_name);
-    const std::string usual = gpu < 0 ? "launch=plain,repeat" : "launch=plain,repeat,stream";
+    const std::string usual = gpu >= 0        ? "launch=plain,repeat,stream,dependent"
+                              : emulated != 0 ? "launch=plain,repeat,dependent"
+                                              : "launch=plain,repeat";
     subject_ = foreign_subject({.name = name,
                                 .operation = &operation,
                                 .domain = domain,
@@ -121,6 +123,16 @@ class Kernel {
   Subject subject_;
 };
 
+std::vector<std::string> settings_of_suite(const std::string& suite) {
+  std::vector<std::string> settings;
+  for (const Module& module : all_modules()) {
+    for (const Benchmark& each : module.benchmarks) {
+      if (each.suite == suite) settings.push_back(each.settings);
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 
 void bind_checks(nb::module_& module) {
@@ -162,6 +174,7 @@ void bind_checks(nb::module_& module) {
                     std::set<std::string>, nb::callable, nb::callable>())
       .def("check", &Kernel::check)
       .def("serve", &Kernel::serve);
+  module.def("suite_settings", settings_of_suite);
   module.def("allocate", allocate_between_guard_pages);
   module.def("call_with_watch", [](bool is_on, const nb::callable& function) {
     const Watch watch(is_on);

@@ -85,7 +85,7 @@ nb::bytes tensor_map(uint64_t address, int element, int swizzle, bool fills_with
 void bind_emulator(nb::module_& module) {
   using emulator::Config;
   nb::class_<ptx::LaunchShape>(module, "LaunchShape")
-      .def(nb::init<emulator::Dims, emulator::Dims, emulator::Dims, int64_t, bool>());
+      .def(nb::init<emulator::Dims, emulator::Dims, emulator::Dims, int64_t, bool, bool>());
   nb::class_<PtxKernel>(module, "PtxKernel").def(nb::init<std::string, std::string, bool>());
   nb::class_<Machine>(module, "Machine")
       .def(
@@ -107,6 +107,7 @@ void bind_emulator(nb::module_& module) {
       .def_prop_ro("max_shared_bytes",
                    [](const Machine& self) { return self.config().max_shared_bytes(); })
       .def("seed_schedule", &Machine::seed_schedule)
+      .def("end_earlier_kernel", [](Machine& self) { self.late_input = {}; })
       .def("launch", launch_on)
       .def("give_up",
            [](Machine& self, const std::string& why) {

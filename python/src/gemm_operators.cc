@@ -31,22 +31,53 @@ void give_workspace(kernels::GemmArgs& args, const kernels::GemmPlan& plan, Plac
   if (plan.workspace_bytes > 0) args.workspace = place.workspace(allocate, plan.workspace_bytes);
 }
 
+/// A call that has been checked, and may be made again on other tensors that are laid out alike.
+struct Product {
+  kernels::GemmArgs args;
+
+  /// Of a, b, their scales, the bias, the output's scale, and the output.
+  using Addresses = std::array<uintptr_t, 7>;
+
+  [[nodiscard]] Addresses addresses() const {
+    return std::bit_cast<Addresses>(
+        std::array<const void*, 7>{args.a.data, args.b.data, args.a.scales.data, args.b.scales.data,
+                                   args.bias.data, args.out.scale, args.out.data});
+  }
+
+  /// False if it did nothing, as when these addresses need a workspace.
+  [[nodiscard]] bool repeat(const Addresses& at, uintptr_t stream) const {
+    const auto pointers = std::bit_cast<std::array<void*, 7>>(at);
+    kernels::GemmArgs again = args;
+    again.a.data = pointers[0];
+    again.b.data = pointers[1];
+    again.a.scales.data = pointers[2];
+    again.b.scales.data = pointers[3];
+    again.bias.data = pointers[4];
+    again.out.scale = static_cast<const float*>(pointers[5]);
+    again.out.data = pointers[6];
+    return gpu_kernels().gemm(again, std::bit_cast<kernels::Stream>(stream)).ok();
+  }
+};
+
 /// On the host, `spread` has both operands' scales as F32, with one for each row and block.
-void gemm(const Tensor& a, const Tensor& b, const ExportedScales& scale_a,
-          const ExportedScales& scale_b, const std::array<MaybeTensor, 2>& spread,
-          const MaybeTensor& bias, const Tensor& out, const MaybeTensor& out_scale, bool fast,
-          bool batch_invariant, bool accumulate, uintptr_t stream, const nb::callable& allocate) {
+Product gemm(const Tensor& a, const Tensor& b, const ExportedScales& scale_a,
+             const ExportedScales& scale_b, const std::array<MaybeTensor, 2>& spread,
+             const MaybeTensor& bias, const Tensor& out, const MaybeTensor& out_scale, bool fast,
+             bool batch_invariant, bool accumulate, uintptr_t stream,
+             const nb::callable& allocate) {
   kernels::GemmArgs args = product_of(a, b, scale_a, scale_b, out, fast);
   args.out.scale = data_of<float>(out_scale);
   args.bias = bias_of(bias);
   args.batch_invariant = batch_invariant;
   args.accumulate = accumulate;
+  const Product product{args};
   Place place(a, stream);
   kernels::GemmPlan plan;
   require(place.kernels().plan_gemm(args, plan));
   if (place.is_gpu()) {
     give_workspace(args, plan, place, allocate);
-    return require(place.kernels().gemm(args, place.stream()));
+    require(place.kernels().gemm(args, place.stream()));
+    return product;
   }
 
   const nb::gil_scoped_release unlocked;
@@ -67,6 +98,7 @@ void gemm(const Tensor& a, const Tensor& b, const ExportedScales& scale_a,
   if (finest == kernels::ScaleKind::row) arithmetic.scale_order = reference::ScaleOrder::b_then_a;
   arithmetic.fused = has_blocks || !accumulate;
   store(out, reference::gemm(problem, arithmetic));
+  return product;
 }
 
 /// On a GPU only. The matrices are the first items, and `strides` are those of `a`, `b` and `out`.
@@ -93,6 +125,9 @@ void grouped_gemm(const Tensor& a, const Tensor& b, const ExportedScales& scale_
 }  // namespace
 
 void bind_gemm_operators(nb::module_& module) {
+  nb::class_<Product>(module, "Product")
+      .def("addresses", &Product::addresses)
+      .def("repeat", &Product::repeat);
   module.def("gemm", gemm);
   module.def("grouped_gemm", grouped_gemm);
 }

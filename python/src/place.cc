@@ -17,7 +17,10 @@ Place::Place(const Tensor& operand, uintptr_t stream)
     : gpu_(on_gpu(operand)), stream_(std::bit_cast<kernels::Stream>(stream)) {}
 
 const kernels::KernelLibrary& Place::kernels() const {
-  if (!gpu_) return kernels::libraries::emulated::kernel_library();
+  return gpu_ ? gpu_kernels() : kernels::libraries::emulated::kernel_library();
+}
+
+const kernels::KernelLibrary& gpu_kernels() {
 #if FP8CHECK_HAS_CUDA
   return kernels::libraries::cuda::kernel_library();
 #else

@@ -32,6 +32,8 @@ class Place {
   MaybeTensor workspace_;
 };
 
+const kernels::KernelLibrary& gpu_kernels();
+
 /// Throws unless it is ok.
 void require(const kernels::Status& status);
 

@@ -16,7 +16,7 @@ def on_emulator(text, arrays, grid=1, block=32, *, cluster=0, shared=0, seed=0, 
     clusters = (cluster, 1, 1) if cluster else (0, 0, 0)
     machine.launch(
         _core.PtxKernel(text, "k", True),
-        _core.LaunchShape((grid, 1, 1), (block, 1, 1), clusters, shared, False),
+        _core.LaunchShape((grid, 1, 1), (block, 1, 1), clusters, shared, False, False),
         [np.uint64(array.ctypes.data).tobytes() for array in arrays],
         [(f"array {i}", array.ctypes.data, array.nbytes) for i, array in enumerate(arrays)],
     )

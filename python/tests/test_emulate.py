@@ -170,6 +170,21 @@ def empty_caches():
     return collections.defaultdict(kernels.descriptor_kernel.create_binder)
 
 
+@pytest.mark.parametrize("device", ["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_dependent_launch_must_wait(device):
+    if device == "cuda" and torch.cuda.get_device_capability() < (9, 0):
+        pytest.skip("dependent launch needs sm_90")
+
+    def check(waits, launch):
+        function = functools.partial(kernels.dependent_amax, waits=waits)
+        case = f"amax rows=2 cols=100 x.type=f32 launch={launch}"
+        return fp8check.check_amax(function, device, replay=case)
+
+    assert check(True, "dependent").passed
+    assert check(False, "plain").passed
+    assert "griddepcontrol.wait" in check(False, "dependent").text
+
+
 def cast(x, scale, out_dtype):
     out = torch.empty(x.shape, dtype=out_dtype, device=x.device)
     kernels.cast_kernel[(x.numel() + 255) // 256,](x, scale, out, x.numel())

@@ -1,10 +1,11 @@
 import itertools
+from unittest import mock
 
 import pytest
 import torch
 from support import BF16, E4M3, E5M2, assert_same_bits, normal, scalar, whole
 
-from fp8check import ops
+from fp8check import _gemm_ops, ops
 
 
 def calls(device, m=19, n=13, k=37):
@@ -198,6 +199,35 @@ def test_compiling_changes_no_bit(device, name):
     for m in (19, 24):
         arguments = calls(device, m)[name]
         assert_same_bits(run(name, arguments, compiled), run(name, arguments))
+
+
+@pytest.mark.gpu
+def test_a_repeated_product_skips_the_checks_only_where_it_may(monkeypatch):
+    checked = mock.Mock(wraps=_gemm_ops.read_scales)
+    monkeypatch.setattr(_gemm_ops, "read_scales", checked)
+
+    def is_checked(arguments):
+        checked.reset_mock()
+        out = ops.scaled_mm(**arguments)
+        was_checked = checked.called
+        assert_same_bits(out, torch.ops.fp8check.scaled_mm(**arguments))
+        return was_checked
+
+    def fresh():
+        return calls("cuda", 21, 48, 64)["scaled_mm"]
+
+    assert is_checked(fresh())
+    assert not is_checked(fresh())
+    assert is_checked(fresh() | {"out_dtype": torch.float32})
+    assert is_checked(fresh() | {"bias": fresh()["bias"].requires_grad_()})
+    for _ in range(2):
+        misaligned = normal(21 * 64 + 1, device="cuda").to(E4M3)[1:].view(21, 64)
+        assert is_checked(fresh() | {"a": misaligned})
+        assert is_checked(fresh() | {"scale_a": torch.rand(21, 2, device="cuda")[:, :1]})
+    with torch.device("cuda"):
+        assert is_checked(fresh())
+    with pytest.raises(ValueError, match="bias is on cpu"):
+        ops.scaled_mm(**fresh() | {"bias": normal(48)})
 
 
 @pytest.mark.gpu

@@ -97,3 +97,17 @@ def foreign_instruction_kernel(out):
     tl.store(
         out + tl.arange(0, 32), tl.inline_asm_elementwise(text, "=r,r", [zero], tl.int32, True, 1)
     )
+
+
+@triton.jit
+def dependent_amax_kernel(x, out, count, WAITS: tl.constexpr):
+    if WAITS:
+        tl.extra.cuda.gdc_wait()
+    at = tl.arange(0, 256)
+    tl.store(out, tl.max(tl.abs(tl.load(x + at, at < count, 0))))
+
+
+def dependent_amax(x, waits):
+    out = torch.empty((), device=x.device)
+    dependent_amax_kernel[1,](x, out, x.numel(), waits, launch_pdl=True)
+    return out

@@ -36,6 +36,8 @@ void store(void* address, const T& value, Site site = {}) {
   std::memcpy(address, &value, sizeof value);
 }
 
+inline void prefetch(uintptr_t /*first*/, int /*bytes*/) {}
+
 using emulator::shared_base;
 
 template <class T>

@@ -14,9 +14,12 @@ void claim_registers() {}
 template <size_t kCount>
 void pin(std::array<float, kCount>& /*d*/) {}
 inline void prefetch_tensor_map(const TensorMap& /*map*/) {}
+inline void tma_prefetch(const TensorMap& /*map*/, TensorPlace /*at*/) {}
+inline void let_next_grid_start() {}
 
 using emulator::fence_async_proxy;
 using emulator::fence_mbarrier_init;
+using emulator::wait_for_earlier_grid;
 using emulator::wgmma_fence;
 
 inline int lane_index() { return static_cast<int>(threadIdx.x % kWarpSize); }

@@ -20,6 +20,7 @@ inline Status query_device(DeviceInfo& device) {
 inline Status zero_async(void* data, size_t bytes, Stream stream) {
   emulator::Machine& machine = emulator::Machine::current();
   if (!machine.admit_to(stream) || !machine.config().runs_kernels) return {};
+  machine.late_input = {};
   if (machine.allows(data, bytes, true)) {
     std::memset(data, 0, bytes);
   } else {
@@ -51,8 +52,9 @@ template <class Params>
 Status launch(void (*kernel)(Params), const LaunchShape& shape, Stream stream,
               const Params& params) {
   if (!emulator::Machine::current().admit_to(stream)) return {};
-  emulator::run_grid({shape.blocks, shape.threads, shape.shared_bytes, shape.cluster},
-                     [&] { kernel(params); });
+  emulator::run_grid(
+      {shape.blocks, shape.threads, shape.shared_bytes, shape.cluster, shape.is_dependent},
+      [&] { kernel(params); });
   return {};
 }
 

@@ -22,6 +22,7 @@ namespace {
 struct ChosenBenchmark {
   std::string suite;
   Case spec;
+  bool is_served;
 };
 
 std::vector<ChosenBenchmark> chosen_benchmarks(const BenchOptions& options) {
@@ -32,14 +33,16 @@ std::vector<ChosenBenchmark> chosen_benchmarks(const BenchOptions& options) {
           (!c.kernel.empty() && find_subject_or_planted(c.kernel).operation != &c.operation())) {
         throw InputError(fmt::format("the chosen kernel cannot run {}", in_quotes(to_text(c))));
       }
-      chosen.push_back({"custom", c});
+      if (options.serves && module_of(c.operation()).weights.empty())
+        throw InputError(fmt::format("--serve cannot time {}", c.operation().name));
+      chosen.push_back({options.serves ? "served" : "custom", c, options.serves});
     }
   }
   if (!chosen.empty()) return chosen;
   for (const Module& module : all_modules()) {
-    for (const auto& [suite, settings] : module.benchmarks) {
+    for (const auto& [suite, settings, is_served] : module.benchmarks) {
       if (fnmatch(options.suites.c_str(), suite.c_str(), 0) != 0) continue;
-      chosen.push_back({suite, parse_case(module.operation->name + " " + settings)});
+      chosen.push_back({suite, parse_case(module.operation->name + " " + settings), is_served});
     }
   }
   if (chosen.empty())
@@ -53,6 +56,12 @@ const Subject& subject_to_time(const Case& c, const DeviceInfo& device) {
   if (!c.kernel.empty()) return find_subject_or_planted(c.kernel);
   return *std::find_if(all_subjects().rbegin(), all_subjects().rend(), [&](const Subject& subject) {
     return is_meant_by(c, subject) && !subject.is_peer && subject.runs_on(device);
+  });
+}
+
+const Subject& peer_for(const Operation& operation) {
+  return *std::ranges::find_if(all_subjects(), [&](const Subject& subject) {
+    return subject.is_peer && subject.operation == &operation;
   });
 }
 
@@ -113,10 +122,14 @@ int bench_command(const BenchOptions& options) {
   record.interrupted = true;  // Until the last benchmark.
   std::map<std::string, std::vector<double>> ratios;
   bool wrong = false;
-  for (const auto& [suite, c] : benchmarks) {
+  for (const auto& [suite, c, is_served] : benchmarks) {
+    const Module& module = module_of(c.operation());
+    const Subject& ours = subject_to_time(c, target.info);
     const std::vector<BenchmarkResult> results =
-        run_benchmark(*device, subject_to_time(c, target.info), c,
-                      module_of(c.operation()).make_peer, options.rounds, options.sweep);
+        is_served
+            ? run_serving_benchmark(*device, ours, peer_for(c.operation()), c, module.weights,
+                                    options.rounds, options.sweep)
+            : run_benchmark(*device, ours, c, module.make_peer, options.rounds, options.sweep);
     for (const BenchmarkResult& result : results) {
       print(suite, result);
       record.results.push_back(record_of(suite, result, options.rounds));

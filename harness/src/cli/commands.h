@@ -96,6 +96,7 @@ struct BenchOptions {
   std::vector<std::string> cases;
   int rounds = 40;
   bool sweep = false;
+  bool serves = false;
   std::string json;
 };
 

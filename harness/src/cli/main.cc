@@ -247,6 +247,8 @@ void add_bench(CLI::App& app, BenchOptions& options, int& code) {
   bench.add_option("--rounds", options.rounds, "Timed launches of each side")
       ->check(between(3, 10000, "3 to 10000"))
       ->capture_default_str();
+  bench.add_flag("--serve", options.serves, "Time each case back to back, over rotating weights")
+      ->needs("--case");
   bench.add_flag("--sweep", options.sweep, "Also time each tile, split and multicast");
   bench.add_option("--json", options.json, "Write a bench record")->type_name("FILE");
   bench.callback([&] { code = bench_command(options); });

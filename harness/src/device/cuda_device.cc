@@ -11,6 +11,7 @@
 #include "base/errors.h"
 #include "device/cuda_error.h"
 #include "device/device.h"
+#include "device/late_copy.h"
 
 namespace fp8check::harness {
 namespace {
@@ -194,10 +195,7 @@ class CudaDevice : public Device {
   }
 
   LaunchStatus launch_behind(const Launch& launch, void* input, size_t bytes) override {
-    const Region aside = allocate(bytes + 1);
-    copy(aside.data, input, bytes);
-    require_cuda(cudaMemsetAsync(input, 0, bytes, stream_));
-    require_cuda(cudaStreamSynchronize(stream_));
+    const Region aside = set_aside(input, bytes);
 
     // The stream stands still until the default one has drained. It gives up after a while, since
     // a kernel may rightly wait for it.
@@ -218,7 +216,34 @@ class CudaDevice : public Device {
     return status;
   }
 
+  LaunchStatus launch_early(const Launch& launch, void* input, size_t bytes) override {
+    if (!is_enqueued_) {
+      int* flag = nullptr;
+      require_cuda(cudaMallocHost(&flag, sizeof *flag));
+      is_enqueued_.reset(flag, cudaFreeHost);
+    }
+    const Region aside = set_aside(input, bytes);
+    std::atomic_ref<int>(*is_enqueued_).store(0);
+    require_cuda(copy_late(
+        {static_cast<std::byte*>(input), aside.data, bytes, is_enqueued_.get(), kLongestHoldMs},
+        stream_));
+    const LaunchStatus status = launch();
+    std::atomic_ref<int>(*is_enqueued_).store(1);
+    cudaStreamSynchronize(stream_);
+    release(aside);
+    return status;
+  }
+
  private:
+  /// Leaves zeros in their place.
+  Region set_aside(void* input, size_t bytes) {
+    const Region aside = allocate(bytes + 1);
+    copy(aside.data, input, bytes);
+    require_cuda(cudaMemsetAsync(input, 0, bytes, stream_));
+    require_cuda(cudaStreamSynchronize(stream_));
+    return aside;
+  }
+
   std::string take_failed_launch() { return failed_launches_ ? failed_launches_->take() : ""; }
 
   void copy(void* target, const void* source, size_t bytes) {
@@ -235,6 +260,7 @@ class CudaDevice : public Device {
   cudaStream_t stream_ = nullptr;
   std::optional<FailedLaunches> failed_launches_;
   std::atomic<bool> opened_ = false;
+  std::shared_ptr<int> is_enqueued_;
   CUmemAllocationProp memory_{};
   size_t page_ = 0;
   std::multimap<size_t, std::byte*> kept_;

@@ -50,6 +50,10 @@ class Device {
   virtual LaunchStatus launch_behind(const Launch& launch, void* /*input*/, size_t /*bytes*/) {
     return launch();
   }
+  /// The same, but that work is a kernel which lets a dependent launch start long before it writes.
+  virtual LaunchStatus launch_early(const Launch& launch, void* /*input*/, size_t /*bytes*/) {
+    return launch();
+  }
 
   // Only the emulator can be told a tensor's exact bytes, or in what order to run threads.
   virtual void expose(const std::string& /*name*/, const void* /*data*/, size_t /*bytes*/,

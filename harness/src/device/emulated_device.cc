@@ -84,6 +84,13 @@ class EmulatedDevice : public Device {
     return status;
   }
 
+  LaunchStatus launch_early(const Launch& launch, void* input, size_t bytes) override {
+    machine_.late_input = {static_cast<const std::byte*>(input), bytes};
+    LaunchStatus status = launch();
+    machine_.late_input = {};
+    return status;
+  }
+
   void expose(const std::string& name, const void* data, size_t bytes, bool writable) override {
     machine_.map(name, data, bytes, writable);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/launch_modes.h"
+#include "engine/serving.h"
 
 namespace fp8check::harness {
 namespace {
@@ -17,6 +18,39 @@ std::string describe(const std::vector<Path>& paths) {
   std::string text;
   for (const Path& path : paths) text += (text.empty() ? "" : ", ") + to_text(path);
   return text;
+}
+
+std::vector<BenchmarkResult> check_and_time(Trial& trial, const Subject& subject,
+                                            const std::function<Prepared(const Case&)>& prepare,
+                                            const Peer& peer, int rounds, bool sweep) {
+  Device& device = trial.device();
+  std::vector<Case> cases{trial.spec()};
+  if (sweep && subject.variants) {
+    std::ranges::copy(subject.variants(trial.spec(), device.info()), back_inserter(cases));
+  }
+  std::vector<Launch> launches;
+  std::vector<BenchmarkResult> results;
+  bool all_right = is_right(peer.judgement);
+  for (const Case& variant : cases) {
+    const Prepared prepared = prepare(variant);
+    if (!results.empty() && !prepared.launches.front()().ok()) continue;  // No such variant.
+    launches.push_back(prepared.launches.front());
+    const Judgement judgement = check_a_sample(trial, launches.back(), prepared.rules);
+    all_right &= is_right(judgement);
+    results.push_back(
+        {variant, {describe(prepared.paths_taken()), judgement}, {peer.name, peer.judgement}});
+  }
+  if (!all_right) return results;
+
+  // Each is paired with the peer alone: variants of one kernel would warm each other's
+  // instructions.
+  for (size_t i = 0; i < results.size(); ++i) {
+    const std::vector<Timing> timings =
+        time_interleaved(device, {peer.launch, launches[i]}, rounds);
+    results[i].peer.timing = timings[0];
+    results[i].ours.timing = timings[1];
+  }
+  return results;
 }
 
 }  // namespace
@@ -41,33 +75,22 @@ Judgement check_a_sample(Trial& trial, const Launch& launch, const Rules& rules)
 std::vector<BenchmarkResult> run_benchmark(Device& device, const Subject& subject, const Case& c,
                                            const MakePeer& make_peer, int rounds, bool sweep) {
   Trial trial(subject.adopt(c), device);
-  const Peer peer = make_peer(trial);
+  const auto prepare = [&](const Case& variant) { return subject.prepare(trial.call(variant)); };
+  return check_and_time(trial, subject, prepare, make_peer(trial), rounds, sweep);
+}
 
-  std::vector<Case> cases{trial.spec()};
-  if (sweep && subject.variants) {
-    std::ranges::copy(subject.variants(trial.spec(), device.info()), back_inserter(cases));
-  }
-  std::vector<Launch> launches;
-  std::vector<BenchmarkResult> results;
-  bool all_right = is_right(peer.judgement);
-  for (const Case& variant : cases) {
-    const Prepared prepared = subject.prepare(trial.call(variant));
-    if (!results.empty() && !prepared.launches.front()().ok()) continue;  // No such variant.
-    launches.push_back(prepared.launches.front());
-    const Judgement judgement = check_a_sample(trial, launches.back(), prepared.rules);
-    all_right &= is_right(judgement);
-    results.push_back(
-        {variant, {describe(prepared.paths_taken()), judgement}, {peer.name, peer.judgement}});
-  }
-  if (!all_right) return results;
-
-  // Each is paired with the peer alone: variants of one kernel would warm each other's
-  // instructions.
-  for (size_t i = 0; i < results.size(); ++i) {
-    const std::vector<Timing> timings =
-        time_interleaved(device, {peer.launch, launches[i]}, rounds);
-    results[i].peer.timing = timings[0];
-    results[i].ours.timing = timings[1];
+std::vector<BenchmarkResult> run_serving_benchmark(Device& device, const Subject& subject,
+                                                   const Subject& peer, const Case& c,
+                                                   const std::string& weights, int rounds,
+                                                   bool sweep) {
+  Trial trial(subject.adopt(c), device);
+  const RotatingWeights rotation(trial, weights);
+  const Launch theirs = fastest_of(device, rotation.prepare(peer, trial.spec()).launches);
+  const auto prepare = [&](const Case& variant) { return rotation.prepare(subject, variant); };
+  std::vector<BenchmarkResult> results = check_and_time(
+      trial, subject, prepare, {peer.name, theirs, check_a_sample(trial, theirs)}, rounds, sweep);
+  for (BenchmarkResult& result : results) {
+    for (Candidate* side : {&result.ours, &result.peer}) side->timing.median_us /= rotation.calls();
   }
   return results;
 }

@@ -39,6 +39,13 @@ struct BenchmarkResult {
 std::vector<BenchmarkResult> run_benchmark(Device& device, const Subject& subject, const Case& c,
                                            const MakePeer& make_peer, int rounds, bool sweep);
 
+/// The same, with both sides back to back over copies of the input `weights`. Times are of one
+/// call.
+std::vector<BenchmarkResult> run_serving_benchmark(Device& device, const Subject& subject,
+                                                   const Subject& peer, const Case& c,
+                                                   const std::string& weights, int rounds,
+                                                   bool sweep);
+
 // For making peers.
 Launch fastest_of(Device& device, std::vector<Launch> launches);
 /// Runs it once, and judges a sample of its rows.

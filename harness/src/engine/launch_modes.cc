@@ -87,11 +87,11 @@ Outcome execute_in_its_mode(Trial& trial, const Prepared& prepared, Matrices& fi
   const Launch& launch = prepared.launches.front();
   Outcome outcome = execute(trial, launch);
   if (mode == LaunchMode::plain || outcome.verdict != Verdict::exact) return outcome;
-  if (mode == LaunchMode::stream) {
+  if (mode != LaunchMode::repeat) {
     const GuardedBuffer& input = trial.first_input();
-    return execute(trial, [&] {
-      return trial.device().launch_behind(launch, input.data(), input.span_bytes());
-    });
+    const auto way = mode == LaunchMode::stream ? &Device::launch_behind : &Device::launch_early;
+    return execute(trial,
+                   [&] { return (trial.device().*way)(launch, input.data(), input.span_bytes()); });
   }
   first_run = copy_outputs(trial);
   if (is_steady(trial, launch, outcome) || outcome.verdict != Verdict::exact) return outcome;
@@ -117,6 +117,9 @@ void diagnose_by_rerunning(Trial& trial, const Launch& launch, Outcome& outcome)
     outcome.diagnosis = "It does not wait for its stream, so some of its work is on another.";
   } else if (mode == LaunchMode::graph) {
     outcome.diagnosis = "Its graph lacks some work, which is on another stream or on the host.";
+  } else if (mode == LaunchMode::dependent) {
+    outcome.diagnosis =
+        "Its launch is dependent, and it reads its input before griddepcontrol.wait.";
   } else {
     outcome.diagnosis = kUnsteady;
   }

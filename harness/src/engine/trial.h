@@ -20,6 +20,7 @@ class Trial {
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] const Matrices& inputs() const { return inputs_; }
   [[nodiscard]] const GuardedBuffer& first_input() const { return buffers_.front(); }
+  [[nodiscard]] GuardedBuffer& buffer_of(std::string_view name);
 
   /// `c` may differ from the trial's own case in a subject's keys.
   [[nodiscard]] Call call(const Case& c);
@@ -47,7 +48,6 @@ class Trial {
 
  private:
   Argument add(const TensorSpec& tensor, const Placement& place, const Matrix* values);
-  GuardedBuffer& buffer_of(std::string_view name);
 
   Case case_;
   Device& device_;

@@ -35,12 +35,13 @@ Keys common_keys(bool has_scales) {
                      .in_role(kHarness)
                      .one_of({GuardPage::none, GuardPage::none, GuardPage::end, GuardPage::end,
                               GuardPage::start}));
-  keys.push_back(choice_key(kLaunchMode, {"plain", "repeat", "stream", "graph"})
-                     .in_role(kHarness)
-                     .drawn([](const Case& /*c*/, Random& random) {
-                       using enum LaunchMode;
-                       return random.percent(15) ? random.pick({repeat, stream, graph}) : plain;
-                     }));
+  keys.push_back(
+      choice_key(kLaunchMode, {"plain", "repeat", "stream", "graph", "dependent"})
+          .in_role(kHarness)
+          .drawn([](const Case& /*c*/, Random& random) {
+            using enum LaunchMode;
+            return random.percent(20) ? random.pick({repeat, stream, graph, dependent}) : plain;
+          }));
   keys.push_back(
       number_key(kSeed, 0, std::numeric_limits<int64_t>::max())
           .in_role(kHarness)

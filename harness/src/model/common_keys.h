@@ -25,7 +25,7 @@ enum class Poison : uint8_t { nan, huge };
 /// Which end of every buffer lies against an unmapped page.
 enum class GuardPage : uint8_t { none, end, start };
 /// How the kernel is run: once; several times; behind other work on its stream; from a graph.
-enum class LaunchMode : uint8_t { plain, repeat, stream, graph };
+enum class LaunchMode : uint8_t { plain, repeat, stream, graph, dependent };
 
 inline constexpr KeyName<Values> kValues{"values"};
 /// Only for an operation that has scales.

@@ -15,6 +15,7 @@ using KernelSource = const kernels::KernelLibrary& (*)(bool on_gpu);
 struct Benchmark {
   std::string suite;
   std::string settings;  ///< A case line, less its operation.
+  bool is_served = false;
 };
 
 struct Module {
@@ -26,6 +27,8 @@ struct Module {
   /// The settings that a conventional test would try: a few aligned shapes, under usual options.
   std::vector<std::string> conventional_shapes = {};
   std::vector<std::string> conventional_options = {""};
+  /// The input that a server rotates. One of the subjects must then be a peer.
+  std::string weights = {};
 };
 
 }  // namespace fp8check::harness

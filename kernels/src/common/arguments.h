@@ -9,6 +9,9 @@ namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 /// No size, stride or tensor may pass this, so that no sum of a few offsets can overflow.
 inline constexpr int64_t kMaxSize = int64_t{1} << 56;
 
+/// Far enough to cover memory's latency, and near enough to stay in the L2 cache.
+inline constexpr int64_t kLookaheadBytes = int64_t{4} << 20;
+
 inline Status require(bool condition, const char* argument, const char* reason) {
   return condition ? Status{} : Status{Status::Code::invalid_argument, argument, reason};
 }
@@ -53,6 +56,14 @@ struct Strided {
   [[nodiscard]] Extent extent() const {
     const auto begin = reinterpret_cast<uintptr_t>(data);
     return {begin, empty() ? begin : begin + ((lines - 1) * ld + length) * bytes_of(type)};
+  }
+
+  /// The bytes from a line to the one that a streaming kernel prefetches meanwhile, which lies a
+  /// multiple of `step` lines on. Zero for none.
+  [[nodiscard]] int64_t lookahead(int step = 1) const {
+    const int64_t ahead =
+        KNOB(2, kLookaheadBytes) / larger<int64_t>(length * bytes_of(type), 1) / step * step;
+    return ahead < lines ? ahead * ld * bytes_of(type) : 0;
   }
 
   [[nodiscard]] Status check(const char* argument) const {

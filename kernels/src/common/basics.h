@@ -62,6 +62,8 @@ struct LaunchShape {
   int threads = 1;
   int shared_bytes = 0;
   int cluster = 1;
+  /// It may start before the stream's previous kernel ends, and so must `wait_for_earlier_grid`.
+  bool is_dependent = false;
 };
 
 /// Matrices for the copy engine, moved in boxes of 128-byte rows under the 128-byte swizzle.
@@ -84,6 +86,13 @@ struct TensorPlace {
 };
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal
+
+#ifdef LAB
+extern "C" int lab_knobs[8];
+#define KNOB(i, usual) lab_knobs[i]
+#else
+#define KNOB(i, usual) (usual)
+#endif
 
 /// Returns a Status from the calling function unless it is ok.
 #define FP8CHECK_TRY(call)                                            \

@@ -94,6 +94,15 @@ __device__ __forceinline__ std::array<Vec16, kCount> load_pieces(
   return vectors;
 }
 
+/// Asks for the bytes that lie `lookahead` past these. Registers alone hold too few loads in flight
+/// to keep fast memory busy.
+__device__ __forceinline__ void prefetch_ahead(const uint8_t* first, int bytes, int64_t lookahead,
+                                               const Extent& extent) {
+  const uintptr_t begin = (reinterpret_cast<uintptr_t>(first) + lookahead + 15) / 16 * 16;
+  const uintptr_t end = smaller<uintptr_t>(begin + bytes, extent.end) / 16 * 16;
+  if (lookahead != 0 && begin < end) ptx::prefetch(begin, static_cast<int>(end - begin));
+}
+
 /// Stores the first `bytes` bytes of `words`: in one access if it is whole and aligned.
 template <size_t kWords>
 __device__ __forceinline__ void store_piece(uint8_t* address, std::array<uint32_t, kWords> words,

@@ -80,15 +80,18 @@ Status launch_untyped(const void* kernel, const LaunchShape& shape, Stream strea
     FP8CHECK_TRY(status_of(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                                 shape.shared_bytes)));
   }
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
-  const cudaLaunchConfig_t config{.gridDim = dim3(shape.blocks),
-                                  .blockDim = dim3(shape.threads),
-                                  .dynamicSmemBytes = static_cast<size_t>(shape.shared_bytes),
-                                  .stream = stream,
-                                  .attrs = &cluster,
-                                  .numAttrs = shape.cluster > 1 ? 1U : 0U};
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attributes[0].val.programmaticStreamSerializationAllowed = 1;
+  attributes[1].id = cudaLaunchAttributeClusterDimension;
+  attributes[1].val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
+  const cudaLaunchConfig_t config{
+      .gridDim = dim3(shape.blocks),
+      .blockDim = dim3(shape.threads),
+      .dynamicSmemBytes = static_cast<size_t>(shape.shared_bytes),
+      .stream = stream,
+      .attrs = &attributes[shape.is_dependent ? 0 : 1],
+      .numAttrs = (shape.is_dependent ? 1U : 0U) + (shape.cluster > 1 ? 1U : 0U)};
   void* arguments[] = {const_cast<void*>(params)};
   return status_of(cudaLaunchKernelExC(&config, kernel, arguments));
 }

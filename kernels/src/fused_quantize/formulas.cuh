@@ -49,9 +49,15 @@ struct SiluMul {
 
   __device__ __forceinline__ void compute(const FusedQuantizeParams& p, const Share& share,
                                           Values& values) const {
+    values = of_share(p, share);
+  }
+
+  template <class AnyShare>
+  static __device__ __forceinline__ Values of_share(const FusedQuantizeParams& p,
+                                                    const AnyShare& share) {
     const Loaded<kType> gate(p.x, share);
     const Loaded<kType> up(p.other, share);
-    values = tabulate([&](int run, int i) { return silu(gate.at(run, i)) * up.at(run, i); });
+    return tabulate([&](int run, int i) { return silu(gate.at(run, i)) * up.at(run, i); });
   }
 };
 
@@ -64,31 +70,52 @@ class RmsNorm {
     float total = 0;
     for (int64_t start = 0; start < p.cols; start += p.teams.cols()) {
       held = load(p, first.moved_by(start));
-      Float4 squares{};
-#pragma unroll
-      for (int run = 0; run < kRuns; ++run) {
-#pragma unroll
-        for (const float value : held[run]) squares[run] = __fmaf_rn(value, value, squares[run]);
-      }
-      total =
-          reduce_team(p.teams.size, total, (squares[0] + squares[2]) + (squares[1] + squares[3]),
-                      [](float a, float b) { return a + b; });
+      total = add_squares(p, total, held);
     }
-    inverse_root_ = __frcp_rn(__fsqrt_rn(__fdiv_rn(total, static_cast<float>(p.cols)) + p.eps));
+    inverse_root_ = inverse_root_of(p, total);
   }
 
   __device__ __forceinline__ void compute(const FusedQuantizeParams& p, const Share& share,
                                           Values& values) const {
     if (!p.holds_its_span()) values = load(p, share);
+    values = normalize(values, inverse_root_, Loaded<kType>(p.other, share));
+  }
+
+  static __device__ __forceinline__ Values of_share(const FusedQuantizeParams& p,
+                                                    const PlainShare& share) {
+    const Values x = load(p, share);
     const Loaded<kType> weight(p.other, share);
-    values = tabulate(
-        [&](int run, int i) { return values[run][i] * inverse_root_ * weight.at(run, i); });
+    return normalize(x, inverse_root_of(p, add_squares(p, 0, x)), weight);
   }
 
  private:
-  static __device__ __forceinline__ Values load(const FusedQuantizeParams& p, const Share& share) {
+  template <class AnyShare>
+  static __device__ __forceinline__ Values load(const FusedQuantizeParams& p,
+                                                const AnyShare& share) {
     const Loaded<kType> x(p.x, share);
     return tabulate([&](int run, int i) { return x.at(run, i); });
+  }
+
+  static __device__ __forceinline__ float add_squares(const FusedQuantizeParams& p, float total,
+                                                      const Values& x) {
+    Float4 squares{};
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run) {
+#pragma unroll
+      for (const float value : x[run]) squares[run] = __fmaf_rn(value, value, squares[run]);
+    }
+    return reduce_team(p.teams.size, total, (squares[0] + squares[2]) + (squares[1] + squares[3]),
+                       [](float a, float b) { return a + b; });
+  }
+
+  static __device__ __forceinline__ float inverse_root_of(const FusedQuantizeParams& p,
+                                                          float total) {
+    return __frcp_rn(__fsqrt_rn(__fdiv_rn(total, static_cast<float>(p.cols)) + p.eps));
+  }
+
+  static __device__ __forceinline__ Values normalize(const Values& x, float inverse_root,
+                                                     const Loaded<kType>& weight) {
+    return tabulate([&](int run, int i) { return x[run][i] * inverse_root * weight.at(run, i); });
   }
 
   float inverse_root_;

@@ -10,7 +10,8 @@ namespace {
 using Params = FusedQuantizeParams;
 
 /// Stores the scales of a share's blocks. Lane i of each four gets the reciprocal of run i's.
-__device__ __forceinline__ float scale_blocks(const Params& p, const Share& share,
+template <class AnyShare>
+__device__ __forceinline__ float scale_blocks(const Params& p, const AnyShare& share,
                                               const Values& values) {
   const float amax = largest_in_own_block<kBlock>(values, [](float value) { return fabsf(value); });
   const float scale = scale_for(p.out_type, amax);
@@ -19,6 +20,37 @@ __device__ __forceinline__ float scale_blocks(const Params& p, const Share& shar
     ptx::store(p.scales.at(share.row, block), scale);
   }
   return __frcp_rn(scale);
+}
+
+__device__ __forceinline__ float amax_of(const Values& values, float amax) {
+#pragma unroll
+  for (int i = 0; i < kThreadCols; ++i) {
+    amax = ptx::max_number(amax, fabsf(values[i / kRunCols][i % kRunCols]));
+  }
+  return amax;
+}
+
+/// Stores a row's scale, and gives its team the reciprocal.
+template <class AnyShare>
+__device__ __forceinline__ float scale_row(const Params& p, const AnyShare& first, float amax) {
+  amax =
+      reduce_team(p.teams.size, 0.0F, amax, [](float a, float b) { return ptx::max_number(a, b); });
+  const float scale = scale_for(p.out_type, amax);
+  if (first.first == 0 && first.row < p.rows) ptx::store(p.scales.at(first.row), scale);
+  return __frcp_rn(scale);
+}
+
+template <template <Type> class Formula, bool kInBlocks>
+__global__ void __launch_bounds__(kMaxTeam, 2)
+    quantize_plain_rows(const __grid_constant__ Params p) {
+  for_each_plain_share(p.rows, p.cols, [&](const PlainShare& share) {
+    const Values values = Formula<Type::bf16>::of_share(p, share);
+    const float reciprocal =
+        kInBlocks ? scale_blocks(p, share, values) : scale_row(p, share, amax_of(values, 0));
+    store_fp8(values, share, Type::e4m3, p.out, p.out_ld, [&](int run) {
+      return kInBlocks ? __shfl_sync(kWholeWarp, reciprocal, run, kRuns) : reciprocal;
+    });
+  });
 }
 
 template <template <Type> class Formula, Type kType>
@@ -37,10 +69,7 @@ __global__ void __launch_bounds__(kMaxTeam, kType == Type::f32 ? 1 : 2)
         const Share share = first.moved_by(start);
         if (round == 0 || p.in_blocks || !p.holds_its_span()) formula.compute(p, share, values);
         if (round == 0) {
-#pragma unroll
-          for (int i = 0; i < kThreadCols; ++i) {
-            amax = ptx::max_number(amax, fabsf(values[i / kRunCols][i % kRunCols]));
-          }
+          amax = amax_of(values, amax);
           continue;
         }
         if (p.in_blocks) reciprocal = scale_blocks(p, share, values);
@@ -49,10 +78,7 @@ __global__ void __launch_bounds__(kMaxTeam, kType == Type::f32 ? 1 : 2)
         });
       }
       if (round == 1) break;
-      amax = reduce_team(p.teams.size, 0.0F, amax, [](float a, float b) { return larger(a, b); });
-      const float scale = scale_for(p.out_type, amax);
-      if (first.first == 0 && first.row < p.rows) ptx::store(p.scales.at(first.row), scale);
-      reciprocal = __frcp_rn(scale);
+      reciprocal = scale_row(p, first, amax);
     }
   });
 }
@@ -82,6 +108,13 @@ template <template <Type> class Formula>
 Status launch_formula(Params p, Type type, bool needs_whole_rows, int max_blocks, Stream stream) {
   DeviceInfo device;
   FP8CHECK_TRY(query_fp8_device(device));
+  if (p.other.in_whole_runs &&
+      Teams::are_plain(type, p.x, {p.out, p.out_type, p.rows, p.cols, p.out_ld})) {
+    p.teams = Teams::for_rows(p.rows, p.cols, 1);
+    return launch(
+        p.in_blocks ? quantize_plain_rows<Formula, true> : quantize_plain_rows<Formula, false>,
+        p.teams.plain_shape(max_blocks), stream, p);
+  }
   p.teams = (needs_whole_rows || !p.in_blocks ? Teams::for_rows : Teams::for_parts)(
       p.rows, p.cols, p.in_blocks ? kBlock / kRunCols : 1);
   if (p.cols == 0 && p.in_blocks) return {};

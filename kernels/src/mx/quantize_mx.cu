@@ -31,25 +31,37 @@ __device__ __forceinline__ int mx_scale(const MxQuantizeArgs& args, uint32_t ama
   return smaller(static_cast<int>((quotient + 0x7FFFFF) >> 23), 254);
 }
 
+template <Type kType, class AnyShare>
+__device__ __forceinline__ void quantize_share(const MxParams& p, const AnyShare& share) {
+  constexpr bool kIsPlain = std::is_same_v<AnyShare, PlainShare>;
+  const MxQuantizeArgs& args = p.args;
+  const Loaded<kType> x(p.x, share);
+  const Values values = tabulate([&](int run, int i) { return x.at(run, i); });
+  // As bits, a NaN is larger than any number.
+  const int scale = mx_scale(args, largest_in_own_block<kMxBlock>(values, [](float value) {
+                               return ptx::bit_cast<uint32_t>(value) & 0x7FFFFFFF;
+                             }));
+  const int64_t col = share.col(static_cast<int>(threadIdx.x % kRuns)) & -int64_t{kMxBlock};
+  if (share.row < p.padded_rows && col < p.padded_cols) {
+    ptx::store(args.scale + p.scales.of_row(0, share.row) + p.scales.of_col(col),
+               static_cast<uint8_t>(scale));
+  }
+  const auto inverse = ptx::bit_cast<float>(e8m0_to_f32(scale == 255 ? 255 : 254 - scale));
+  store_fp8(values, share, kIsPlain ? Type::e4m3 : args.out_type,
+            static_cast<uint8_t*>(args.out.data), args.out.ld,
+            [&](int run) { return __shfl_sync(kWholeWarp, inverse, run, kRuns); });
+}
+
 template <Type kType>
 __global__ void __launch_bounds__(256) quantize_mx_blocks(const __grid_constant__ MxParams p) {
-  const MxQuantizeArgs& args = p.args;
-  for_each_share(p.teams, args.x.rows, args.x.cols, [&](const Share& share) {
-    const Loaded<kType> x(p.x, share);
-    const Values values = tabulate([&](int run, int i) { return x.at(run, i); });
-    // As bits, a NaN is larger than any number.
-    const int scale = mx_scale(args, largest_in_own_block<kMxBlock>(values, [](float value) {
-                                 return ptx::bit_cast<uint32_t>(value) & 0x7FFFFFFF;
-                               }));
-    const int64_t col = share.col(static_cast<int>(threadIdx.x % kRuns)) & -int64_t{kMxBlock};
-    if (share.row < p.padded_rows && col < p.padded_cols) {
-      ptx::store(args.scale + p.scales.of_row(0, share.row) + p.scales.of_col(col),
-                 static_cast<uint8_t>(scale));
-    }
-    const auto inverse = ptx::bit_cast<float>(e8m0_to_f32(scale == 255 ? 255 : 254 - scale));
-    store_fp8(values, share, args.out_type, static_cast<uint8_t*>(args.out.data), args.out.ld,
-              [&](int run) { return __shfl_sync(kWholeWarp, inverse, run, kRuns); });
-  });
+  for_each_share(p.teams, p.args.x.rows, p.args.x.cols,
+                 [&](const Share& share) { quantize_share<kType>(p, share); });
+}
+
+__global__ void __launch_bounds__(kMaxTeam, 2)
+    quantize_mx_rows(const __grid_constant__ MxParams p) {
+  for_each_plain_share(p.args.x.rows, p.args.x.cols,
+                       [&](const PlainShare& share) { quantize_share<Type::bf16>(p, share); });
 }
 
 }  // namespace
@@ -76,6 +88,10 @@ Status quantize_mx(const MxQuantizeArgs& args, Stream stream) {
   p.padded_rows = round_up(x.rows, p.scales.swizzled ? kSwizzledRows : 1);
   p.padded_cols =
       round_up(x.cols, args.scale_layout >= ScaleLayout::packed ? kPackedBlocks * kMxBlock : 1);
+  if (p.padded_rows == x.rows && Teams::are_plain(x.type, p.x, out)) {
+    return launch(quantize_mx_rows, Teams::for_rows(x.rows, x.cols, 1).plain_shape(args.max_blocks),
+                  stream, p);
+  }
   p.teams = Teams::for_parts(p.padded_rows, p.padded_cols, kMxBlock / kRunCols);
   return launch(for_input_type(x.type, quantize_mx_blocks<Type::bf16>,
                                quantize_mx_blocks<Type::f16>, quantize_mx_blocks<Type::f32>),

@@ -14,6 +14,7 @@ constexpr int kBlocksPerMultiprocessor = 32;
 
 struct FlatParams : QuantizeParams {
   int64_t pieces_per_row;
+  int64_t plain_pieces;  ///< Whole and aligned, in one run from the first.
 };
 
 template <Type kType>
@@ -26,8 +27,24 @@ __global__ void __launch_bounds__(kThreads) quantize_flat(const __grid_constant_
   const int64_t total = p.rows * p.pieces_per_row;
   float amax = 0;
 
-  for (int64_t step = int64_t{blockIdx.x} * kPiecesPerStep; step < total;
-       step += int64_t{gridDim.x} * kPiecesPerStep) {
+  int64_t step = int64_t{blockIdx.x} * kPiecesPerStep;
+  const int64_t stride = int64_t{gridDim.x} * kPiecesPerStep;
+  for (; step + kPiecesPerStep <= p.plain_pieces; step += stride) {
+    const int64_t first = step + threadIdx.x;
+    std::array<Vec16, kLoadsInFlight> vectors;
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i)
+      vectors[i] = ptx::load<Vec16>(p.x + 16 * first + 16 * i * kThreads);
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      amax = X::amax(vectors[i], amax);
+      if (writes)
+        ptx::store(p.out + X::kCount * first + X::kCount * i * kThreads,
+                   X::quantize(vectors[i], p.out_type, reciprocal));
+    }
+  }
+
+  for (; step < total; step += stride) {
     // Cut each row where the output is aligned: a load can be shifted into place, a store cannot.
     std::array<Piece, kLoadsInFlight> pieces;
     std::array<uint8_t*, kLoadsInFlight> targets;
@@ -65,7 +82,7 @@ __global__ void amax_to_scale(const __grid_constant__ QuantizeParams p) {
 }  // namespace
 
 Status launch_flat(const QuantizeParams& params, Stream stream) {
-  FlatParams p{params, 0};
+  FlatParams p{params, 0, 0};
   const bool dense = p.x_ld == p.cols && (p.out == nullptr || p.out_ld == p.cols);
   if (dense || p.cols == 0) {
     p.cols *= p.rows;
@@ -74,12 +91,13 @@ Status launch_flat(const QuantizeParams& params, Stream stream) {
   // A row that starts off the output's alignment has a short piece first, and so may have one more.
   const int per_piece = 16 / bytes_of(p.x_type);
   p.pieces_per_row = p.cols == 0 ? 0 : ceil_div(p.cols + per_piece - 1, per_piece);
+  if (p.rows == 1 && p.is_aligned) p.plain_pieces = p.cols / per_piece;
 
   DeviceInfo device;
   FP8CHECK_TRY(query_device(device));
-  const int blocks =
-      grid_for(ceil_div(p.rows * p.pieces_per_row, kPiecesPerStep),
-               p.max_blocks > 0 ? p.max_blocks : kBlocksPerMultiprocessor * device.multiprocessors);
+  const int blocks = grid_for(
+      ceil_div(p.rows * p.pieces_per_row, kPiecesPerStep),
+      p.max_blocks > 0 ? p.max_blocks : KNOB(4, kBlocksPerMultiprocessor) * device.multiprocessors);
   return launch(for_input_type(p.x_type, quantize_flat<Type::bf16>, quantize_flat<Type::f16>,
                                quantize_flat<Type::f32>),
                 {blocks, kThreads, kReductionBytes}, stream, p);

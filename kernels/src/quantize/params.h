@@ -16,12 +16,15 @@ struct QuantizeParams {
   int64_t rows = 0;
   int64_t cols = 0;
   int64_t x_ld = 0;
+  int64_t lookahead = 0;  ///< Set by each launch.
 
   Type out_type = Type::e4m3;
   uint8_t* out = nullptr;  ///< Null in a pass that only measures.
   int64_t out_ld = 0;
   uint8_t* transposed = nullptr;
   int64_t transposed_ld = 0;
+  /// Each row of x and of out starts on a whole piece, which saves most of the instructions.
+  bool is_aligned = false;
 
   ScaleMode mode = ScaleMode::given;
   ScaleGrid scales;

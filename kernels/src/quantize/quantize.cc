@@ -22,6 +22,7 @@ Status read_input(const Input& x, QuantizeParams& p) {
   p.rows = x.rows;
   p.cols = x.cols;
   p.x_ld = input.ld;
+  p.is_aligned = input.lines_aligned(16);
   return {};
 }
 
@@ -34,6 +35,7 @@ Status read_outputs(const QuantizeArgs& args, QuantizeParams& p) {
   p.out_type = args.out_type;
   p.out = static_cast<uint8_t*>(args.out.data);
   p.out_ld = out.ld;
+  p.is_aligned &= out.lines_aligned(16 / bytes_of(p.x_type));
   p.transposed = static_cast<uint8_t*>(args.transposed.data);
   p.transposed_ld = transposed.ld;
   return {};

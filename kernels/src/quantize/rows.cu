@@ -34,7 +34,16 @@ __global__ void __launch_bounds__(kMaxThreads) quantize_rows(const __grid_consta
     const auto col_of = [&](int64_t start, int i) {
       return start + i * stride + member * X::kCount;
     };
+    const auto is_plain = [&](int64_t start) { return p.is_aligned && start + chunk <= cols; };
     const auto load_chunk = [&](int64_t start) {
+      if (is_plain(start)) {
+        const uint8_t* const mine = X::piece(p, row, col_of(start, 0), 0).address;
+        std::array<Vec16, kPiecesPerThread> whole;
+#pragma unroll
+        for (int i = 0; i < kPiecesPerThread; ++i)
+          whole[i] = ptx::load<Vec16>(mine + i * 16 * p.team);
+        return whole;
+      }
       std::array<Piece, kPiecesPerThread> pieces;
 #pragma unroll
       for (int i = 0; i < kPiecesPerThread; ++i) {
@@ -44,6 +53,10 @@ __global__ void __launch_bounds__(kMaxThreads) quantize_rows(const __grid_consta
       return load_pieces(pieces, p.extent);
     };
 
+    if (member == 0) {
+      const Piece whole = X::piece(p, row, 0, available(cols, chunk));
+      prefetch_ahead(whole.address, whole.bytes, p.lookahead, p.extent);
+    }
     std::array<Vec16, kPiecesPerThread> vectors;
     float row_amax = 0;
     int64_t start = 0;
@@ -63,11 +76,13 @@ __global__ void __launch_bounds__(kMaxThreads) quantize_rows(const __grid_consta
     // cached.
     const float reciprocal = __frcp_rn(scale);
     for (;; vectors = load_chunk(start -= chunk)) {
+      uint8_t* const mine = p.out + row * p.out_ld + col_of(start, 0);
 #pragma unroll
       for (int i = 0; i < kPiecesPerThread; ++i) {
-        const int64_t col = col_of(start, i);
-        store_piece(p.out + row * p.out_ld + col, X::quantize(vectors[i], p.out_type, reciprocal),
-                    available(cols - col, X::kCount));
+        const auto words = X::quantize(vectors[i], p.out_type, reciprocal);
+        is_plain(start)
+            ? ptx::store(mine + i * stride, words)
+            : store_piece(mine + i * stride, words, available(cols - col_of(start, i), X::kCount));
       }
       if (start == 0) break;
     }
@@ -91,9 +106,11 @@ Status launch_rows(const QuantizeParams& params, Stream stream) {
       static_cast<int>(std::bit_ceil<uint64_t>(smaller<int64_t>(wanted, kMaxThreads)));
   const int threads = larger(team, kMinThreads);
   const int blocks = grid_for(ceil_div(params.rows, threads / team), params.max_blocks);
+  RowParams p{params, team};
+  if (team >= kWarpSize) p.lookahead = Strided(p.x, p.x_type, p.rows, p.cols, p.x_ld).lookahead();
   return launch(for_input_type(params.x_type, quantize_rows<Type::bf16>, quantize_rows<Type::f16>,
                                quantize_rows<Type::f32>),
-                {blocks, threads, kReductionBytes}, stream, RowParams{params, team});
+                {blocks, threads, kReductionBytes}, stream, p);
 }
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal

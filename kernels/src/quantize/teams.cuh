@@ -26,20 +26,44 @@ struct Share {
   }
 };
 
+/// A share of a row that its whole block holds, in whole runs. It takes far fewer instructions.
+struct PlainShare {
+  static constexpr int kStride = kWarpSize * kRunCols;
+
+  int64_t row;
+  int first;
+  int cols;
+
+  [[nodiscard]] __device__ int col(int run) const { return first + run * kStride; }
+  [[nodiscard]] __device__ bool has(int run) const { return col(run) < cols; }
+};
+
+constexpr int first_col_of(int member) {
+  return member / kWarpSize * kWarpSize * kThreadCols + member % kWarpSize * kRunCols;
+}
+
 /// Calls `body(share)` for each part of this thread's team. A team past the last part is still
 /// called, since the others need it for their reductions.
 template <class Body>
 __device__ __forceinline__ void for_each_share(const Teams& teams, int64_t rows, int64_t cols,
                                                Body body) {
   const uint32_t in_a_block = blockDim.x / teams.size;
-  const auto member = static_cast<int>(threadIdx.x % teams.size);
-  const int first = member / kWarpSize * kWarpSize * kThreadCols + member % kWarpSize * kRunCols;
+  const int first = first_col_of(static_cast<int>(threadIdx.x % teams.size));
   for (int64_t start = int64_t{blockIdx.x} * in_a_block; start < teams.parts;
        start += int64_t{gridDim.x} * in_a_block) {
     const int64_t part = start + threadIdx.x / teams.size;
     const int64_t row = teams.parts_of_a_row == 1 ? part : part / teams.parts_of_a_row;
     body(Share{row, (part - row * teams.parts_of_a_row) * teams.cols() + first,
                smaller(teams.size, kWarpSize) * kRunCols, row < rows ? cols : 0});
+  }
+}
+
+/// Calls `body(share)` for each row of this block, under `Teams::are_plain`.
+template <class Body>
+__device__ __forceinline__ void for_each_plain_share(int64_t rows, int64_t cols, Body body) {
+#pragma unroll 1
+  for (int64_t row = blockIdx.x; row < rows; row += gridDim.x) {
+    body(PlainShare{row, first_col_of(static_cast<int>(threadIdx.x)), static_cast<int>(cols)});
   }
 }
 
@@ -63,6 +87,7 @@ class Loaded {
             load(Piece{first + offset * X::kBytes, share.present(offset, X::kCount) * X::kBytes});
       }
     };
+    prefetch_for_warp(x, first, share.present(0, kWarpSize * kThreadCols));
     if (x.in_whole_runs) {
       load_all([](const Piece& piece) {
         return piece.bytes != 0 ? ptx::load<Vec16>(piece.address) : Vec16{};
@@ -72,6 +97,17 @@ class Loaded {
     }
   }
 
+  __device__ __forceinline__ Loaded(const InputRows& x, const PlainShare& share) {
+    static_assert(kVectors == 1);
+    const uint8_t* const first = x.data + (share.row * x.ld + share.first) * X::kBytes;
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run) {
+      vectors_[run] =
+          share.has(run) ? ptx::load<Vec16>(first + run * share.kStride * X::kBytes) : Vec16{};
+    }
+    prefetch_for_warp(x, first, smaller(share.cols - share.first, kWarpSize * kThreadCols));
+  }
+
   [[nodiscard]] __device__ float at(int run, int i) const {
     return X::value(vectors_[run * kVectors + i / X::kCount], i % X::kCount);
   }
@@ -79,6 +115,12 @@ class Loaded {
  private:
   using X = Elements<kType>;
   static constexpr int kVectors = kRunCols / X::kCount;
+
+  static __device__ __forceinline__ void prefetch_for_warp(const InputRows& x, const uint8_t* first,
+                                                           int cols) {
+    if (threadIdx.x % kWarpSize == 0)
+      prefetch_ahead(first, cols * X::kBytes, x.lookahead, x.extent);
+  }
 
   std::array<Vec16, kRuns * kVectors> vectors_;
 };
@@ -107,7 +149,7 @@ __device__ __forceinline__ T reduce_team(int size, T carry, T value, Combine com
   const auto slot_of = [](uint32_t thread) { return ptx::shared_base() + thread / kWarpSize * 4; };
   if (threadIdx.x % kWarpSize == 0) ptx::store_shared(slot_of(threadIdx.x), value);
   __syncthreads();
-  const uint32_t first = threadIdx.x / size * size;
+  const uint32_t first = size == static_cast<int>(blockDim.x) ? 0 : threadIdx.x / size * size;
   for (int i = 0; i < size; i += kWarpSize) {
     carry = combine(carry, ptx::load_shared<T>(slot_of(first + i)));
   }
@@ -136,19 +178,27 @@ __device__ __forceinline__ auto largest_in_own_block(const Values& values, Key k
   return mine;
 }
 
+__device__ __forceinline__ void store_run(uint8_t* first, const Share& share, int run, Vec8 codes) {
+  store_piece(first + run * share.stride, codes, share.count(run));
+}
+
+__device__ __forceinline__ void store_run(uint8_t* first, const PlainShare& share, int run,
+                                          Vec8 codes) {
+  if (share.has(run)) ptx::store(first + run * PlainShare::kStride, codes);
+}
+
 /// Stores cast(fl(value * factor_of(run))).
-template <class FactorOf>
-__device__ __forceinline__ void store_fp8(const Values& values, const Share& share, Type type,
+template <class AnyShare, class FactorOf>
+__device__ __forceinline__ void store_fp8(const Values& values, const AnyShare& share, Type type,
                                           uint8_t* out, int64_t ld, FactorOf factor_of) {
   uint8_t* const first = out + share.row * ld + share.first;
 #pragma unroll
   for (int run = 0; run < kRuns; ++run) {
     const auto& v = values[run];
     const float factor = factor_of(run);
-    store_piece(first + run * share.stride,
-                Vec8{pack_fp8(type, {v[0], v[1], v[2], v[3]}, factor),
-                     pack_fp8(type, {v[4], v[5], v[6], v[7]}, factor)},
-                share.count(run));
+    store_run(first, share, run,
+              Vec8{pack_fp8(type, {v[0], v[1], v[2], v[3]}, factor),
+                   pack_fp8(type, {v[4], v[5], v[6], v[7]}, factor)});
   }
 }
 

@@ -13,12 +13,15 @@ inline constexpr int kRuns = 4;
 inline constexpr int kRunCols = 8;
 inline constexpr int kThreadCols = kRuns * kRunCols;
 inline constexpr int kMaxTeam = 512;
+/// A float of shared memory for each warp.
+inline constexpr int kTeamBytes = 4 * kMaxTeam / kWarpSize;
 
 struct InputRows {
   const uint8_t* data = nullptr;
   Extent extent;
   int64_t ld = 0;
   bool in_whole_runs = false;  ///< Every run is whole, and starts on a multiple of 16 bytes.
+  int64_t lookahead = 0;
 };
 
 /// `argument` names the matrix, whose sizes have been checked.
@@ -26,7 +29,7 @@ inline Status read_rows(const Input& x, const char* argument, InputRows& rows) {
   const Strided lines(x.data, x.type, x.rows, x.cols, x.ld);
   FP8CHECK_TRY(lines.check(argument));
   rows = {static_cast<const uint8_t*>(x.data), lines.extent(), lines.ld,
-          lines.lines_aligned(16) && x.cols % kRunCols == 0};
+          lines.lines_aligned(16) && x.cols % kRunCols == 0, lines.lookahead()};
   return {};
 }
 
@@ -52,13 +55,23 @@ struct Teams {
     return teams;
   }
 
+  /// The usual call, which has leaner kernels: a block holds each aligned row of BF16, as E4M3.
+  static bool are_plain(Type type, const InputRows& x, const Strided& out) {
+    const Teams teams = for_rows(out.lines, out.length, 1);
+    return KNOB(3, true) && type == Type::bf16 && out.type == Type::e4m3 && x.in_whole_runs &&
+           out.lines_aligned(kRunCols) && teams.size >= kWarpSize && out.length <= teams.cols();
+  }
+
+  [[nodiscard]] LaunchShape plain_shape(int max_blocks) const {
+    return {grid_for(parts, max_blocks), size, kTeamBytes};
+  }
+
   /// What a team holds at a time.
   [[nodiscard]] constexpr int cols() const { return size * kThreadCols; }
 
   [[nodiscard]] LaunchShape launch_shape(int max_blocks) const {
     const int in_a_block = larger(256 / size, 1);
-    return {grid_for(ceil_div(parts, in_a_block), max_blocks), in_a_block * size,
-            4 * kMaxTeam / kWarpSize};
+    return {grid_for(ceil_div(parts, in_a_block), max_blocks), in_a_block * size, kTeamBytes};
   }
 };
 

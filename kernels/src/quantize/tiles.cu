@@ -32,10 +32,22 @@ __global__ void __launch_bounds__(kThreads)
     const int rows_here = available(p.rows - row0 - my_row, kFours * 4);
     const int cols_here = available(p.cols - col0 - my_col, X::kCount);
 
+    if (threadIdx.x < kBlock) {
+      const Piece line = X::piece(p, row0 + threadIdx.x, col0, kBlock);
+      prefetch_ahead(line.address, line.bytes, p.lookahead, p.extent);
+    }
+
     // Load everything first.
+    const bool is_plain = p.is_aligned && row0 + kBlock <= p.rows && col0 + kBlock <= p.cols;
     std::array<std::array<Vec16, 4>, kFours> vectors;
+    if (is_plain) {
+      const uint8_t* const first = X::piece(p, row0 + my_row, col0 + my_col, 0).address;
 #pragma unroll
-    for (int four = 0; four < kFours; ++four) {
+      for (int r = 0; r < 4 * kFours; ++r)
+        vectors[r / 4][r % 4] = ptx::load<Vec16>(first + r * X::kBytes * p.x_ld);
+    }
+#pragma unroll
+    for (int four = 0; four < kFours && !is_plain; ++four) {
       std::array<Piece, 4> pieces;
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
@@ -88,7 +100,8 @@ __global__ void __launch_bounds__(kThreads)
         const float reciprocal = __shfl_sync(kWholeWarp, my_reciprocal, r, kThreadsPerRow);
         words[i] = X::quantize(vectors[four][i], p.out_type, reciprocal);
         if (p.out == nullptr || r >= rows_here) continue;
-        store_piece(p.out + (row0 + my_row + r) * p.out_ld + col0 + my_col, words[i], cols_here);
+        uint8_t* const target = p.out + (row0 + my_row + r) * p.out_ld + col0 + my_col;
+        is_plain ? ptx::store(target, words[i]) : store_piece(target, words[i], cols_here);
       }
       if (p.transposed == nullptr) continue;
 #pragma unroll
@@ -107,7 +120,10 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-Status launch_tiles(const QuantizeParams& p, Stream stream) {
+Status launch_tiles(const QuantizeParams& params, Stream stream) {
+  QuantizeParams p = params;
+  if (p.transposed == nullptr)
+    p.lookahead = Strided(p.x, p.x_type, p.rows, p.cols, p.x_ld).lookahead(kBlock);
   const int blocks = grid_for(ceil_div(p.rows, kBlock) * ceil_div(p.cols, kBlock), p.max_blocks);
   const int shared = kReductionBytes + (p.transposed != nullptr ? TransposeTile::kSharedBytes : 0);
   return launch(for_input_type(p.x_type, quantize_tiles<Type::bf16>, quantize_tiles<Type::f16>,

@@ -46,6 +46,7 @@ struct Grid {
   int threads;
   int shared_bytes;
   int cluster;
+  bool is_dependent = false;  ///< It may start before the stream's previous kernel ends.
   /// Our own source is held to stricter rules than the PTX memory model. See docs/emulator.md.
   bool is_strict = true;
   /// Of the grid and of a cluster, in blocks. Zeros for one dimension.
@@ -62,6 +63,9 @@ constexpr Dims unravel(uint32_t number, const Dims& box) {
 
 /// Runs `kernel` once for each thread. A fault is recorded in the current Machine.
 void run_grid(const Grid& grid, const std::function<void()>& kernel);
+
+/// Orders the thread after the stream's previous kernel.
+void wait_for_earlier_grid();
 
 // Memory.
 

@@ -97,7 +97,10 @@ class Machine {
   /// Whether the work is to be done.
   bool admit_to(const void* stream);
   /// Other people's work may go to any stream, unless the expected one is busy with its inputs.
-  void set_busy(bool is_busy) { followers_.assign(is_busy ? 1 : 0, stream_); }
+  void set_busy(bool is_busy) {
+    followers_.assign(is_busy ? 1 : 0, stream_);
+    late_input = {};
+  }
   /// `follower` has waited for the work on `stream`. Either may be an event.
   void follow(const void* follower, const void* stream);
   /// Whether work on `stream` comes after all that the expected one was given before.
@@ -112,6 +115,9 @@ class Machine {
   [[nodiscard]] bool faulted() const { return fault_.has_value(); }
   std::optional<Fault> take_fault();
 
+  /// What the stream's previous kernel is still writing. Only a dependent launch starts before
+  /// then.
+  std::span<const std::byte> late_input;
   /// Why the runtime refused a call, until its caller asks. If none does, that is a fault.
   std::optional<std::string> unread_error;
   /// If there is one, launches of PTX add to it.

@@ -25,6 +25,7 @@ struct LaunchShape {
   Dims cluster = {};  ///< Zeros if the launch names none.
   int64_t dynamic_shared_bytes = 0;
   bool is_cooperative = false;
+  bool is_dependent = false;
 };
 
 struct Signature {

@@ -130,11 +130,17 @@ void any_fence(Decoder& in) {
   ignore(in);
 }
 
+void order_grids(Decoder& in) {
+  if (in.choose({"wait", "launch_dependents"}) == 0)
+    in.emit([](Word*, State&) { wait_for_earlier_grid(); });
+}
+
 }  // namespace
 
 Opcodes barrier_opcodes() {
-  return {{"bar", any_barrier},       {"barrier", any_barrier},   {"fence", any_fence},
-          {"griddepcontrol", ignore}, {"mbarrier", any_mbarrier}, {"membar", any_fence},
+  return {{"bar", any_barrier},       {"barrier", any_barrier},
+          {"fence", any_fence},       {"griddepcontrol", order_grids},
+          {"mbarrier", any_mbarrier}, {"membar", any_fence},
           {"nanosleep", ignore}};
 }
 

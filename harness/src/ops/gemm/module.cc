@@ -4,6 +4,15 @@
 namespace fp8check::harness {
 namespace {
 
+constexpr std::array kServedWeights{
+    "n=6144 k=4096",   // Llama 3 8B: Q, K and V
+    "n=4096 k=14336",  // The same: down
+    "n=3584 k=3584",   // Qwen2.5 7B: attention's output
+    "n=7168 k=2048",   // DeepSeek-V3: the shared expert's down
+    "n=24576 k=1536",  // The same: Q up
+    "n=16384 k=3072",  // Phi-3 mini: gate and up
+};
+
 std::vector<Benchmark> gemm_benchmarks() {
   constexpr const char* kCube = "m=4096 n=4096 k=4096";
   std::vector<Benchmark> all;
@@ -35,6 +44,12 @@ std::vector<Benchmark> gemm_benchmarks() {
   for (const char* shape : kStandardShapes) add("gemm_portable", shape, "kernel=gemm_portable");
   add("gemm_portable", kRaggedShape, "kernel=gemm_portable");
   add("gemm_portable", kCube, "a.layout=col b.layout=col kernel=gemm_portable");
+
+  for (const char* weights : kServedWeights) {
+    for (const int m : {1, 16, 48, 96, 256, 640, 1536, 4096}) {
+      all.push_back({"serving", "m=" + std::to_string(m) + " " + weights, true});
+    }
+  }
   return all;
 }
 
@@ -52,7 +67,8 @@ Module gemm_module() {
           .benchmarks = gemm_benchmarks(),
           .make_peer = [](Trial& ours) { return cublaslt_peer(ours, ours.spec()); },
           .conventional_shapes = {kConventionalShapes.begin(), kConventionalShapes.end()},
-          .conventional_options = {"", "scaling=row", "scaling=block", "bias=bf16"}};
+          .conventional_options = {"", "scaling=row", "scaling=block", "bias=bf16"},
+          .weights = "b"};
 }
 
 }  // namespace fp8check::harness

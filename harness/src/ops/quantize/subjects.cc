@@ -140,7 +140,10 @@ Subject mx_subject(KernelSource kernels) {
       subject.default_case(),
       "scaling=block block=1x32 scale.dtype=e8m0 scale.packing=none,packed,swizzled x.layout=row "
       "scales=random,pow2,one,extreme unchecked");
-  subject.hints = {team_edges(), [domain](Case& c, Random& random) { domain->steer(c, random); }};
+  subject.hints = {team_edges(), [domain](Case& c, Random& random) {
+                     domain->steer(c, random);
+                     steer_to_plain_rows({"x"}, c, random);
+                   }};
   subject.prepare = [kernels, domain](const Call& call) {
     const Case& c = call.spec;
     if (const std::string terms = domain->terms_broken_by(c); !terms.empty()) {
@@ -164,6 +167,24 @@ Subject mx_subject(KernelSource kernels) {
 }
 
 // Columns: a run, an MX block, a block of 128, a warp's share, and the largest team's.
+void steer_to_plain_rows(const std::vector<std::string>& inputs, Case& c, Random& random) {
+  if (!random.percent(30)) return;
+  Case plain = with_settings(c, "out.type=e4m3 out.offset=0 out.ld=0");
+  plain.set(kCols, round_up(c[kCols] + (c[kCols] < 512 ? 512 : 0), 8));
+  plain.set(kRows, std::min<int64_t>(c[kRows], 256));
+  plain.set(kXType, Type::bf16);
+  for (const std::string& input : inputs) {
+    plain.set_number(input + ".offset", 0);
+    if (plain.find(input + ".ld") != nullptr)
+      plain.set_number(input + ".ld", plain[kCols] + random.pick({0, 8}));
+  }
+  drop_short_lds(plain);
+  if (objection_to(plain)) return;
+  c = plain;
+  const std::string offset = random.pick(inputs) + ".offset";
+  if (random.percent(30)) step_aside(c, random, {{"cols", -4}, {offset, 4}, {"out.offset", 4}});
+}
+
 Edges team_edges() { return {{"rows", {4, 32, 128}}, {"cols", {8, 32, 128, 1024, 16384}}}; }
 
 Subject amax_subject(KernelSource kernels) {

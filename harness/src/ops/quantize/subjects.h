@@ -16,5 +16,8 @@ kernels::AmaxArgs amax_args(const Call& call);
 
 /// Of the kernels in which a team of threads holds a row.
 Edges team_edges();
+/// Moves some cases into the lean kernels for aligned BF16, and some just past a condition of
+/// those.
+void steer_to_plain_rows(const std::vector<std::string>& inputs, Case& c, Random& random);
 
 }  // namespace fp8check::harness

@@ -46,6 +46,14 @@ __device__ __forceinline__ void store(void* address, const T& value) {
   *static_cast<WordFor<T>*>(address) = bit_cast<WordFor<T>>(value);
 }
 
+/// Brings whole vectors of 16 bytes into the L2 cache. Before sm_90 it does nothing.
+__device__ __forceinline__ void prefetch([[maybe_unused]] uintptr_t first,
+                                         [[maybe_unused]] int bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
+#endif
+}
+
 /// The block's dynamic shared memory, aligned for any swizzle.
 __device__ __forceinline__ Shared shared_base() {
   extern __shared__ __align__(1024) uint8_t dynamic_shared[];

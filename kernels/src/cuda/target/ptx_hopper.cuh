@@ -72,6 +72,16 @@ __device__ __forceinline__ void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
+/// Waits until the stream's earlier kernels have ended, and their writes are visible.
+__device__ __forceinline__ void wait_for_earlier_grid() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+/// Once each block has called it or ended, the stream's next kernel may start if it is dependent.
+__device__ __forceinline__ void let_next_grid_start() {
+  asm volatile("griddepcontrol.launch_dependents;");
+}
+
 // mbarrier: a phase ends when its arrivals, and any bytes that it expects, have all come.
 
 __device__ __forceinline__ void mbarrier_init(Shared barrier, int arrivals) {
@@ -160,6 +170,12 @@ __device__ __forceinline__ void tma_load(Shared target, const TensorMap& map, Te
   }
 }
 
+/// Brings a box into the L2 cache, where later writes still reach it.
+__device__ __forceinline__ void tma_prefetch(const TensorMap& map, TensorPlace at) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
+               :: "l"(&map), "r"(at.col), "r"(at.row), "r"(at.item));
+}
+
 __device__ __forceinline__ void tma_store(const TensorMap& map, TensorPlace at, Shared source) {
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
                :: "l"(&map), "r"(at.col), "r"(at.row), "r"(at.item), "r"(source) : "memory");
@@ -223,11 +239,13 @@ __device__ __forceinline__ void pin(std::array<float, kCount>& d) {
 #define FP8CHECK_TEXT_16 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
 #define FP8CHECK_TEXT_32 FP8CHECK_TEXT_16 \
   ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define FP8CHECK_TEXT_64 FP8CHECK_TEXT_32 \
-  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
+#define FP8CHECK_TEXT_48 FP8CHECK_TEXT_32 \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define FP8CHECK_TEXT_64 FP8CHECK_TEXT_48 \
   ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define FP8CHECK_TEXT_96 FP8CHECK_TEXT_64 \
-  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
+#define FP8CHECK_TEXT_80 FP8CHECK_TEXT_64 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define FP8CHECK_TEXT_96 FP8CHECK_TEXT_80 \
   ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
 #define FP8CHECK_TEXT_128 FP8CHECK_TEXT_96 \
   ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
@@ -237,8 +255,10 @@ __device__ __forceinline__ void pin(std::array<float, kCount>& d) {
   FP8CHECK_FOUR(i), FP8CHECK_FOUR(i + 4), FP8CHECK_FOUR(i + 8), FP8CHECK_FOUR(i + 12)
 #define FP8CHECK_LIST_16 FP8CHECK_SIXTEEN(0)
 #define FP8CHECK_LIST_32 FP8CHECK_LIST_16, FP8CHECK_SIXTEEN(16)
-#define FP8CHECK_LIST_64 FP8CHECK_LIST_32, FP8CHECK_SIXTEEN(32), FP8CHECK_SIXTEEN(48)
-#define FP8CHECK_LIST_96 FP8CHECK_LIST_64, FP8CHECK_SIXTEEN(64), FP8CHECK_SIXTEEN(80)
+#define FP8CHECK_LIST_48 FP8CHECK_LIST_32, FP8CHECK_SIXTEEN(32)
+#define FP8CHECK_LIST_64 FP8CHECK_LIST_48, FP8CHECK_SIXTEEN(48)
+#define FP8CHECK_LIST_80 FP8CHECK_LIST_64, FP8CHECK_SIXTEEN(64)
+#define FP8CHECK_LIST_96 FP8CHECK_LIST_80, FP8CHECK_SIXTEEN(80)
 #define FP8CHECK_LIST_128 FP8CHECK_LIST_96, FP8CHECK_SIXTEEN(96), FP8CHECK_SIXTEEN(112)
 
 /// d = A * transpose(B) + (accumulate ? d : 0), for 64x32 A and Nx32 B in shared memory.
@@ -258,7 +278,9 @@ __device__ __forceinline__ void pin(std::array<float, kCount>& d) {
 
 FP8CHECK_DEFINE_WGMMA(32, 16, 17, 18, 19, 20)
 FP8CHECK_DEFINE_WGMMA(64, 32, 33, 34, 35, 36)
+FP8CHECK_DEFINE_WGMMA(96, 48, 49, 50, 51, 52)
 FP8CHECK_DEFINE_WGMMA(128, 64, 65, 66, 67, 68)
+FP8CHECK_DEFINE_WGMMA(160, 80, 81, 82, 83, 84)
 FP8CHECK_DEFINE_WGMMA(192, 96, 97, 98, 99, 100)
 FP8CHECK_DEFINE_WGMMA(256, 128, 129, 130, 131, 132)
 

@@ -45,10 +45,10 @@ class Consumer {
  private:
   using Sums = typename C::Sums;
   /// fl(scale_a * scale_b) for each of the thread's two rows, in each of its columns or chunks.
-  using Factors = std::array<Float2, C::kColumnScaled ? C::kTileN / 4 : C::kChunks>;
+  using Factors = std::array<Float2, C::kColumnScaled ? C::kTileN / 4 : C::kTileN / C::kScaleCols>;
   struct Scales {
     Float2 of_rows;
-    std::array<Float4, C::kColumnScaled ? C::kTileN / 16 : 1> of_b;
+    std::array<Float4, C::kColumnScaled ? C::kTileN / 16 : C::kScalesOfB / 4> of_b;
   };
   static constexpr int kConsumerBarrier = 1;
 
@@ -94,6 +94,10 @@ class Consumer {
     constexpr int kParts = C::kTileN / C::kPartCols;
     std::array<float, C::kPartCols / 2> part;
     bool landed = false;
+    if constexpr (C::kTileN == 64 && !C::kColumnScaled) {
+#pragma unroll 1
+      for (; blocks > 1; blocks -= 2) multiply_pair(sums);
+    }
 #pragma unroll 1
     for (; blocks > 0; --blocks) {
       if (!landed) ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
@@ -122,6 +126,30 @@ class Consumer {
     }
   }
 
+  /// A narrow tile's wgmma are short beside their latency, so two stages go together.
+  __device__ __forceinline__ void multiply_pair(Sums& sums) {
+    std::array<Sums, 2> parts;
+    std::array<Factors, 2> factors;
+    std::array<int, 2> stages;
+#pragma unroll
+    for (int h = 0; h < 2; ++h, ring_.advance()) {
+      stages[h] = ring_.stage;
+      ptx::mbarrier_wait(C::full(stages[h]), ring_.lap);
+      factors[h] = start_with_factors(parts[h], b_handle());
+    }
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      h == 0 ? ptx::wgmma_wait<1>() : ptx::wgmma_wait<0>();
+      ptx::pin(parts[h]);
+      release(stages[h]);
+#pragma unroll
+      for (int i = 0; i < C::kTileN / 2; ++i) {
+        sums[i] = C::kBlockScaled ? __fmaf_rn(parts[h][i], factor_of(factors[h], i), sums[i])
+                                  : sums[i] + parts[h][i];
+      }
+    }
+  }
+
   /// The scales have a barrier of their own. Waiting for it after the wgmma have been issued keeps
   /// the compiler from putting slow loads between them. A scale for each column is too many loads
   /// to end by the time that the wgmma do, so those go first.
@@ -135,8 +163,8 @@ class Consumer {
 #pragma unroll
     for (size_t i = 0; i < factors.size() && C::kBlockScaled; ++i) {
       // In a tile of whole blocks, chunks share their factors in pairs, which saves registers.
-      const float of_b = C::kColumnScaled ? scales.of_b[i / 4][i % 4]
-                                          : scales.of_b[0][C::kTileN % kBlock == 0 ? i & ~1 : i];
+      const size_t at = !C::kColumnScaled && C::kTileN % kBlock == 0 ? i & ~1 : i;
+      const float of_b = scales.of_b[at / 4][at % 4];
       factors[i] = {scales.of_rows[0] * of_b, scales.of_rows[1] * of_b};
     }
     return factors;
@@ -150,7 +178,7 @@ class Consumer {
                   {}};
 #pragma unroll
     for (size_t i = 0; i < scales.of_b.size(); ++i) {
-      const int first = C::kColumnScaled ? 16 * i + lane_ % 4 * 4 : 0;
+      const int first = C::kColumnScaled ? 16 * i + lane_ % 4 * 4 : 4 * i;
       scales.of_b[i] = ptx::load_shared<Float4>(C::b_scale(ring_.stage, first));
     }
     __syncwarp();  // Every lane has its scales before one of them releases the stage.
@@ -158,7 +186,7 @@ class Consumer {
   }
 
   static __device__ float factor_of(const Factors& factors, int sum) {
-    return factors[C::kColumnScaled ? sum / 4 * 2 + sum % 2 : 2 * sum / kChunkCols][sum / 2 % 2];
+    return factors[C::kColumnScaled ? sum / 4 * 2 + sum % 2 : 2 * sum / C::kScaleCols][sum / 2 % 2];
   }
 
   __device__ __forceinline__ void release(int stage) const {

@@ -24,10 +24,33 @@ constexpr bool has_column_scales(const Epilogue& e) {
   return e.scaling == Scaling::block && e.scale_b.differs_by_row();
 }
 
+/// How TMA loads an operand. It is slow to fill rows with zeros, so the last rows have a shorter
+/// box. Rows of a stage that no box reaches hold stale bytes, which go only to outputs that are not
+/// stored.
+struct OperandBoxes {
+  int rows = 0;       ///< Of a box. With multicast, each block of the pair loads half of a tile.
+  int edge_rows = 0;  ///< Those that whole boxes leave.
+  int all_rows = 0;
+  bool is_shared = false;
+  /// An operand that is read once only should not push the rest out of the L2 cache.
+  bool streams = false;
+
+  [[nodiscard]] constexpr int rows_from(int first) const {
+    return first >= all_rows ? 0 : first + edge_rows == all_rows ? edge_rows : rows;
+  }
+};
+
+struct OperandMaps {
+  TensorMap whole;
+  TensorMap edge;
+};
+
 struct HopperParams {
-  TensorMap a;
-  TensorMap b;
+  OperandMaps a_maps;
+  OperandMaps b_maps;
   TensorMap out;
+  OperandBoxes a;
+  OperandBoxes b;
   Epilogue epilogue;
   Groups groups;
   /// Of clusters: with multicast, each place is a pair of tiles. Ragged groups may go less far
@@ -36,17 +59,14 @@ struct HopperParams {
   int cluster = 1;  ///< 2 with multicast, `slices` with a split K; never both.
   Multicast multicast = Multicast::none;
   int slices = 1;
-  int a_rows = 0;  ///< Loaded for each tile: fewer than its height if M is short.
   int k_blocks = 0;
   int slice_blocks = 0;
+  int prefetched_blocks = 0;
   Type a_type = Type::e4m3;
   Type b_type = Type::e4m3;
   bool promote = true;
   bool tma_store = false;  ///< Of 16-bit elements.
   bool tma_store_f32 = false;
-  /// An operand that is read once only should not push the rest out of the L2 cache.
-  bool streams_a = false;
-  bool streams_b = false;
 };
 
 /// Instantiated for each of hopper_tiles(), each in its own file.
@@ -63,7 +83,7 @@ template <int kTileM, int kTileN>
 inline constexpr HopperTile kHopperTile{kTileM, kTileN, launch_hopper_tile<kTileM, kTileN>};
 
 /// The tiles, largest first.
-const std::array<HopperTile, 5>& hopper_tiles();
+const std::array<HopperTile, 7>& hopper_tiles();
 
 /// How the work is divided.
 struct HopperShape {

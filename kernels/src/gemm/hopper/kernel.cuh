@@ -24,8 +24,6 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   const int warp = __shfl_sync(kWholeWarp, static_cast<int>(threadIdx.x / kWarpSize), 0);
   const int lane = static_cast<int>(threadIdx.x % kWarpSize);
   const bool paired = p.multicast != Multicast::none;
-  const Work<C> work(p);
-  if (work.is_empty()) return;
 
   // Several threads share the set-up, which is on the path to the first load.
   const auto init_ring = [&](int by_warp, Shared first, int arrivals) {
@@ -37,17 +35,24 @@ __global__ void __launch_bounds__(C::kThreads, 1)
     ptx::fence_mbarrier_init();
   };
   if (warp == 0 && ptx::elect_one()) {
-    if (p.k_blocks > 0) ptx::prefetch_tensor_map(p.b);
-    if (p.k_blocks > 0) ptx::prefetch_tensor_map(p.a);
     if (p.tma_store || (C::kColumnScaled && p.tma_store_f32)) ptx::prefetch_tensor_map(p.out);
     ptx::mbarrier_init(C::terms_full(), kTermThreads);
     ptx::mbarrier_init(C::terms_empty(), C::kConsumerThreads);
+  }
+  if (warp == C::kConsumerWarps && p.k_blocks > 0 && !p.groups.are_ragged() && ptx::elect_one()) {
+    prefetch_first_tile(Work<C>(p));
   }
   init_ring(1, C::full(0), 1);
   init_ring(2, C::empty(0), C::kConsumerWarps * (paired ? 2 : 1));
   if constexpr (C::kBlockScaled) init_ring(3, C::scales_full(0), kWarpSize);
   __syncthreads();
   if (paired) ptx::cluster_sync_relaxed();  // The partner's barriers are ready as well.
+
+  // So far the stream's previous kernel may have been running.
+  ptx::wait_for_earlier_grid();
+  ptx::let_next_grid_start();
+  const Work<C> work(p);
+  if (work.is_empty()) return;
 
   // Wide tiles need more than an even share of the registers, and the producer has them to spare.
   constexpr bool kMovesRegisters = C::kTileN > 128 || (C::kColumnScaled && C::kTileN == 128);
@@ -74,7 +79,8 @@ __global__ void __launch_bounds__(C::kThreads, 1)
 
 template <class C>
 Status launch_config(const HopperParams& p, int blocks, Stream stream) {
-  return launch(gemm_kernel<C>, {blocks, C::kThreads, C::kSharedBytes, p.cluster}, stream, p);
+  return launch(gemm_kernel<C>, {blocks, C::kThreads, C::kSharedBytes, p.cluster, KNOB(0, 1) != 0},
+                stream, p);
 }
 
 /// Each pair of formats is a kernel of its own. One kernel that branched on them would be four

@@ -11,6 +11,8 @@ constexpr int64_t kMaxTmaStride = int64_t{1} << 39;
 constexpr int64_t kWorkspaceAlignment = 256;
 /// The rows of a band of tiles. A wave of large tiles then covers a near square of the output.
 constexpr int kBandRows = 2048;
+/// Of 128 bytes, for each block. More would hold up its first loads.
+constexpr int kPrefetchedRows = 512;
 
 bool tma_can_read(const Operand& operand) {
   return operand.k == 0 || (operand.k_contiguous && operand.aligned &&
@@ -37,28 +39,35 @@ Repack plan_repack(const Operand& operand, uint8_t*& workspace) {
   return repack;
 }
 
-/// With multicast, each block of the pair loads half of the shared tile's rows.
-Status map_operand(const Repack& repack, int tile_rows, bool shared, TensorMap& map) {
+OperandBoxes boxes_of(const Operand& operand, int tile_rows, bool is_shared, bool streams) {
+  const auto all_rows = static_cast<int>(operand.rows);
+  // A group may start at any row, so an operand shorter than a tile has shorter whole boxes too.
+  const int rows =
+      static_cast<int>(smaller<int64_t>(tile_rows, round_up(all_rows, 16))) / (is_shared ? 2 : 1);
+  return {rows, all_rows % rows, all_rows, is_shared, streams};
+}
+
+Status map_operand(const Repack& repack, const OperandBoxes& boxes, OperandMaps& maps) {
   const Operand& source = repack.source;
   if (source.k == 0) return {};
-  TensorMapSpec spec{source.data,  1,
-                     source.rows,  source.k,
-                     source.ld,    shared ? tile_rows / 2 : tile_rows,
-                     source.items, source.item_stride};
+  TensorMapSpec spec{source.data, 1,          source.rows,  source.k,
+                     source.ld,   boxes.rows, source.items, source.item_stride};
   if (repack.target != nullptr) {
     spec.data = repack.target;
     spec.ld = repack.ld;
     if (source.items > 1) spec.item_stride = source.rows * repack.ld;
   }
-  return make_tensor_map(spec, map);
+  FP8CHECK_TRY(make_tensor_map(spec, maps.whole));
+  spec.box_rows = boxes.edge_rows;
+  return boxes.edge_rows != 0 ? make_tensor_map(spec, maps.edge) : Status{};
 }
 
 }  // namespace
 
-const std::array<HopperTile, 5>& hopper_tiles() {
-  static constexpr std::array kTiles{kHopperTile<128, 256>, kHopperTile<128, 192>,
-                                     kHopperTile<128, 128>, kHopperTile<128, 64>,
-                                     kHopperTile<64, 64>};
+const std::array<HopperTile, 7>& hopper_tiles() {
+  static constexpr std::array kTiles{
+      kHopperTile<128, 256>, kHopperTile<128, 192>, kHopperTile<128, 160>, kHopperTile<128, 128>,
+      kHopperTile<128, 96>,  kHopperTile<128, 64>,  kHopperTile<64, 64>};
   return kTiles;
 }
 
@@ -114,11 +123,11 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   const Repack b = plan_repack(params.b, free_space);
 
   HopperParams p{};
-  // TMA is slow to fill rows with zeros, so a short A is loaded only as far as it goes.
-  // Rows of a stage past these hold stale bytes, which reach only output rows that are not stored.
-  p.a_rows = static_cast<int>(smaller<int64_t>(path.tile_m, round_up(e.m, 16)));
-  FP8CHECK_TRY(map_operand(a, p.a_rows, path.multicast == Multicast::a, p.a));
-  FP8CHECK_TRY(map_operand(b, path.tile_n, path.multicast == Multicast::b, p.b));
+  p.a = boxes_of(params.a, path.tile_m, path.multicast == Multicast::a, shape.across(e.n) == 1);
+  p.b = boxes_of(params.b, path.tile_n, path.multicast == Multicast::b,
+                 params.groups.expected_rows <= shape.height());
+  FP8CHECK_TRY(map_operand(a, p.a, p.a_maps));
+  FP8CHECK_TRY(map_operand(b, p.b, p.b_maps));
   if (path.tma_store) {
     FP8CHECK_TRY(make_tensor_map({e.out.data, bytes_of(e.out.type), e.m, e.n, e.out.ld, kStoreRows,
                                   params.a.items, e.out_stride},
@@ -133,12 +142,12 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   p.slices = plan.slices;
   p.k_blocks = static_cast<int>(ceil_div(params.a.k, kBlock));
   p.slice_blocks = static_cast<int>(ceil_div(p.k_blocks, plan.slices));
+  // The slices of a split start too late to gain by it.
+  p.prefetched_blocks = plan.slices == 1 ? KNOB(1, kPrefetchedRows) / path.tile_n : 0;
   p.a_type = params.a.type;
   p.b_type = params.b.type;
   p.promote = params.promote;
   (e.out.type == Type::f32 ? p.tma_store_f32 : p.tma_store) = path.tma_store;
-  p.streams_a = p.order.across == 1;
-  p.streams_b = p.groups.expected_rows <= shape.height();
 
   if (a.target != nullptr || b.target != nullptr) FP8CHECK_TRY(launch_repack(a, b, stream));
   const auto* const tile = std::ranges::find_if(hopper_tiles(), [&](const HopperTile& t) {

@@ -8,17 +8,14 @@
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper {
 
-/// Under `block_scaled` a chunk of columns shares B's scale. Under `column_scaled` each has its
+/// Under `block_scaled` a run of columns shares B's scale. Under `column_scaled` each has its
 /// own.
 enum class Mode : uint8_t { fast, promoted, block_scaled, column_scaled };
 
-#ifndef ROOM
-#define ROOM 2
-#endif
 inline constexpr int kSharedLimit = 227 * 1024;
 inline constexpr int kMaxStages = 16;
 inline constexpr int kSlotBytes = kStoreRows * 128;
-/// A tile's columns go in chunks: each fills one store slot, and has one of B's block scales.
+/// A tile's columns go in chunks: each fills one store slot. The last may be a half.
 inline constexpr int kChunkCols = kStoreCols;
 
 /// Where a tile's results go.
@@ -57,8 +54,10 @@ struct Config {
 
   static constexpr int kABytes = kTileM * kBlock;
   static constexpr int kStageBytes = kABytes + kTileN * kBlock;
-  static constexpr int kChunks = kTileN / kChunkCols;
-  static constexpr int kScalesOfB = kColumnScaled ? kTileN : 4;
+  static constexpr int kChunks = ceil_div(kTileN, kChunkCols);
+  /// The columns that share a scale of B, wherever the tile starts.
+  static constexpr int kScaleCols = kTileN % kChunkCols == 0 ? kChunkCols : kChunkCols / 2;
+  static constexpr int kScalesOfB = kColumnScaled ? kTileN : round_up(kTileN / kScaleCols, 4);
   static constexpr int kScaleBytes = kBlockScaled ? 4 * (kTileM + kScalesOfB) : 0;
   static constexpr int kTermCols = kBlockScaled && kTileN == kWidestTileN ? 0 : kTileN;
   static constexpr int kTermBytes =
@@ -68,10 +67,8 @@ struct Config {
   /// A warp has a slot for each chunk of its output. The widest tile gives up half for a fourth
   /// stage.
   static constexpr int kSlots = kTileN == kWidestTileN ? kChunks / 2 : kChunks;
-  /// Column scales are a weight gradient's, whose output is F32 and so takes twice as many.
-  static constexpr int kF32Slots = kColumnScaled ? ROOM * kSlots : 0;
-  static constexpr int kWarpSlots = larger(kSlots, kF32Slots);
-  static constexpr int kAllSlotBytes = kConsumerWarps * kWarpSlots * kSlotBytes;
+  static constexpr int kSlottedCols = smaller(kTileN, kSlots* kChunkCols);
+  static constexpr int kAllSlotBytes = kConsumerWarps * kSlots * kSlotBytes;
   static constexpr int kStages =
       smaller((kSharedLimit - kAllSlotBytes - kTermBytes - kBarrierSetBytes) /
                   (kStageBytes + kScaleBytes + kBarrierSetBytes),
@@ -96,10 +93,10 @@ struct Config {
   /// are those of one thread among 16 columns.
   static constexpr int column_of_scale(int index) {
     return kColumnScaled ? index / 16 * 16 + index / 2 % 2 * 8 + index / 4 % 4 * 2 + index % 2
-                         : index * kChunkCols;
+                         : index * kScaleCols;
   }
   static __device__ Shared store_slot(int warp, int slot) {
-    return ptx::shared_base() + kSlotsAt + (warp * kWarpSlots + slot) * kSlotBytes;
+    return ptx::shared_base() + kSlotsAt + (warp * kSlots + slot) * kSlotBytes;
   }
   static __device__ Shared column_terms(int col) {
     return ptx::shared_base() + kTermsAt + col * sizeof(ColumnTerms);

@@ -10,23 +10,47 @@ inline constexpr int kTermThreads = 2 * kWarpSize;
 
 /// The rows of one operand's tile that this block loads: all, or half if the pair shares it.
 struct Box {
+  const TensorMap* map;  ///< Null if they all lie outside the operand.
   int row;
-  int offset;  ///< In the stage's tile, in bytes.
+  int offset;      ///< In the stage's tile, in bytes.
+  int tile_bytes;  ///< That land in each stage, the partner's included.
   uint16_t ranks;
   bool streaming;
 
-  __device__ Box(int tile_row, int tile_rows, int64_t all_rows, bool shared, int rank,
-                 bool streams) {
-    const int rows = shared ? tile_rows / 2 : tile_rows;
-    const int skipped = shared ? rank * rows : 0;
-    // Filling rows with zeros is slow, and far slower with a cache hint. A box that lies wholly
-    // outside reaches no stored output, so it may as well be any real rows.
-    row = tile_row + skipped < all_rows ? tile_row + skipped : 0;
+  __device__ Box(const OperandBoxes& boxes, const OperandMaps& maps, int tile_row, int rank) {
+    const int skipped = boxes.is_shared ? rank * boxes.rows : 0;
+    row = tile_row + skipped;
+    const int rows = boxes.rows_from(row);
+    map = rows == 0 ? nullptr : rows == boxes.rows ? &maps.whole : &maps.edge;
     offset = skipped * kBlock;
-    ranks = shared ? 0b11 : 0;
-    streaming = streams && tile_row + skipped + rows <= all_rows;
+    tile_bytes = kBlock * (boxes.rows_from(tile_row) +
+                           (boxes.is_shared ? boxes.rows_from(tile_row + boxes.rows) : 0));
+    ranks = boxes.is_shared ? 0b11 : 0;
+    // Filling rows with zeros is far slower with a cache hint.
+    streaming = boxes.streams && row + rows <= boxes.all_rows;
+  }
+
+  __device__ __forceinline__ void load(Shared tile, int k, int item, Shared full) const {
+    if (map != nullptr) ptx::tma_load(tile + offset, *map, {row, k, item}, full, ranks, streaming);
   }
 };
+
+/// Warms the caches for the block's first tile. B is only cached, so it may still be being written.
+template <class C>
+__device__ __forceinline__ void prefetch_first_tile(const Work<C>& work) {
+  const HopperParams& p = work.p;
+  const Tile tile = work.tile_at(ptx::cluster_index());
+  const Box a(p.a, p.a_maps, tile.rows.first, work.rank);
+  const Box b(p.b, p.b_maps, tile.col, work.rank);
+  if (a.map != nullptr) ptx::prefetch_tensor_map(*a.map);
+  if (b.map == nullptr) return;
+  ptx::prefetch_tensor_map(*b.map);
+  const int end = smaller(work.end_block, work.first_block + p.prefetched_blocks);
+#pragma unroll 1
+  for (int block = work.first_block; block < end; ++block) {
+    ptx::tma_prefetch(*b.map, {b.row, block * kBlock, tile.rows.group});
+  }
+}
 
 template <class C>
 __device__ __forceinline__ void load_operands(const Work<C>& work) {
@@ -34,21 +58,16 @@ __device__ __forceinline__ void load_operands(const Work<C>& work) {
   Ring<C::kStages> ring;
   work.for_each_tile([&](int index) {
     const Tile tile = work.tile_at(index);
-    const Box a(tile.rows.first, p.a_rows, p.epilogue.m, p.multicast == Multicast::a, work.rank,
-                p.streams_a);
-    const Box b(tile.col, C::kTileN, p.epilogue.n, p.multicast == Multicast::b, work.rank,
-                p.streams_b);
+    const Box a(p.a, p.a_maps, tile.rows.first, work.rank);
+    const Box b(p.b, p.b_maps, tile.col, work.rank);
 #pragma unroll 1
     for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
       const Shared full = C::full(ring.stage);
-      const int k = block * kBlock;
       // A multicast writes into the partner's stage too, so `empty` counts its consumers as well.
       ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
-      ptx::mbarrier_arrive_expect(full, (p.a_rows + C::kTileN) * kBlock);
-      ptx::tma_load(C::b_tile(ring.stage) + b.offset, p.b, {b.row, k, tile.rows.group}, full,
-                    b.ranks, b.streaming);
-      ptx::tma_load(C::a_tile(ring.stage) + a.offset, p.a, {a.row, k, tile.rows.item}, full,
-                    a.ranks, a.streaming);
+      ptx::mbarrier_arrive_expect(full, a.tile_bytes + b.tile_bytes);
+      b.load(C::b_tile(ring.stage), block * kBlock, tile.rows.group, full);
+      a.load(C::a_tile(ring.stage), block * kBlock, tile.rows.item, full);
     }
   });
 

@@ -43,7 +43,7 @@ class TileWriter {
  private:
   static constexpr bool kHolds = C::kSlots < C::kChunks;
   /// As many 16-bit pairs as fill the slots, in the order of the sums.
-  using Packed = std::array<uint32_t, C::kSlots * kChunkCols / 4>;
+  using Packed = std::array<uint32_t, C::kSlottedCols / 4>;
 
   __device__ __forceinline__ Origin apply_terms(typename C::Sums& sums) {
     ptx::mbarrier_wait(C::terms_full(), terms_.lap);
@@ -86,15 +86,17 @@ class TileWriter {
     if (at.row >= at.end) return;
     wait_for_slots();
 #pragma unroll
-    for (int i = 0; i < 4 * C::kSlots; ++i) {
+    for (int i = 0; i < C::kSlottedCols / 16; ++i) {
       ptx::stmatrix(C::store_slot(warp_, i / 4) + swizzled(lane_ % 16, i % 4 * 2 + lane_ / 16),
                     {pairs[4 * i], pairs[4 * i + 1], pairs[4 * i + 2], pairs[4 * i + 3]});
     }
     hand_slots_over();
-    if (__builtin_expect(crosses_end_of_group(at), false)) return store_end_of_group(at);
+    if (__builtin_expect(crosses_end_of_group(at), false)) return store_from_slots<0>(at);
+    constexpr int kWhole = C::kSlottedCols / kChunkCols;
+    if constexpr (kWhole < C::kSlots) store_from_slots<kWhole>(at);
     if (!ptx::elect_one()) return;
 #pragma unroll
-    for (int slot = 0; slot < C::kSlots; ++slot) {
+    for (int slot = 0; slot < kWhole; ++slot) {
       ptx::tma_store(p_.out, {at.row, at.col + slot * kChunkCols, at.item},
                      C::store_slot(warp_, slot));
     }
@@ -118,10 +120,10 @@ class TileWriter {
   __device__ __forceinline__ void store_f32_by_tma(const typename C::Sums& sums, Origin at) const {
     constexpr int kSlotCols = kChunkCols / 2;
 #pragma unroll
-    for (int first = 0; first < C::kTileN / kSlotCols; first += C::kF32Slots) {
+    for (int first = 0; first < C::kTileN / kSlotCols; first += C::kSlots) {
       wait_for_slots();
 #pragma unroll
-      for (int i = 0; i < 8 * C::kF32Slots; ++i) {
+      for (int i = 0; i < 8 * C::kSlots; ++i) {
         const int place = swizzled(lane_ / 4 + i % 2 * 8, i / 2 % 4 * 2 + lane_ % 4 / 2);
         const int sum = 16 * first + 2 * i;
         ptx::store_shared(C::store_slot(warp_, i / 8) + place + lane_ % 2 * 8,
@@ -130,7 +132,7 @@ class TileWriter {
       hand_slots_over();
       if (!ptx::elect_one()) continue;
 #pragma unroll
-      for (int slot = 0; slot < C::kF32Slots; ++slot) {
+      for (int slot = 0; slot < C::kSlots; ++slot) {
         const TensorPlace to{at.row, at.col + (first + slot) * kSlotCols, at.item};
         p_.epilogue.accumulates ? ptx::tma_add(p_.out, to, C::store_slot(warp_, slot))
                                 : ptx::tma_store(p_.out, to, C::store_slot(warp_, slot));
@@ -149,14 +151,16 @@ class TileWriter {
     __syncwarp();
   }
 
-  /// Here the threads empty the slots.
-  __device__ __forceinline__ void store_end_of_group(Origin at) const {
-    constexpr int kAcross = C::kSlots * kChunkCols / 8;
+  /// Here the threads empty the slots from `kFirst` on, since the engine stores only whole boxes.
+  template <int kFirst>
+  __device__ __forceinline__ void store_from_slots(Origin at) const {
+    constexpr int kAcross = C::kSlottedCols / 8 - 8 * kFirst;
     const OutputWriter writer(p_.epilogue, at.item, at.end);
 #pragma unroll 1
-    for (int i = ptx::lane_index(); i < (at.end - at.row) * kAcross; i += kWarpSize) {
+    for (int i = ptx::lane_index(); i < smaller(at.end - at.row, kStoreRows) * kAcross;
+         i += kWarpSize) {
       const int row = i / kAcross;
-      const int piece = i % kAcross;
+      const int piece = 8 * kFirst + i % kAcross;
       if (at.col + 8 * piece >= p_.epilogue.n) continue;
       ptx::store(
           writer.address<uint16_t>(at.row + row, at.col + 8 * piece),
