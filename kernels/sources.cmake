@@ -33,6 +33,7 @@ set(FP8CHECK_HOPPER_SOURCES
   gemm/hopper/tile_128x256.cu
   gemm/hopper/tile_128x64.cu
   gemm/hopper/tile_128x96.cu
+  gemm/hopper/tile_64x32.cu
   gemm/hopper/tile_64x64.cu)
 list(TRANSFORM FP8CHECK_PORTABLE_SOURCES PREPEND ${FP8CHECK_KERNELS_DIR}/src/)
 list(TRANSFORM FP8CHECK_HOPPER_SOURCES PREPEND ${FP8CHECK_KERNELS_DIR}/src/)

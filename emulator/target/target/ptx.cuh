@@ -37,6 +37,7 @@ void store(void* address, const T& value, Site site = {}) {
 }
 
 inline void prefetch(uintptr_t /*first*/, int /*bytes*/) {}
+inline void let_next_grid_start() {}
 
 using emulator::shared_base;
 

@@ -15,7 +15,6 @@ template <size_t kCount>
 void pin(std::array<float, kCount>& /*d*/) {}
 inline void prefetch_tensor_map(const TensorMap& /*map*/) {}
 inline void tma_prefetch(const TensorMap& /*map*/, TensorPlace /*at*/) {}
-inline void let_next_grid_start() {}
 
 using emulator::fence_async_proxy;
 using emulator::fence_mbarrier_init;

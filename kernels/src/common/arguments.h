@@ -58,11 +58,9 @@ struct Strided {
     return {begin, empty() ? begin : begin + ((lines - 1) * ld + length) * bytes_of(type)};
   }
 
-  /// The bytes from a line to the one that a streaming kernel prefetches meanwhile, which lies a
-  /// multiple of `step` lines on. Zero for none.
-  [[nodiscard]] int64_t lookahead(int step = 1) const {
-    const int64_t ahead =
-        KNOB(2, kLookaheadBytes) / larger<int64_t>(length * bytes_of(type), 1) / step * step;
+  /// The bytes from a line to the one that a streaming kernel prefetches meanwhile. Zero for none.
+  [[nodiscard]] int64_t lookahead() const {
+    const int64_t ahead = kLookaheadBytes / larger<int64_t>(length * bytes_of(type), 1);
     return ahead < lines ? ahead * ld * bytes_of(type) : 0;
   }
 

@@ -87,13 +87,6 @@ struct TensorPlace {
 
 }  // namespace fp8check::kernels::inline FP8CHECK_TARGET::internal
 
-#ifdef LAB
-extern "C" int lab_knobs[8];
-#define KNOB(i, usual) lab_knobs[i]
-#else
-#define KNOB(i, usual) (usual)
-#endif
-
 /// Returns a Status from the calling function unless it is ok.
 #define FP8CHECK_TRY(call)                                            \
   do {                                                                \

@@ -49,14 +49,20 @@ struct SiluMul {
 
   __device__ __forceinline__ void compute(const FusedQuantizeParams& p, const Share& share,
                                           Values& values) const {
-    values = of_share(p, share);
+    values = multiply({p.x, share}, {p.other, share});
   }
 
-  template <class AnyShare>
-  static __device__ __forceinline__ Values of_share(const FusedQuantizeParams& p,
-                                                    const AnyShare& share) {
+  static __device__ __forceinline__ Values of_plain(const FusedQuantizeParams& p,
+                                                    const PlainShare& share) {
     const Loaded<kType> gate(p.x, share);
     const Loaded<kType> up(p.other, share);
+    share.prefetch_a_later_row(p.x);
+    share.prefetch_a_later_row(p.other);
+    return multiply(gate, up);
+  }
+
+  static __device__ __forceinline__ Values multiply(const Loaded<kType>& gate,
+                                                    const Loaded<kType>& up) {
     return tabulate([&](int run, int i) { return silu(gate.at(run, i)) * up.at(run, i); });
   }
 };
@@ -70,7 +76,8 @@ class RmsNorm {
     float total = 0;
     for (int64_t start = 0; start < p.cols; start += p.teams.cols()) {
       held = load(p, first.moved_by(start));
-      total = add_squares(p, total, held);
+      total = reduce_team(p.teams.size, total, squares_of(held),
+                          [](float a, float b) { return a + b; });
     }
     inverse_root_ = inverse_root_of(p, total);
   }
@@ -81,11 +88,12 @@ class RmsNorm {
     values = normalize(values, inverse_root_, Loaded<kType>(p.other, share));
   }
 
-  static __device__ __forceinline__ Values of_share(const FusedQuantizeParams& p,
+  static __device__ __forceinline__ Values of_plain(const FusedQuantizeParams& p,
                                                     const PlainShare& share) {
     const Values x = load(p, share);
     const Loaded<kType> weight(p.other, share);
-    return normalize(x, inverse_root_of(p, add_squares(p, 0, x)), weight);
+    share.prefetch_a_later_row(p.x);
+    return normalize(x, inverse_root_of(p, sum_over_block(squares_of(x))), weight);
   }
 
  private:
@@ -96,16 +104,14 @@ class RmsNorm {
     return tabulate([&](int run, int i) { return x.at(run, i); });
   }
 
-  static __device__ __forceinline__ float add_squares(const FusedQuantizeParams& p, float total,
-                                                      const Values& x) {
+  static __device__ __forceinline__ float squares_of(const Values& x) {
     Float4 squares{};
 #pragma unroll
     for (int run = 0; run < kRuns; ++run) {
 #pragma unroll
       for (const float value : x[run]) squares[run] = __fmaf_rn(value, value, squares[run]);
     }
-    return reduce_team(p.teams.size, total, (squares[0] + squares[2]) + (squares[1] + squares[3]),
-                       [](float a, float b) { return a + b; });
+    return (squares[0] + squares[2]) + (squares[1] + squares[3]);
   }
 
   static __device__ __forceinline__ float inverse_root_of(const FusedQuantizeParams& p,

@@ -30,26 +30,23 @@ __device__ __forceinline__ float amax_of(const Values& values, float amax) {
   return amax;
 }
 
-/// Stores a row's scale, and gives its team the reciprocal.
-template <class AnyShare>
-__device__ __forceinline__ float scale_row(const Params& p, const AnyShare& first, float amax) {
-  amax =
-      reduce_team(p.teams.size, 0.0F, amax, [](float a, float b) { return ptx::max_number(a, b); });
+/// Stores a row's scale, and returns its reciprocal.
+__device__ __forceinline__ float scale_row(const Params& p, int64_t row, bool stores, float amax) {
   const float scale = scale_for(p.out_type, amax);
-  if (first.first == 0 && first.row < p.rows) ptx::store(p.scales.at(first.row), scale);
+  if (stores) ptx::store(p.scales.at(row), scale);
   return __frcp_rn(scale);
 }
 
 template <template <Type> class Formula, bool kInBlocks>
 __global__ void __launch_bounds__(kMaxTeam, 2)
     quantize_plain_rows(const __grid_constant__ Params p) {
-  for_each_plain_share(p.rows, p.cols, [&](const PlainShare& share) {
-    const Values values = Formula<Type::bf16>::of_share(p, share);
-    const float reciprocal =
-        kInBlocks ? scale_blocks(p, share, values) : scale_row(p, share, amax_of(values, 0));
-    store_fp8(values, share, Type::e4m3, p.out, p.out_ld, [&](int run) {
-      return kInBlocks ? __shfl_sync(kWholeWarp, reciprocal, run, kRuns) : reciprocal;
-    });
+  const PlainShare share(p.cols);
+  const Values values = Formula<Type::bf16>::of_plain(p, share);
+  const float reciprocal =
+      kInBlocks ? scale_blocks(p, share, values)
+                : scale_row(p, share.row, share.first == 0, largest_in_block(amax_of(values, 0)));
+  store_fp8(values, share, Type::e4m3, p.out, p.out_ld, [&](int run) {
+    return kInBlocks ? __shfl_sync(kWholeWarp, reciprocal, run, kRuns) : reciprocal;
   });
 }
 
@@ -78,7 +75,8 @@ __global__ void __launch_bounds__(kMaxTeam, kType == Type::f32 ? 1 : 2)
         });
       }
       if (round == 1) break;
-      reciprocal = scale_row(p, first, amax);
+      amax = reduce_team(p.teams.size, 0.0F, amax, [](float a, float b) { return larger(a, b); });
+      reciprocal = scale_row(p, first.row, first.first == 0 && first.row < p.rows, amax);
     }
   });
 }
@@ -108,12 +106,12 @@ template <template <Type> class Formula>
 Status launch_formula(Params p, Type type, bool needs_whole_rows, int max_blocks, Stream stream) {
   DeviceInfo device;
   FP8CHECK_TRY(query_fp8_device(device));
-  if (p.other.in_whole_runs &&
-      Teams::are_plain(type, p.x, {p.out, p.out_type, p.rows, p.cols, p.out_ld})) {
-    p.teams = Teams::for_rows(p.rows, p.cols, 1);
+  const Strided out(p.out, p.out_type, p.rows, p.cols, p.out_ld);
+  if (const auto plain = Teams::for_plain_rows(type, p.x, out, max_blocks);
+      plain && p.other.in_whole_runs) {
     return launch(
         p.in_blocks ? quantize_plain_rows<Formula, true> : quantize_plain_rows<Formula, false>,
-        p.teams.plain_shape(max_blocks), stream, p);
+        *plain, stream, p);
   }
   p.teams = (needs_whole_rows || !p.in_blocks ? Teams::for_rows : Teams::for_parts)(
       p.rows, p.cols, p.in_blocks ? kBlock / kRunCols : 1);

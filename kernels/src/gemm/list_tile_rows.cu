@@ -41,6 +41,7 @@ __device__ __forceinline__ int scan_before(int value, int& carry, Combine combin
 }
 
 __global__ void __launch_bounds__(kThreads) list_tile_rows(const __grid_constant__ ListParams p) {
+  ptx::let_next_grid_start();
   const bool by_offsets = p.groups.grouping == Grouping::offsets;
   int last_end = 0;
   int listed = 0;

@@ -60,8 +60,7 @@ __global__ void __launch_bounds__(256) quantize_mx_blocks(const __grid_constant_
 
 __global__ void __launch_bounds__(kMaxTeam, 2)
     quantize_mx_rows(const __grid_constant__ MxParams p) {
-  for_each_plain_share(p.args.x.rows, p.args.x.cols,
-                       [&](const PlainShare& share) { quantize_share<Type::bf16>(p, share); });
+  quantize_share<Type::bf16>(p, PlainShare(p.args.x.cols));
 }
 
 }  // namespace
@@ -88,10 +87,8 @@ Status quantize_mx(const MxQuantizeArgs& args, Stream stream) {
   p.padded_rows = round_up(x.rows, p.scales.swizzled ? kSwizzledRows : 1);
   p.padded_cols =
       round_up(x.cols, args.scale_layout >= ScaleLayout::packed ? kPackedBlocks * kMxBlock : 1);
-  if (p.padded_rows == x.rows && Teams::are_plain(x.type, p.x, out)) {
-    return launch(quantize_mx_rows, Teams::for_rows(x.rows, x.cols, 1).plain_shape(args.max_blocks),
-                  stream, p);
-  }
+  const auto plain = Teams::for_plain_rows(x.type, p.x, out, args.max_blocks);
+  if (plain && p.padded_rows == x.rows) return launch(quantize_mx_rows, *plain, stream, p);
   p.teams = Teams::for_parts(p.padded_rows, p.padded_cols, kMxBlock / kRunCols);
   return launch(for_input_type(x.type, quantize_mx_blocks<Type::bf16>,
                                quantize_mx_blocks<Type::f16>, quantize_mx_blocks<Type::f32>),

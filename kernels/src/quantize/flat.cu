@@ -10,7 +10,7 @@ constexpr int kThreads = 256;
 constexpr int kLoadsInFlight = 4;
 constexpr int kPiecesPerStep = kThreads * kLoadsInFlight;
 /// Enough blocks to even out the multiprocessors, and few enough that their atomics cost nothing.
-constexpr int kBlocksPerMultiprocessor = 32;
+constexpr int kBlocksPerMultiprocessor = 64;
 
 struct FlatParams : QuantizeParams {
   int64_t pieces_per_row;
@@ -95,9 +95,9 @@ Status launch_flat(const QuantizeParams& params, Stream stream) {
 
   DeviceInfo device;
   FP8CHECK_TRY(query_device(device));
-  const int blocks = grid_for(
-      ceil_div(p.rows * p.pieces_per_row, kPiecesPerStep),
-      p.max_blocks > 0 ? p.max_blocks : KNOB(4, kBlocksPerMultiprocessor) * device.multiprocessors);
+  const int blocks =
+      grid_for(ceil_div(p.rows * p.pieces_per_row, kPiecesPerStep),
+               p.max_blocks > 0 ? p.max_blocks : kBlocksPerMultiprocessor * device.multiprocessors);
   return launch(for_input_type(p.x_type, quantize_flat<Type::bf16>, quantize_flat<Type::f16>,
                                quantize_flat<Type::f32>),
                 {blocks, kThreads, kReductionBytes}, stream, p);

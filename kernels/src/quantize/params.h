@@ -16,7 +16,6 @@ struct QuantizeParams {
   int64_t rows = 0;
   int64_t cols = 0;
   int64_t x_ld = 0;
-  int64_t lookahead = 0;  ///< Set by each launch.
 
   Type out_type = Type::e4m3;
   uint8_t* out = nullptr;  ///< Null in a pass that only measures.

@@ -15,6 +15,7 @@ constexpr int kPiecesPerThread = 4;
 
 struct RowParams : QuantizeParams {
   int team;  ///< Threads to a row: a power of two.
+  int64_t lookahead = 0;
 };
 
 template <Type kType>

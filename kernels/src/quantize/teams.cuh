@@ -2,7 +2,7 @@
 #pragma once
 
 #include "quantize/elements.cuh"
-#include "quantize/teams.h"
+#include "quantize/plain_rows.cuh"
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 
@@ -26,44 +26,19 @@ struct Share {
   }
 };
 
-/// A share of a row that its whole block holds, in whole runs. It takes far fewer instructions.
-struct PlainShare {
-  static constexpr int kStride = kWarpSize * kRunCols;
-
-  int64_t row;
-  int first;
-  int cols;
-
-  [[nodiscard]] __device__ int col(int run) const { return first + run * kStride; }
-  [[nodiscard]] __device__ bool has(int run) const { return col(run) < cols; }
-};
-
-constexpr int first_col_of(int member) {
-  return member / kWarpSize * kWarpSize * kThreadCols + member % kWarpSize * kRunCols;
-}
-
 /// Calls `body(share)` for each part of this thread's team. A team past the last part is still
 /// called, since the others need it for their reductions.
 template <class Body>
 __device__ __forceinline__ void for_each_share(const Teams& teams, int64_t rows, int64_t cols,
                                                Body body) {
   const uint32_t in_a_block = blockDim.x / teams.size;
-  const int first = first_col_of(static_cast<int>(threadIdx.x % teams.size));
+  const int first = first_col_of(threadIdx.x % teams.size);
   for (int64_t start = int64_t{blockIdx.x} * in_a_block; start < teams.parts;
        start += int64_t{gridDim.x} * in_a_block) {
     const int64_t part = start + threadIdx.x / teams.size;
     const int64_t row = teams.parts_of_a_row == 1 ? part : part / teams.parts_of_a_row;
     body(Share{row, (part - row * teams.parts_of_a_row) * teams.cols() + first,
                smaller(teams.size, kWarpSize) * kRunCols, row < rows ? cols : 0});
-  }
-}
-
-/// Calls `body(share)` for each row of this block, under `Teams::are_plain`.
-template <class Body>
-__device__ __forceinline__ void for_each_plain_share(int64_t rows, int64_t cols, Body body) {
-#pragma unroll 1
-  for (int64_t row = blockIdx.x; row < rows; row += gridDim.x) {
-    body(PlainShare{row, first_col_of(static_cast<int>(threadIdx.x)), static_cast<int>(cols)});
   }
 }
 
@@ -87,7 +62,6 @@ class Loaded {
             load(Piece{first + offset * X::kBytes, share.present(offset, X::kCount) * X::kBytes});
       }
     };
-    prefetch_for_warp(x, first, share.present(0, kWarpSize * kThreadCols));
     if (x.in_whole_runs) {
       load_all([](const Piece& piece) {
         return piece.bytes != 0 ? ptx::load<Vec16>(piece.address) : Vec16{};
@@ -105,7 +79,6 @@ class Loaded {
       vectors_[run] =
           share.has(run) ? ptx::load<Vec16>(first + run * share.kStride * X::kBytes) : Vec16{};
     }
-    prefetch_for_warp(x, first, smaller(share.cols - share.first, kWarpSize * kThreadCols));
   }
 
   [[nodiscard]] __device__ float at(int run, int i) const {
@@ -115,12 +88,6 @@ class Loaded {
  private:
   using X = Elements<kType>;
   static constexpr int kVectors = kRunCols / X::kCount;
-
-  static __device__ __forceinline__ void prefetch_for_warp(const InputRows& x, const uint8_t* first,
-                                                           int cols) {
-    if (threadIdx.x % kWarpSize == 0)
-      prefetch_ahead(first, cols * X::kBytes, x.lookahead, x.extent);
-  }
 
   std::array<Vec16, kRuns * kVectors> vectors_;
 };
@@ -149,7 +116,7 @@ __device__ __forceinline__ T reduce_team(int size, T carry, T value, Combine com
   const auto slot_of = [](uint32_t thread) { return ptx::shared_base() + thread / kWarpSize * 4; };
   if (threadIdx.x % kWarpSize == 0) ptx::store_shared(slot_of(threadIdx.x), value);
   __syncthreads();
-  const uint32_t first = size == static_cast<int>(blockDim.x) ? 0 : threadIdx.x / size * size;
+  const uint32_t first = threadIdx.x / size * size;
   for (int i = 0; i < size; i += kWarpSize) {
     carry = combine(carry, ptx::load_shared<T>(slot_of(first + i)));
   }
@@ -166,14 +133,23 @@ __device__ __forceinline__ auto largest_in_own_block(const Values& values, Key k
     if constexpr (std::is_same_v<T, float>) return ptx::max_number(a, b);
     return larger(a, b);
   };
-  T mine = 0;
+  std::array<T, kRuns> of_runs{};
 #pragma unroll
   for (int run = 0; run < kRuns; ++run) {
-    T largest = 0;
 #pragma unroll
-    for (const float value : values[run]) largest = combine(largest, key(value));
-    largest = reduce_team(kBlockCols / kRunCols, T{0}, largest, combine);
-    if (run == static_cast<int>(threadIdx.x % kRuns)) mine = largest;
+    for (const float value : values[run]) of_runs[run] = combine(of_runs[run], key(value));
+  }
+  // Each lane of a pair keeps one of two values, and hands over the other.
+  const auto trade = [&](int distance, T of_lower, T of_upper) {
+    const bool is_upper = (threadIdx.x & distance) != 0;
+    return combine(is_upper ? of_upper : of_lower,
+                   __shfl_xor_sync(kWholeWarp, is_upper ? of_lower : of_upper, distance));
+  };
+  const T of_first_pair = trade(1, of_runs[0], of_runs[1]);
+  T mine = trade(2, of_first_pair, trade(1, of_runs[2], of_runs[3]));
+#pragma unroll
+  for (int distance = kRuns; distance < kBlockCols / kRunCols; distance *= 2) {
+    mine = trade(distance, mine, mine);
   }
   return mine;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <optional>
 
 #include "common/arguments.h"
 #include "fp8check/kernels/quantize.h"
@@ -15,6 +16,11 @@ inline constexpr int kThreadCols = kRuns * kRunCols;
 inline constexpr int kMaxTeam = 512;
 /// A float of shared memory for each warp.
 inline constexpr int kTeamBytes = 4 * kMaxTeam / kWarpSize;
+
+constexpr int first_col_of(uint32_t member) {
+  return static_cast<int>(member / kWarpSize * kWarpSize * kThreadCols +
+                          member % kWarpSize * kRunCols);
+}
 
 struct InputRows {
   const uint8_t* data = nullptr;
@@ -55,15 +61,16 @@ struct Teams {
     return teams;
   }
 
-  /// The usual call, which has leaner kernels: a block holds each aligned row of BF16, as E4M3.
-  static bool are_plain(Type type, const InputRows& x, const Strided& out) {
+  /// The launch for plain_rows.cuh, if the call is a usual one: aligned rows of BF16, to E4M3.
+  static std::optional<LaunchShape> for_plain_rows(Type type, const InputRows& x,
+                                                   const Strided& out, int max_blocks) {
     const Teams teams = for_rows(out.lines, out.length, 1);
-    return KNOB(3, true) && type == Type::bf16 && out.type == Type::e4m3 && x.in_whole_runs &&
-           out.lines_aligned(kRunCols) && teams.size >= kWarpSize && out.length <= teams.cols();
-  }
-
-  [[nodiscard]] LaunchShape plain_shape(int max_blocks) const {
-    return {grid_for(parts, max_blocks), size, kTeamBytes};
+    const bool is_plain = type == Type::bf16 && out.type == Type::e4m3 && x.in_whole_runs &&
+                          out.lines_aligned(kRunCols) && teams.size >= kWarpSize &&
+                          out.length <= teams.cols() &&
+                          grid_for(out.lines, max_blocks) == out.lines;
+    if (!is_plain) return std::nullopt;
+    return LaunchShape{static_cast<int>(out.lines), teams.size, 2 * kTeamBytes};
   }
 
   /// What a team holds at a time.

@@ -11,7 +11,7 @@ namespace {
 constexpr int kThreads = TransposeTile::kThreads;
 
 template <Type kType>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, kType == Type::f32 ? 2 : 3)
     quantize_tiles(const __grid_constant__ QuantizeParams p) {
   using X = Elements<kType>;
   // A thread has one piece from each of a run of rows, in fours, which is what transposes.
@@ -31,11 +31,6 @@ __global__ void __launch_bounds__(kThreads)
     const int64_t col0 = place[1] * kBlock;
     const int rows_here = available(p.rows - row0 - my_row, kFours * 4);
     const int cols_here = available(p.cols - col0 - my_col, X::kCount);
-
-    if (threadIdx.x < kBlock) {
-      const Piece line = X::piece(p, row0 + threadIdx.x, col0, kBlock);
-      prefetch_ahead(line.address, line.bytes, p.lookahead, p.extent);
-    }
 
     // Load everything first.
     const bool is_plain = p.is_aligned && row0 + kBlock <= p.rows && col0 + kBlock <= p.cols;
@@ -120,10 +115,7 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-Status launch_tiles(const QuantizeParams& params, Stream stream) {
-  QuantizeParams p = params;
-  if (p.transposed == nullptr)
-    p.lookahead = Strided(p.x, p.x_type, p.rows, p.cols, p.x_ld).lookahead(kBlock);
+Status launch_tiles(const QuantizeParams& p, Stream stream) {
   const int blocks = grid_for(ceil_div(p.rows, kBlock) * ceil_div(p.cols, kBlock), p.max_blocks);
   const int shared = kReductionBytes + (p.transposed != nullptr ? TransposeTile::kSharedBytes : 0);
   return launch(for_input_type(p.x_type, quantize_tiles<Type::bf16>, quantize_tiles<Type::f16>,

@@ -116,7 +116,7 @@ void steer_gemm_kernel(GemmKernel kernel, Case& c, Random& random) {
 const std::vector<Tile>& tiles_of(GemmKernel kernel) {
   static const std::vector<Tile> portable{{64, 128}, {128, 128}};
   static const std::vector<Tile> hopper{{128, 256}, {128, 192}, {128, 160}, {128, 128},
-                                        {128, 96},  {128, 64},  {64, 64}};
+                                        {128, 96},  {128, 64},  {64, 64},   {64, 32}};
   return kernel == GemmKernel::hopper ? hopper : portable;
 }
 

@@ -54,6 +54,13 @@ __device__ __forceinline__ void prefetch([[maybe_unused]] uintptr_t first,
 #endif
 }
 
+/// Once each block has called it or ended, the stream's next kernel may start if it is dependent.
+__device__ __forceinline__ void let_next_grid_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 /// The block's dynamic shared memory, aligned for any swizzle.
 __device__ __forceinline__ Shared shared_base() {
   extern __shared__ __align__(1024) uint8_t dynamic_shared[];

@@ -77,11 +77,6 @@ __device__ __forceinline__ void wait_for_earlier_grid() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
-/// Once each block has called it or ended, the stream's next kernel may start if it is dependent.
-__device__ __forceinline__ void let_next_grid_start() {
-  asm volatile("griddepcontrol.launch_dependents;");
-}
-
 // mbarrier: a phase ends when its arrivals, and any bytes that it expects, have all come.
 
 __device__ __forceinline__ void mbarrier_init(Shared barrier, int arrivals) {

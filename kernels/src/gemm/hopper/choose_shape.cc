@@ -8,16 +8,21 @@
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 namespace {
 
-// Nanoseconds on an H100, fitted to `fp8check bench --sweep`.
-constexpr double kPerStage = 110;
-constexpr double kPerStageAndOutput = 0.0157;
-constexpr double kPerStoredOutput = 0.04;
-constexpr double kMemoryBytesPerNs = 2500;
-constexpr double kPerCluster = 400;
-constexpr double kPerSplit = 1700;
-constexpr double kPerGatheredOutput = 0.1;
+// Nanoseconds, fitted to `fp8check bench --serve --sweep`. One model serves the H100 and the H200,
+// so that they split K alike and give the same bits.
+constexpr double kLeastPerStage = 150;
+constexpr double kPerStage = 60;
+constexpr double kPerScaledStage = 45;
+constexpr double kPerStageAndOutput = 0.017;
+constexpr double kPerStoredOutput = 0.07;
+constexpr double kMemoryBytesPerNs = 3300;
+constexpr double kPerCluster = 600;
+constexpr double kPerSplit = 500;
+constexpr double kPerGatheredOutput = 0.12;
 /// Over many waves the GPU is short of power, and the loads that a multicast saves buy speed.
-constexpr double kShareOfLoads = 0.1;
+constexpr double kShareOfLoads = 0.08;
+/// Weights that several clusters read cannot be the first to leave the L2 cache.
+constexpr double kCostOfRereading = 1.17;
 
 /// The groups that are likely to have rows.
 double groups_in_use(const GemmArgs& args, const Groups& groups) {
@@ -31,8 +36,9 @@ double tiles_down_a_group(const Groups& groups, int height) {
   return groups.are_ragged() ? std::max(tiles + 0.5, 1.0) : std::ceil(tiles);
 }
 
-double estimate_time(const GemmArgs& args, const Groups& groups, const HopperShape& shape,
+double estimate_time(const GemmArgs& args, const GemmParams& params, const HopperShape& shape,
                      const DeviceInfo& device) {
+  const Groups& groups = params.groups;
   // A cluster must fit one GPC, and large ones leave about a quarter of the multiprocessors idle.
   const int room = shape.cluster() > 2 ? device.multiprocessors * 3 / 4 : device.multiprocessors;
   const double clusters = groups_in_use(args, groups) * tiles_down_a_group(groups, shape.height()) *
@@ -46,17 +52,21 @@ double estimate_time(const GemmArgs& args, const Groups& groups, const HopperSha
                                                                : 0;
   const double saved =
       waves > 1 ? kShareOfLoads * shared_rows / 2 / (shape.tile_m + shape.tile_n) : 0;
+  const double per_stage =
+      std::max(kLeastPerStage, kPerStage + kPerStageAndOutput * outputs +
+                                   (params.scale_depth != 0 ? kPerScaledStage : 0));
   const double multiplying =
-      waves * (stages * (kPerStage + kPerStageAndOutput * outputs) * (1 - saved) +
-               kPerStoredOutput * outputs);
-  const double reading = groups_in_use(args, groups) *
-                         static_cast<double>(groups.expected_rows + args.n) *
-                         static_cast<double>(args.k) / kMemoryBytesPerNs;
+      waves * (stages * per_stage * (1 - saved) + kPerStoredOutput * outputs);
+  const double rows_read =
+      static_cast<double>(groups.expected_rows) +
+      static_cast<double>(args.n) * (groups.expected_rows > shape.height() ? kCostOfRereading : 1);
+  const double reading =
+      groups_in_use(args, groups) * rows_read * static_cast<double>(args.k) / kMemoryBytesPerNs;
   const double gathering =
       shape.slices > 1 ? waves * (kPerSplit + kPerGatheredOutput * outputs * (shape.slices - 1))
                        : 0;
   // The two overlap, though not perfectly.
-  return std::max(multiplying, reading) + 0.1 * std::min(multiplying, reading) + gathering +
+  return std::max(multiplying, reading) + 0.5 * std::min(multiplying, reading) + gathering +
          (shape.cluster() > 1 ? kPerCluster : 0);
 }
 
@@ -92,7 +102,7 @@ HopperShape choose_hopper_shape(const GemmArgs& args, const GemmParams& params,
         HopperShape shape{tile.m, tile.n, slices, multicast};
         if (!is_allowed(args, params.epilogue, shape)) continue;
         shape.slices = used_slices(args.k, slices);
-        const double time = estimate_time(args, params.groups, shape, device);
+        const double time = estimate_time(args, params, shape, device);
         if (time >= least) continue;
         least = time;
         best = shape;

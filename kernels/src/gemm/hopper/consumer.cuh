@@ -94,7 +94,7 @@ class Consumer {
     constexpr int kParts = C::kTileN / C::kPartCols;
     std::array<float, C::kPartCols / 2> part;
     bool landed = false;
-    if constexpr (C::kTileN == 64 && !C::kColumnScaled) {
+    if constexpr (C::kTileN <= 64 && !C::kColumnScaled) {
 #pragma unroll 1
       for (; blocks > 1; blocks -= 2) multiply_pair(sums);
     }
@@ -129,19 +129,20 @@ class Consumer {
   /// A narrow tile's wgmma are short beside their latency, so two stages go together.
   __device__ __forceinline__ void multiply_pair(Sums& sums) {
     std::array<Sums, 2> parts;
-    std::array<Factors, 2> factors;
-    std::array<int, 2> stages;
+    std::array<Ring<C::kStages>, 2> places;
 #pragma unroll
     for (int h = 0; h < 2; ++h, ring_.advance()) {
-      stages[h] = ring_.stage;
-      ptx::mbarrier_wait(C::full(stages[h]), ring_.lap);
-      factors[h] = start_with_factors(parts[h], b_handle());
+      places[h] = ring_;
+      ptx::mbarrier_wait(C::full(places[h].stage), ring_.lap);
+      start_stage<C::kA, C::kB>(parts[h], a_handle(), b_handle(), false);
     }
+    const std::array<Factors, 2> factors{factors_of(read_scales(places[0])),
+                                         factors_of(read_scales(places[1]))};
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
       h == 0 ? ptx::wgmma_wait<1>() : ptx::wgmma_wait<0>();
       ptx::pin(parts[h]);
-      release(stages[h]);
+      release(places[h].stage);
 #pragma unroll
       for (int i = 0; i < C::kTileN / 2; ++i) {
         sums[i] = C::kBlockScaled ? __fmaf_rn(parts[h][i], factor_of(factors[h], i), sums[i])
@@ -156,9 +157,12 @@ class Consumer {
   template <class Part>
   __device__ __forceinline__ Factors start_with_factors(Part& part, TileHandle b) const {
     Scales scales{};
-    if constexpr (C::kColumnScaled) scales = read_scales();
+    if constexpr (C::kColumnScaled) scales = read_scales(ring_);
     start_stage<C::kA, C::kB>(part, a_handle(), b, false);
-    if constexpr (C::kBlockScaled && !C::kColumnScaled) scales = read_scales();
+    return factors_of(C::kColumnScaled ? scales : read_scales(ring_));
+  }
+
+  static __device__ __forceinline__ Factors factors_of(const Scales& scales) {
     Factors factors{};
 #pragma unroll
     for (size_t i = 0; i < factors.size() && C::kBlockScaled; ++i) {
@@ -170,16 +174,17 @@ class Consumer {
     return factors;
   }
 
-  __device__ __forceinline__ Scales read_scales() const {
-    ptx::mbarrier_wait(C::scales_full(ring_.stage), ring_.lap);
+  __device__ __forceinline__ Scales read_scales(Ring<C::kStages> place) const {
+    if (!C::kBlockScaled) return {};
+    ptx::mbarrier_wait(C::scales_full(place.stage), place.lap);
     const int row = 16 * warp_ + lane_ / 4;
-    Scales scales{{ptx::load_shared<float>(C::a_scale(ring_.stage, row)),
-                   ptx::load_shared<float>(C::a_scale(ring_.stage, row + 8))},
+    Scales scales{{ptx::load_shared<float>(C::a_scale(place.stage, row)),
+                   ptx::load_shared<float>(C::a_scale(place.stage, row + 8))},
                   {}};
 #pragma unroll
     for (size_t i = 0; i < scales.of_b.size(); ++i) {
       const int first = C::kColumnScaled ? 16 * i + lane_ % 4 * 4 : 4 * i;
-      scales.of_b[i] = ptx::load_shared<Float4>(C::b_scale(ring_.stage, first));
+      scales.of_b[i] = ptx::load_shared<Float4>(C::b_scale(place.stage, first));
     }
     __syncwarp();  // Every lane has its scales before one of them releases the stage.
     return scales;

@@ -83,7 +83,7 @@ template <int kTileM, int kTileN>
 inline constexpr HopperTile kHopperTile{kTileM, kTileN, launch_hopper_tile<kTileM, kTileN>};
 
 /// The tiles, largest first.
-const std::array<HopperTile, 7>& hopper_tiles();
+const std::array<HopperTile, 8>& hopper_tiles();
 
 /// How the work is divided.
 struct HopperShape {

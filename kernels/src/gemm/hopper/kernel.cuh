@@ -5,6 +5,8 @@
 // landed, and `empty` that every consumer has finished with it. The ring runs on from tile to tile,
 // so the next tile loads while this one is stored.
 //
+// It is a dependent launch: it sets up and prefetches while the stream's previous kernel ends.
+//
 // A cluster is either a pair of blocks that share one operand by multicast, or the slices of a
 // split K, which are summed through distributed shared memory.
 #pragma once
@@ -36,13 +38,13 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   };
   if (warp == 0 && ptx::elect_one()) {
     if (p.tma_store || (C::kColumnScaled && p.tma_store_f32)) ptx::prefetch_tensor_map(p.out);
-    ptx::mbarrier_init(C::terms_full(), kTermThreads);
+    ptx::mbarrier_init(C::terms_full(), C::kTermThreads);
     ptx::mbarrier_init(C::terms_empty(), C::kConsumerThreads);
   }
   if (warp == C::kConsumerWarps && p.k_blocks > 0 && !p.groups.are_ragged() && ptx::elect_one()) {
     prefetch_first_tile(Work<C>(p));
   }
-  init_ring(1, C::full(0), 1);
+  init_ring(1, C::full(0), 2);
   init_ring(2, C::empty(0), C::kConsumerWarps * (paired ? 2 : 1));
   if constexpr (C::kBlockScaled) init_ring(3, C::scales_full(0), kWarpSize);
   __syncthreads();
@@ -62,12 +64,12 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   } else {
     if constexpr (kMovesRegisters) ptx::release_registers<40>();
     const int role = warp - C::kConsumerWarps;
-    if (role == 0) {
-      if (ptx::elect_one()) load_operands(work);
-    } else if (role == 1) {
+    if (role < 2) {
+      if (ptx::elect_one()) load_operand(work, role == 1);
+    } else if (C::kBlockScaled && role == 2) {
       if constexpr (C::kBlockScaled) load_block_scales(work, lane);
     } else {
-      load_epilogue_terms(work, (role - 2) * kWarpSize + lane);
+      load_epilogue_terms(work, static_cast<int>(threadIdx.x % C::kTermThreads));
     }
     __syncwarp();
     if (p.slices > 1) ptx::cluster_sync();  // The one in gather_slices, which counts every thread.
@@ -79,8 +81,7 @@ __global__ void __launch_bounds__(C::kThreads, 1)
 
 template <class C>
 Status launch_config(const HopperParams& p, int blocks, Stream stream) {
-  return launch(gemm_kernel<C>, {blocks, C::kThreads, C::kSharedBytes, p.cluster, KNOB(0, 1) != 0},
-                stream, p);
+  return launch(gemm_kernel<C>, {blocks, C::kThreads, C::kSharedBytes, p.cluster, true}, stream, p);
 }
 
 /// Each pair of formats is a kernel of its own. One kernel that branched on them would be four

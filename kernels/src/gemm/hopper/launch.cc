@@ -64,10 +64,10 @@ Status map_operand(const Repack& repack, const OperandBoxes& boxes, OperandMaps&
 
 }  // namespace
 
-const std::array<HopperTile, 7>& hopper_tiles() {
+const std::array<HopperTile, 8>& hopper_tiles() {
   static constexpr std::array kTiles{
       kHopperTile<128, 256>, kHopperTile<128, 192>, kHopperTile<128, 160>, kHopperTile<128, 128>,
-      kHopperTile<128, 96>,  kHopperTile<128, 64>,  kHopperTile<64, 64>};
+      kHopperTile<128, 96>,  kHopperTile<128, 64>,  kHopperTile<64, 64>,   kHopperTile<64, 32>};
   return kTiles;
 }
 
@@ -143,7 +143,7 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   p.k_blocks = static_cast<int>(ceil_div(params.a.k, kBlock));
   p.slice_blocks = static_cast<int>(ceil_div(p.k_blocks, plan.slices));
   // The slices of a split start too late to gain by it.
-  p.prefetched_blocks = plan.slices == 1 ? KNOB(1, kPrefetchedRows) / path.tile_n : 0;
+  p.prefetched_blocks = plan.slices == 1 ? kPrefetchedRows / path.tile_n : 0;
   p.a_type = params.a.type;
   p.b_type = params.b.type;
   p.promote = params.promote;

@@ -45,6 +45,8 @@ struct Config {
   static constexpr int kConsumerThreads = kTileM / kWarpgroupRows * kWarpgroupThreads;
   static constexpr int kConsumerWarps = kConsumerThreads / kWarpSize;
   static constexpr int kThreads = kConsumerThreads + kWarpgroupThreads;
+  /// The last of its warps stage the epilogue's terms.
+  static constexpr int kTermThreads = (kBlockScaled ? 1 : 2) * kWarpSize;
 
   /// A thread's sums: sums[4j + 2r + c] is row g + 8r and column 8j + 2t + c of its warp's 16 rows,
   /// for lane 4g + t.

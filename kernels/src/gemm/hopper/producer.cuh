@@ -1,12 +1,11 @@
-// The producer warpgroup. Operands, block scales and epilogue terms each have their own warps.
+// The producer warpgroup. Each operand, the block scales and the epilogue's terms have their own
+// warps.
 #pragma once
 
 #include "gemm/hopper/layout.cuh"
 #include "gemm/hopper/store.cuh"
 
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal::hopper {
-
-inline constexpr int kTermThreads = 2 * kWarpSize;
 
 /// The rows of one operand's tile that this block loads: all, or half if the pair shares it.
 struct Box {
@@ -29,10 +28,6 @@ struct Box {
     // Filling rows with zeros is far slower with a cache hint.
     streaming = boxes.streams && row + rows <= boxes.all_rows;
   }
-
-  __device__ __forceinline__ void load(Shared tile, int k, int item, Shared full) const {
-    if (map != nullptr) ptx::tma_load(tile + offset, *map, {row, k, item}, full, ranks, streaming);
-  }
 };
 
 /// Warms the caches for the block's first tile. B is only cached, so it may still be being written.
@@ -52,22 +47,26 @@ __device__ __forceinline__ void prefetch_first_tile(const Work<C>& work) {
   }
 }
 
+/// One thread for both operands would take longer over a stage than a narrow tile does.
 template <class C>
-__device__ __forceinline__ void load_operands(const Work<C>& work) {
+__device__ __forceinline__ void load_operand(const Work<C>& work, bool is_a) {
   const HopperParams& p = work.p;
+  const Shared first_tile = is_a ? C::a_tile(0) : C::b_tile(0);
   Ring<C::kStages> ring;
   work.for_each_tile([&](int index) {
     const Tile tile = work.tile_at(index);
-    const Box a(p.a, p.a_maps, tile.rows.first, work.rank);
-    const Box b(p.b, p.b_maps, tile.col, work.rank);
+    const Box box(is_a ? p.a : p.b, is_a ? p.a_maps : p.b_maps, is_a ? tile.rows.first : tile.col,
+                  work.rank);
+    const int item = is_a ? tile.rows.item : tile.rows.group;
 #pragma unroll 1
     for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
       const Shared full = C::full(ring.stage);
       // A multicast writes into the partner's stage too, so `empty` counts its consumers as well.
       ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
-      ptx::mbarrier_arrive_expect(full, a.tile_bytes + b.tile_bytes);
-      b.load(C::b_tile(ring.stage), block * kBlock, tile.rows.group, full);
-      a.load(C::a_tile(ring.stage), block * kBlock, tile.rows.item, full);
+      ptx::mbarrier_arrive_expect(full, box.tile_bytes);
+      if (box.map == nullptr) continue;
+      ptx::tma_load(first_tile + ring.stage * C::kStageBytes + box.offset, *box.map,
+                    {box.row, block * kBlock, item}, full, box.ranks, box.streaming);
     }
   });
 
@@ -190,7 +189,7 @@ __device__ __forceinline__ void load_epilogue_terms(const Work<C>& work, int thr
     if (thread == 0) ptx::store_shared(C::origin(), origin);
 #pragma unroll 1
     for (int i = thread; i < larger(C::kTileM, has_column_terms(e) ? C::kTileN : 0);
-         i += kTermThreads) {
+         i += C::kTermThreads) {
       const ColumnTerms of_column = column_terms(e, tile.rows.group, tile.col + i);
       const float of_row = row_factor(e, tile.rows, i);
       if (i < C::kTileM) ptx::store_shared(C::row_factor(i), of_row);
