@@ -18,7 +18,8 @@ constexpr double kPerStoredOutput = 0.07;
 constexpr double kMemoryBytesPerNs = 3300;
 constexpr double kPerCluster = 600;
 constexpr double kPerSplit = 500;
-constexpr double kPerGatheredOutput = 0.12;
+constexpr double kPerGatheredSlice = 250;
+constexpr double kPerGatheredOutput = 0.07;
 /// Over many waves the GPU is short of power, and the loads that a multicast saves buy speed.
 constexpr double kShareOfLoads = 0.08;
 /// Weights that several clusters read cannot be the first to leave the L2 cache.
@@ -63,7 +64,8 @@ double estimate_time(const GemmArgs& args, const GemmParams& params, const Hoppe
   const double reading =
       groups_in_use(args, groups) * rows_read * static_cast<double>(args.k) / kMemoryBytesPerNs;
   const double gathering =
-      shape.slices > 1 ? waves * (kPerSplit + kPerGatheredOutput * outputs * (shape.slices - 1))
+      shape.slices > 1 ? waves * (kPerSplit + (kPerGatheredSlice + kPerGatheredOutput * outputs) *
+                                                  (shape.slices - 1))
                        : 0;
   // The two overlap, though not perfectly.
   return std::max(multiplying, reading) + 0.5 * std::min(multiplying, reading) + gathering +

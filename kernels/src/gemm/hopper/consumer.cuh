@@ -52,20 +52,32 @@ class Consumer {
   };
   static constexpr int kConsumerBarrier = 1;
 
-  /// The first part is itself the total, so it needs no registers of its own. They hold the end of
-  /// the previous tile instead, until the slots are free again.
+  /// There is no total yet, so its registers hold the end of the previous tile instead, until the
+  /// slots are free again.
   __device__ __forceinline__ void multiply_first(Sums& sums) {
     ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
-    const Factors factors = start_with_factors(sums, b_handle());
-    ptx::wgmma_wait<0>();
-    ptx::pin(sums);
-    release(ring_.stage);
-    ring_.advance();
-    writer_.flush();
-    if constexpr (C::kBlockScaled) {
+    constexpr int kCols = C::kMode == Mode::fast ? C::kTileN : C::kPartCols;
+    std::array<float, kCols / 2> part;
+    Factors factors;
 #pragma unroll
-      for (int i = 0; i < C::kTileN / 2; ++i)
-        sums[i] = __fmaf_rn(sums[i], factor_of(factors, i), 0);
+    for (int first = 0; first < C::kTileN; first += kCols) {
+      if (first == 0) factors = start_with_factors(part, b_handle());
+      if (first > 0)
+        start_stage<C::kA, C::kB>(part, a_handle(), b_handle() + handle_of(first * kBlock), false);
+      ptx::wgmma_wait<0>();
+      ptx::pin(part);
+      if (first + kCols == C::kTileN) {
+        release(ring_.stage);
+        ring_.advance();
+        writer_.flush();
+      }
+      // A total that stayed where wgmma left it would share a bank of registers with each later
+      // part, and so halve the rate of every promotion.
+#pragma unroll
+      for (int j = 0; j < kCols / 2; ++j) {
+        const int i = first / 2 + j;
+        sums[i] = C::kMode == Mode::fast ? part[j] : promote(part[j], factors, i, 0);
+      }
     }
   }
 
@@ -119,8 +131,7 @@ class Consumer {
 #pragma unroll
         for (int j = 0; j < C::kPartCols / 2; ++j) {
           const int i = h * C::kPartCols / 2 + j;
-          sums[i] = C::kBlockScaled ? __fmaf_rn(part[j], factor_of(factors, i), sums[i])
-                                    : sums[i] + part[j];
+          sums[i] = promote(part[j], factors, i, sums[i]);
         }
       }
     }
@@ -145,8 +156,7 @@ class Consumer {
       release(places[h].stage);
 #pragma unroll
       for (int i = 0; i < C::kTileN / 2; ++i) {
-        sums[i] = C::kBlockScaled ? __fmaf_rn(parts[h][i], factor_of(factors[h], i), sums[i])
-                                  : sums[i] + parts[h][i];
+        sums[i] = promote(parts[h][i], factors[h], i, sums[i]);
       }
     }
   }
@@ -190,8 +200,12 @@ class Consumer {
     return scales;
   }
 
-  static __device__ float factor_of(const Factors& factors, int sum) {
-    return factors[C::kColumnScaled ? sum / 4 * 2 + sum % 2 : 2 * sum / C::kScaleCols][sum / 2 % 2];
+  /// Adds a part to the total of sum `i`.
+  static __device__ __forceinline__ float promote(float part, const Factors& factors, int i,
+                                                  float total) {
+    if (!C::kBlockScaled) return total + part;
+    const Float2& of_rows = factors[C::kColumnScaled ? i / 4 * 2 + i % 2 : 2 * i / C::kScaleCols];
+    return __fmaf_rn(part, of_rows[i / 2 % 2], total);
   }
 
   __device__ __forceinline__ void release(int stage) const {

@@ -142,8 +142,8 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   p.slices = plan.slices;
   p.k_blocks = static_cast<int>(ceil_div(params.a.k, kBlock));
   p.slice_blocks = static_cast<int>(ceil_div(p.k_blocks, plan.slices));
-  // The slices of a split start too late to gain by it.
-  p.prefetched_blocks = plan.slices == 1 ? kPrefetchedRows / path.tile_n : 0;
+  // It only delays the slices of a split, which start late, and the narrowest tile.
+  if (plan.slices == 1 && path.tile_n >= 64) p.prefetched_blocks = kPrefetchedRows / path.tile_n;
   p.a_type = params.a.type;
   p.b_type = params.b.type;
   p.promote = params.promote;
