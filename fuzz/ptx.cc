@@ -17,7 +17,7 @@ void run_each_kernel(const std::string& text) {
   ptx::Module module(text);
   for (const std::string& kernel : module.kernels()) {
     const std::vector<const void*> arguments(module.signature(kernel).parameter_bytes.size(),
-                                             pointers.data());
+                                             static_cast<const void*>(pointers.data()));
     const bool has_wgmma = text.find("wgmma") != std::string::npos;
     module.launch(
         kernel,

@@ -22,7 +22,8 @@ AlignedBytes::AlignedBytes(size_t bytes, size_t alignment) {
 std::span<std::byte> ModuleData::allocate(const Variable& variable) {
   if (const auto found = made_.find(&variable); found != made_.end()) return found->second.get();
   if (variable.bytes == 0) throw Unreadable(fmt::format("{} is in another module", variable.name));
-  if ((total_bytes_ += variable.bytes + variable.alignment) > kMaxDataBytes)
+  total_bytes_ += variable.bytes + variable.alignment;
+  if (total_bytes_ > kMaxDataBytes)
     throw Unreadable(fmt::format("its variables have over {} MiB", kMaxDataBytes >> 20));
   unfilled_.push_back(&variable);
   return made_.try_emplace(&variable, variable.bytes, std::max<size_t>(variable.alignment, 16))

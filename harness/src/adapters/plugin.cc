@@ -57,10 +57,11 @@ std::string obstacle_to_emulating(void* library) {
 
 /// Our own kernels as nvcc built them, so that the interpreter can be held to the source target.
 bool load_our_kernels(void* library, const std::string& path, std::vector<Subject>& subjects) {
-  const auto source = reinterpret_cast<KernelSource>(dlsym(library, "fp8check_our_kernels"));
+  const auto* const source =
+      static_cast<const KernelSource*>(dlsym(library, "fp8check_our_kernels"));
   if (source == nullptr) return false;
   const bool is_interpreted = attach_stand_in(library);
-  for (Subject& subject : make_subjects(source)) {
+  for (Subject& subject : make_subjects(*source)) {
     subject.plugin = path;
     subject.is_interpreted = is_interpreted;
     if (!subject.is_peer) subjects.push_back(std::move(subject));

@@ -10,7 +10,7 @@ constexpr int kThreads = 256;
 constexpr int kLoadsInFlight = 4;
 constexpr int kPiecesPerStep = kThreads * kLoadsInFlight;
 /// Enough blocks to even out the multiprocessors, and few enough that their atomics cost nothing.
-constexpr int kBlocksPerMultiprocessor = 64;
+constexpr int kBlocksPerMultiprocessor = 32;
 
 struct FlatParams : QuantizeParams {
   int64_t pieces_per_row;

@@ -103,7 +103,8 @@ std::optional<DataType> fusable_type(const Statement& statement) {
   std::optional<DataType> type;
   for (const std::string_view modifier : statement.modifiers) {
     if (modifier == "ftz" || (modifier == "sat" && statement.opcode != "mul")) continue;
-    if (!(type = type_named(modifier)) || !type->is_real()) return std::nullopt;
+    type = type_named(modifier);
+    if (!type || !type->is_real()) return std::nullopt;
   }
   return type;
 }

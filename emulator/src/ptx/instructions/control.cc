@@ -10,7 +10,8 @@ namespace fp8check::emulator::ptx {
 namespace {
 
 void count_looped(int64_t steps, State& state, Site site) {
-  if ((state.run.looped += steps) <= state.run.max_instructions) return;
+  state.run.looped += steps;
+  if (state.run.looped <= state.run.max_instructions) return;
   fault(Fault::Kind::endless_loop,
         fmt::format("endless loop: no thread has ended in {} instructions",
                     state.run.max_instructions),

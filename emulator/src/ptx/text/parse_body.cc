@@ -217,7 +217,7 @@ class BodyParser {
       statement.modifiers.push_back(lexer_.next().text.substr(1));
     const std::string_view last =
         statement.modifiers.empty() ? statement.opcode : statement.modifiers.back();
-    statement.text = {statement.opcode.data(), last.data() + last.size()};
+    statement.text = {statement.opcode.begin(), last.end()};
     statement.operands = parse_operands(";", 0);
   }
 
@@ -235,7 +235,7 @@ class BodyParser {
     } catch (const Unreadable&) {
       if (++unread_ > kMaxUnreadStatements) throw;
       skip_statement();
-      const std::string_view text(first, lexer_.peek().text.data());
+      const std::string_view text(first, lexer_.peek().text.data() - first);
       statement = {.opcode = Statement::kUnread,
                    .text = text.substr(0, std::min<size_t>(text.find_first_of(";\n"), 80)),
                    .line = statement.line,

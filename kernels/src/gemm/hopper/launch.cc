@@ -11,8 +11,6 @@ constexpr int64_t kMaxTmaStride = int64_t{1} << 39;
 constexpr int64_t kWorkspaceAlignment = 256;
 /// The rows of a band of tiles. A wave of large tiles then covers a near square of the output.
 constexpr int kBandRows = 2048;
-/// Of 128 bytes, for each block. More would hold up its first loads.
-constexpr int kPrefetchedRows = 512;
 
 bool tma_can_read(const Operand& operand) {
   return operand.k == 0 || (operand.k_contiguous && operand.aligned &&
@@ -29,6 +27,13 @@ bool tma_can_write(const Epilogue& e) {
   const bool has_a_path = bytes == 2 ? !e.accumulates : bytes == 4 && has_column_scales(e);
   return has_a_path && e.out_aligned && e.n * bytes % 16 == 0 &&
          larger(e.out.ld, e.out_stride) < 2 * kMaxTmaStride / bytes;
+}
+
+/// More would hold up the first loads. The slices of a split start too late to gain by any.
+int prefetched_blocks(const GemmPlan& plan) {
+  constexpr int kBytes = 64 << 10;
+  if (plan.slices > 1) return 0;
+  return plan.path.tile_n < 64 ? 3 : kBytes / (kBlock * plan.path.tile_n);
 }
 
 /// Takes room from `workspace` if the operand needs repacking.
@@ -142,8 +147,7 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   p.slices = plan.slices;
   p.k_blocks = static_cast<int>(ceil_div(params.a.k, kBlock));
   p.slice_blocks = static_cast<int>(ceil_div(p.k_blocks, plan.slices));
-  // It only delays the slices of a split, which start late, and the narrowest tile.
-  if (plan.slices == 1 && path.tile_n >= 64) p.prefetched_blocks = kPrefetchedRows / path.tile_n;
+  p.prefetched_blocks = prefetched_blocks(plan);
   p.a_type = params.a.type;
   p.b_type = params.b.type;
   p.promote = params.promote;

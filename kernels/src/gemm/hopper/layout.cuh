@@ -69,7 +69,7 @@ struct Config {
   /// A warp has a slot for each chunk of its output. The widest tile gives up half for a fourth
   /// stage.
   static constexpr int kSlots = kTileN == kWidestTileN ? kChunks / 2 : kChunks;
-  static constexpr int kSlottedCols = smaller(kTileN, kSlots* kChunkCols);
+  static constexpr int kSlottedCols = kSlots < kChunks ? kTileN / 2 : kTileN;
   static constexpr int kAllSlotBytes = kConsumerWarps * kSlots * kSlotBytes;
   static constexpr int kStages =
       smaller((kSharedLimit - kAllSlotBytes - kTermBytes - kBarrierSetBytes) /
