@@ -110,7 +110,7 @@ nb::object allocate_between_guard_pages(int gpu, size_t bytes) {
 
 Prepared prepare_callable(const nb::callable& make_call, int gpu, const Call& call, bool inside) {
   const LaunchMode mode = call.spec[kLaunchMode];
-  const bool on_side_stream = gpu >= 0 && (mode == LaunchMode::stream || mode == LaunchMode::graph);
+  const bool on_side_stream = gpu >= 0 && mode != LaunchMode::plain && mode != LaunchMode::repeat;
   const nb::object made = make_call(describe(call.spec, call.tensors, gpu), inside,
                                     on_side_stream ? reinterpret_cast<uintptr_t>(call.stream) : 0);
   call.add_guards([made] { return nb::cast<std::string>(made.attr("damage")()); });

@@ -119,7 +119,8 @@ void diagnose_by_rerunning(Trial& trial, const Launch& launch, Outcome& outcome)
     outcome.diagnosis = "Its graph lacks some work, which is on another stream or on the host.";
   } else if (mode == LaunchMode::dependent) {
     outcome.diagnosis =
-        "Its launch is dependent, and it reads its input before griddepcontrol.wait.";
+        "It reads its input early: in a dependent launch before griddepcontrol.wait, or on another "
+        "stream.";
   } else {
     outcome.diagnosis = kUnsteady;
   }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "model/common_keys.h"
 #include "model/production.h"
 
 namespace fp8check::harness {
@@ -12,6 +13,9 @@ std::vector<int64_t> simpler_numbers(const Key& key, int64_t number) {
   const bool is_size = key.role == Key::Role::size;
   const int64_t simplest = is_size || key.kind == Key::Kind::list ? key.min : key.fallback.front();
   if (number == simplest) return {};
+  // A kernel on the wrong stream fails in both ways, and the plainer one names the cause.
+  if (key.name == kLaunchMode.name && number == static_cast<int64_t>(LaunchMode::dependent))
+    return {simplest, static_cast<int64_t>(LaunchMode::stream)};
   if (key.kind == Key::Kind::choice || key.role == Key::Role::harness) return {simplest};
   std::vector<int64_t> numbers;
   // Halving the distance skips the small sizes, and the ones that keep a tail's length.
