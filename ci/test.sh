@@ -19,4 +19,6 @@ fi
 if ! build/bin/fp8check probe --device cuda --outputs 1; then
   echo "Kernels will be tested on the emulator. GPU tests are skipped where there is no GPU."
 fi
+# Tests run side by side, so an OpenMP thread that spins would take a core from another test.
+export OMP_WAIT_POLICY=passive
 exec ctest --preset default --parallel "$(nproc)" "$@"

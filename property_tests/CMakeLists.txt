@@ -54,6 +54,9 @@ target_compile_options(fp8check_tests PRIVATE -O1)
 target_link_libraries(fp8check_tests PRIVATE
   fp8check_emulator_tests fp8check_mutant_tools fp8check::harness GTest::gmock rapidcheck)
 add_dependencies(fp8check_tests fp8check)
+if(FP8CHECK_HAS_CUDA AND CUDAToolkit_VERSION VERSION_LESS 12.9)
+  target_compile_definitions(fp8check_tests PRIVATE FP8CHECK_LACKS_DRIVER_LOG)
+endif()
 
 # Plug-ins for the tests to load, from beside the program.
 function(fp8check_add_test_plugin name source)

@@ -37,7 +37,8 @@ __global__ void tiled_gemm(const __nv_fp8_e4m3* a, const __nv_fp8_e4m3* b, const
 // The wiring starts here.
 
 static bool is_dense(const fp8check_argument* t, int type) {
-  return t->type == type && t->strides[0] == t->shape[1] && t->strides[1] == 1;
+  const bool has_dense_rows = t->shape[0] == 0 || t->strides[0] == t->shape[1];
+  return t->type == type && has_dense_rows && t->strides[1] == 1;
 }
 
 static const char* launch(const fp8check_call* call) {

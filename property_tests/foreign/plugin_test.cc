@@ -71,6 +71,9 @@ TEST(GpuPlugin, WhoseLaunchFailsIsWrong) {
   if (run_program("probe --device cuda --outputs 1").code == 77) GTEST_SKIP() << "no GPU";
   const std::string replay = "replay" + plugin("empty_grid") + "gemm n=1 k=0 out.type=f32 ";
   EXPECT_EQ(run_program(replay + "m=3").code, 0);
+#ifdef FP8CHECK_LACKS_DRIVER_LOG
+  GTEST_SKIP() << "the driver's log needs CUDA 12.9";
+#endif
   const auto empty = run_program(replay + "m=0");
   EXPECT_EQ(empty.code, 1);
   EXPECT_THAT(empty.output, HasSubstr("the launch failed: Grid Dimension X must be nonzero"));

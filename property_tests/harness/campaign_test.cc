@@ -146,6 +146,26 @@ TEST(Campaign, FallsBackToExactSumsAndTheBoundOnAnUnknownGpu) {
             0);
 }
 
+TEST(Campaign, FindsTheModelOfCuda126AndGivesAnH200sDigestsUnderIt) {
+  const Target target = Target::inspect(
+      {DeviceChoice::Kind::cpu, {.mma_rule = rule_of(reference::Instruction::mma_apart)}});
+  EXPECT_THAT(target.describe(), HasSubstr("mma.sync follows the mma-apart model"));
+  const std::map<std::string, uint64_t> recorded{
+      {"gemm m=256 n=13 k=768 a.type=e5m2 a.layout=col out.type=f32 seed=249506",
+       16904826455573557610U},
+      {"gemm m=128 n=128 k=678 out.type=f32 scaling=row bias=bf16 values=wide seed=459908",
+       4465324940797274057U},
+      {"gemm m=32 n=37 k=383 out.type=f32 accumulation=fast values=wide seed=767401",
+       1939597831327769717U}};
+  const Subject& portable = find_subject("gemm_portable");
+  for (const auto& [line, digest] : recorded) {
+    const Report report =
+        run(portable, target, {{0, &portable, portable.adopt(parse_case(line))}}, {.workers = 1});
+    EXPECT_EQ(report.tally.count(Verdict::exact), 1) << report.text;
+    EXPECT_EQ(report.record.cases.at(0).digest, digest) << line;
+  }
+}
+
 TEST(Campaign, ShowsWhatItNeverHit) {
   EXPECT_THAT(run(find_subject("amax")).tally.describe_coverage(), HasSubstr("NEVER HIT"));
 }

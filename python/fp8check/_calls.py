@@ -102,6 +102,7 @@ class Case(NamedTuple):
     config: int
     poison: str
     guard_page: str
+    launch: str
 
 
 class Function(NamedTuple):
@@ -128,7 +129,7 @@ class Call:
     def __init__(
         self, function: Function, case: tuple[Any, ...], inside: bool, stream: int
     ) -> None:
-        lent, self._options, config, poison, guard_page = Case(*case)
+        lent, self._options, config, poison, guard_page, launch = Case(*case)
         self.jit = Jit()
         self._function = function
         self._parameters = function.parameters
@@ -137,6 +138,8 @@ class Call:
         self._tensors = {each.name: each.tensor(function.device) for each in self._lent}
         self._choice = Choice(config, function.configs, self.jit)
         self._allocations = GuardedAllocations(function.device, poison, guard_page)
+        # The kernel that poisons an allocation would wait in a dependent launch's stead.
+        self._guards = function.guards_allocations and launch != "dependent"
         self._postponed: Compilations | None = None
         self._stream = torch.cuda.ExternalStream(stream, function.device) if stream else None
 
@@ -191,7 +194,7 @@ class Call:
                 from ._triton import launching
 
                 stack.enter_context(launching(self._choice, self.jit, self._postponed))
-            if self._function.guards_allocations and self._postponed is None:
+            if self._guards and self._postponed is None:
                 stack.enter_context(self._allocations)
             if emulated:
                 stack.enter_context(emulating(_core.Machine.of_checks(emulated), is_checked=True))

@@ -60,7 +60,7 @@ nb::tuple describe(const Case& c, const std::vector<Argument>& arguments, int gp
   }
   const auto text_of = [&](std::string_view key) { return to_text(*c.find(key), c.value(key)); };
   return nb::make_tuple(tensors, options, c[kConfig], text_of(kPoison.name),
-                        text_of(kGuardPage.name));
+                        text_of(kGuardPage.name), text_of(kLaunchMode.name));
 }
 
 /// A step of a Python call gives None, or whether it is a refusal and its reason.

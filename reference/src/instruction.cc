@@ -72,6 +72,7 @@ float dot_accumulate(const InstructionRule& rule, const MatrixView& a, const Mat
   };
 
   float sum = add_group(~rule.second_group, rule.adds_c_last ? 0.0F : c);
+  if (rule.adds_groups_apart) return (sum + add_group(rule.second_group, 0)) + c;
   if (rule.second_group != 0) sum = add_group(rule.second_group, sum);
   return rule.adds_c_last ? sum + c : sum;
 }
@@ -87,6 +88,7 @@ std::string_view name_of(Instruction instruction) {
     case Instruction::f32: return "f32";
     case Instruction::f64: return "f64";
     case Instruction::blackwell: return "blackwell";
+    case Instruction::mma_apart: return "mma-apart";
   }
   return "unknown";
 }

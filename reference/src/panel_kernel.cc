@@ -1,6 +1,7 @@
 // The group rule on vectors of output columns. Highway compiles this once for each instruction set.
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "factors.h"
 #include "panels.h"
@@ -163,6 +164,7 @@ HWY_INLINE void advance_rows(const InstructionRule rule, const Panels& panels, f
   // A row that ends inside a vector, or whose `c` comes last, is summed on the side.
   const bool in_place = cols % kLanes == 0 && !rule.adds_c_last;
   alignas(64) float aside[kPanelCols] = {};
+  float first_group[kPanelCols];
   alignas(64) int8_t largest[kPanelCols];
 
   for (int row = 0; row < panels.rows; ++row) {
@@ -171,6 +173,8 @@ HWY_INLINE void advance_rows(const InstructionRule rule, const Panels& panels, f
     for (int col = 0; col < cols && !in_place; ++col)
       sums[col] = rule.adds_c_last ? 0.0F : c_row[col];
     for (int begin = 0; begin < kInstructionK; begin += kLength) {
+      for (int col = 0; col < cols && begin > 0 && rule.adds_groups_apart; ++col)
+        first_group[col] = std::exchange(sums[col], 0.0F);
       largest_exponents<kLength>(panels, row, begin, largest);
       int col = 0;
       for (; col + 4 * kLanes <= cols; col += 4 * kLanes) {
@@ -179,6 +183,8 @@ HWY_INLINE void advance_rows(const InstructionRule rule, const Panels& panels, f
       for (; col < cols; col += kLanes)
         add_group<kLength, kIsWide, 1>(rule, panels, row, col, begin, largest, sums);
     }
+    for (int col = 0; col < cols && kLength < kInstructionK && rule.adds_groups_apart; ++col)
+      sums[col] += first_group[col];
     for (int col = 0; col < cols && !in_place; ++col) {
       c_row[col] = rule.adds_c_last ? sums[col] + c_row[col] : sums[col];
     }

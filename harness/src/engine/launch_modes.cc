@@ -119,8 +119,8 @@ void diagnose_by_rerunning(Trial& trial, const Launch& launch, Outcome& outcome)
     outcome.diagnosis = "Its graph lacks some work, which is on another stream or on the host.";
   } else if (mode == LaunchMode::dependent) {
     outcome.diagnosis =
-        "It reads its input early: in a dependent launch before griddepcontrol.wait, or on another "
-        "stream.";
+        "It does not wait for its stream: it is a dependent launch that reads before "
+        "griddepcontrol.wait, or it runs on another.";
   } else {
     outcome.diagnosis = kUnsteady;
   }

@@ -69,8 +69,9 @@ std::string with_nearer_lines(const std::string& line) {
 TEST(GpuOldCases, KeepTheirVerdictsAndDigests) {
   if (run_program("probe --device cuda --outputs 1").code == 77) GTEST_SKIP() << "no GPU";
   const Machine gpu = replay("--device cuda", {{"exact", 0, "amax"}}).machine;
-  if (gpu.architecture != 90 || gpu.multiprocessors != 132) {
-    GTEST_SKIP() << "the digests are those of an sm_90 with 132 multiprocessors";
+  if (gpu.architecture != 90 || gpu.multiprocessors != 132 || gpu.mma_model == "mma-apart") {
+    GTEST_SKIP()
+        << "the digests are those of an sm_90 with 132 multiprocessors, and not of CUDA 12.6";
   }
   std::vector<SavedCase> cases = saved_cases();
   for (SavedCase& saved : cases) saved.line = with_nearer_lines(saved.line);

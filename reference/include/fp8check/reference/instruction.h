@@ -22,16 +22,17 @@ enum class Instruction : uint8_t {
   f32,         ///< No tensor core: each product is added to an F32 sum, in the order of K.
   f64,         ///< The same in F64, rounded to F32 at each promotion and at the end.
   blackwell,   ///< `tcgen05.mma`, and `mma.sync.m16n8k32` on sm_120.
+  mma_apart,   ///< `mma.sync.m16n8k32` on Hopper, as CUDA 12.6 expands it.
 };
 
 /// Those that an FP8 instruction may follow.
-inline constexpr std::array kInstructions{Instruction::wgmma, Instruction::mma_hopper,
-                                          Instruction::mma_ada, Instruction::f16_chain,
-                                          Instruction::blackwell};
+inline constexpr std::array kInstructions{Instruction::wgmma,     Instruction::mma_hopper,
+                                          Instruction::mma_ada,   Instruction::f16_chain,
+                                          Instruction::blackwell, Instruction::mma_apart};
 inline constexpr std::array kAllInstructions{
-    Instruction::wgmma,     Instruction::mma_hopper, Instruction::mma_ada,
-    Instruction::f16_chain, Instruction::f16_k16,    Instruction::bf16_k16,
-    Instruction::f32,       Instruction::f64,        Instruction::blackwell};
+    Instruction::wgmma,     Instruction::mma_hopper, Instruction::mma_ada, Instruction::f16_chain,
+    Instruction::f16_k16,   Instruction::bf16_k16,   Instruction::f32,     Instruction::f64,
+    Instruction::blackwell, Instruction::mma_apart};
 
 std::string_view name_of(Instruction instruction);
 
@@ -51,6 +52,8 @@ struct InstructionRule {
   bool widens_to_bf16 = false;
   /// Any but `groups` adds products one at a time, takes any K, and ignores the members above.
   enum class Adder : uint8_t { groups, f32, f64 } adder = Adder::groups;
+  /// With `adds_c_last`: the second group starts from zero too, and an F32 addition joins the two.
+  bool adds_groups_apart = false;
 };
 
 constexpr InstructionRule rule_of(Instruction instruction) {
@@ -62,6 +65,8 @@ constexpr InstructionRule rule_of(Instruction instruction) {
     case Instruction::f16_k16: return {0xFFFF0000, 25, 23, true, false};
     case Instruction::bf16_k16: return {0xFFFF0000, 25, 23, false, false, true};
     case Instruction::blackwell: return {0, 25, 23, false, false};
+    case Instruction::mma_apart:
+      return {0xCCCCCCCC, 25, 23, true, true, false, InstructionRule::Adder::groups, true};
     case Instruction::f32: return {0, 0, 0, false, false, false, InstructionRule::Adder::f32};
     case Instruction::f64: return {0, 0, 0, false, false, false, InstructionRule::Adder::f64};
   }
