@@ -173,8 +173,10 @@ class Driver(CudaDriver):  # type: ignore[misc]
         kernel = _core.PtxKernel(self.loading.asm["ptx"], name, fuses)
         return kernel, kernel, _NOMINAL_REGISTERS, 0, 1024
 
-    def unload_module(self, module: Any) -> None:
-        pass
+
+class _EmulatedKernel(CompiledKernel):  # type: ignore[misc]
+    def __del__(self) -> None:
+        """Triton would ask whichever driver is active by then to unload it."""
 
 
 @contextlib.contextmanager
@@ -187,6 +189,7 @@ def driving(
 
     def load_from_ptx(kernel: Any) -> None:
         emulated.loading = kernel
+        kernel.__class__ = _EmulatedKernel
         load(kernel)
 
     with (

@@ -192,6 +192,13 @@ def test_functions_tables_and_variables():
     assert (fault, *data[:2]) == (None, 33, 32)
 
 
+def test_a_parameter_may_have_a_short_address():
+    fault, data = run("""mov.b32 r0, first; ld.param.u64 rd0, [r0]; cvt.u64.u32 rd1, r0;
+        cvta.param.u64 rd1, rd1; ld.u64 rd1, [rd1];
+        @leads st.global.u32 [rd0], 7; @leads st.global.u32 [rd1+4], 8;""")
+    assert (fault, *data[:2]) == (None, 7, 8)
+
+
 def test_activemask_gives_the_lanes_that_came():
     fault, data = run("setp.gt.u32 p, t, 4; @p ret; activemask.b32 r0; st.global.u32 [mine], r0;")
     assert (fault, *data[:6]) == (None, *[31] * 5, 5)

@@ -136,7 +136,8 @@ void Module::launch(const std::string& kernel, const LaunchShape& shape,
   for (size_t i = 0; i < program.parameters.size(); ++i)
     std::memcpy(program.parameters[i].data(), arguments[i], program.parameters[i].size());
 
-  Run run{shape, machine.config().max_instructions};
+  Run run{shape, machine.config().max_instructions,
+          std::bit_cast<Word>(program.all_parameters.data())};
   ScopedMappings mappings(machine);
   mappings.add("the kernel's parameters", program.all_parameters, false);
   if (shape.is_cooperative)

@@ -30,6 +30,7 @@ struct alignas(32) Step {
 struct Run {
   const LaunchShape& shape;
   int64_t max_instructions;
+  Word parameters;     ///< Their address.
   int64_t looped = 0;  ///< Instructions run in loops since a thread last ended.
   Word clock = 0;
   /// The lanes that have come to an activemask, by warp and step.
@@ -39,6 +40,11 @@ struct Run {
   std::vector<std::vector<Word>> spare_files = {};
   /// Where cooperative groups keep the barrier of a grid.
   alignas(16) std::array<uint32_t, 4> workspace = {};
+
+  /// A 32-bit address of a parameter counts from the first one, and so is small.
+  [[nodiscard]] Word widen_parameter(Word address) const {
+    return address < 1 << 16 ? parameters + address : address;
+  }
 };
 
 /// What a thread last read in vain.

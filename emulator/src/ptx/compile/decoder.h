@@ -32,7 +32,7 @@ struct Address {
   Word offset;
 
   [[nodiscard]] Location locate(const Word* r, const State& state) const {
-    const Word at = r[base] + offset;
+    Word at = r[base] + offset;
     switch (in.space) {
       case Space::shared:
         return {Space::shared,
@@ -40,6 +40,7 @@ struct Address {
       case Space::local: return {Space::local, at & kU32.mask()};
       case Space::global:
       case Space::constant: return {Space::global, at};
+      case Space::parameter: at = state.run.widen_parameter(at); break;
       default: break;
     }
     const Word window = at >> kWindowShift << kWindowShift;

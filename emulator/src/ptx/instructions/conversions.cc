@@ -13,9 +13,13 @@ void move_address(Decoder& in, DataType t) {
   const Slot d = in.target();
   const Operand& named = in.operand();
   const Space space = named.variable->space;
-  if (t.bits < 64 && space != Space::shared && space != Space::local)
+  const bool is_short_parameter =
+      t.bits < 64 && !in.builder.kernel_parameter(*named.variable).empty();
+  if (t.bits < 64 && space != Space::shared && space != Space::local && !is_short_parameter)
     throw Unmodelled{"a 32-bit address of global or constant memory"};
-  in.emit([d, t, base = in.builder.address_of(*named.variable), offset = named.value](
+  const Word first =
+      is_short_parameter ? std::bit_cast<Word>(in.builder.program.all_parameters.data()) : 0;
+  in.emit([d, t, base = in.builder.address_of(*named.variable), offset = named.value - first](
               Word* r, State&) { r[d] = (r[base] + offset) & t.mask(); });
 }
 

@@ -116,6 +116,11 @@ void convert_address(Decoder& in) {
                       : space.space == Space::shared ? kSharedWindow
                                                      : kLocalWindow;
   const Slot d = in.target();
+  if (space.space == Space::parameter && !from_generic) {
+    return in.emit([d, from = address_value(in, space)](Word* r, State& state) {
+      r[d] = state.run.widen_parameter(r[from.base] + from.offset);
+    });
+  }
   in.emit([=, from = address_value(in, space), mask = has_window ? kU32.mask() : kU64.mask()](
               Word* r, State&) { r[d] = ((r[from.base] + from.offset) & mask) | window; });
 }
