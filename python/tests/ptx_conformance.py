@@ -1,6 +1,6 @@
-"""Holds the emulator's instructions to recordings from an H100.
+"""Holds the emulator's instructions to recordings from a Hopper GPU.
 
-python ptx_conformance.py record   on an H100, writes the recordings anew
+python ptx_conformance.py record   on an H100 or H200, writes the recordings anew
 python ptx_conformance.py sweep    anywhere, checks all 2^32 inputs of each approximate function
 """
 
@@ -15,7 +15,7 @@ from ptx_forms import FORMS, expand
 from ptx_operands import CASES, bits_of, lanes_of, operands
 from ptx_runners import HEADER, on_emulator, on_gpu
 
-RECORDINGS = Path(__file__).with_name("ptx_on_an_h100.txt")
+RECORDINGS = Path(__file__).with_name("ptx_on_hopper.txt")
 THREADS = 128
 APPROXIMATE = [*expand("<rcp|rsqrt|sqrt|ex2|lg2|sin|cos>.approx<|.ftz>.f32"), "tanh.approx.f32"]
 #: Each is the first input, the step between inputs, and the number of runs of 2^20 inputs.
@@ -128,7 +128,7 @@ def measured_on_gpu():
 
 def _sweep_agrees(instruction):
     agrees = digest_of_sweep(instruction, "all", on_emulator) == recorded()[f"{instruction} on all"]
-    print(instruction, "equals the H100" if agrees else "DIFFERS", flush=True)
+    print(instruction, "equals its recording" if agrees else "DIFFERS", flush=True)
     return agrees
 
 

@@ -1,4 +1,4 @@
-"""Each instruction gives the bits that an H100 gave."""
+"""Each instruction gives the bits that a Hopper GPU gave."""
 
 import pytest
 import torch
