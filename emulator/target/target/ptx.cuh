@@ -25,6 +25,11 @@ T load(const void* address, Site site = {}) {
 }
 
 template <class T>
+T load_after_wait(const void* address, Site site = {}) {
+  return load<T>(address, site);
+}
+
+template <class T>
 T load_coherent(const T* address, Site site = {}) {
   emulator::check_global(address, sizeof(T), Use::read, site);
   return *address;

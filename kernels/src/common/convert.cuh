@@ -24,11 +24,11 @@ __device__ __forceinline__ uint32_t pack_16_bit(Type type, float low, float high
 __device__ __forceinline__ float load_as_f32(Type type, const void* data, int64_t index) {
   const uint8_t* const address = static_cast<const uint8_t*>(data) + index * bytes_of(type);
   switch (type) {
-    case Type::e4m3: return ptx::cvt_to_f32<Type::e4m3>(ptx::load<uint8_t>(address));
-    case Type::e5m2: return ptx::cvt_to_f32<Type::e5m2>(ptx::load<uint8_t>(address));
-    case Type::bf16: return ptx::cvt_to_f32<Type::bf16>(ptx::load<uint16_t>(address));
-    case Type::f16: return ptx::cvt_to_f32<Type::f16>(ptx::load<uint16_t>(address));
-    default: return ptx::load<float>(address);
+    case Type::e4m3: return ptx::cvt_to_f32<Type::e4m3>(ptx::load_after_wait<uint8_t>(address));
+    case Type::e5m2: return ptx::cvt_to_f32<Type::e5m2>(ptx::load_after_wait<uint8_t>(address));
+    case Type::bf16: return ptx::cvt_to_f32<Type::bf16>(ptx::load_after_wait<uint16_t>(address));
+    case Type::f16: return ptx::cvt_to_f32<Type::f16>(ptx::load_after_wait<uint16_t>(address));
+    default: return ptx::load_after_wait<float>(address);
   }
 }
 

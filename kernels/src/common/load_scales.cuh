@@ -18,11 +18,15 @@ __device__ __forceinline__ std::array<float, kCount> load_scales(
   if (view.data == nullptr) {
     fill([](const void* /*at*/) { return 1.0F; });
   } else if (view.type == ScaleType::f32) {
-    fill([](const void* at) { return ptx::load<float>(at); });
+    fill([](const void* at) { return ptx::load_after_wait<float>(at); });
   } else if (view.type == ScaleType::bf16) {
-    fill([](const void* at) { return ptx::cvt_to_f32<Type::bf16>(ptx::load<uint16_t>(at)); });
+    fill([](const void* at) {
+      return ptx::cvt_to_f32<Type::bf16>(ptx::load_after_wait<uint16_t>(at));
+    });
   } else {
-    fill([](const void* at) { return ptx::bit_cast<float>(e8m0_to_f32(ptx::load<uint8_t>(at))); });
+    fill([](const void* at) {
+      return ptx::bit_cast<float>(e8m0_to_f32(ptx::load_after_wait<uint8_t>(at)));
+    });
   }
   return scales;
 }

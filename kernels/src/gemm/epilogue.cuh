@@ -12,7 +12,7 @@
 namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 
 __device__ __forceinline__ float load_or_one(const float* scale) {
-  return scale != nullptr ? ptx::load<float>(scale) : 1.0F;
+  return scale != nullptr ? ptx::load_after_wait<float>(scale) : 1.0F;
 }
 
 template <class Index>

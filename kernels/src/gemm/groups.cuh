@@ -8,14 +8,14 @@ namespace fp8check::kernels::inline FP8CHECK_TARGET::internal {
 /// How many rows of tiles there are, given the most that there can be.
 template <class Index>
 __device__ __forceinline__ Index count_tile_rows(const Groups& groups, Index most) {
-  return groups.are_ragged() ? ptx::load<int>(groups.listed) : most;
+  return groups.are_ragged() ? ptx::load_after_wait<int>(groups.listed) : most;
 }
 
 template <class Index>
 __device__ __forceinline__ TileRow<Index> find_tile_row(const Groups& groups, Index m, int height,
                                                         Index index) {
   if (groups.are_ragged()) {
-    const auto row = ptx::load<TileRow<int>>(groups.list + index);
+    const auto row = ptx::load_after_wait<TileRow<int>>(groups.list + index);
     return {row.first, row.end, row.group, row.item};
   }
   if (groups.count == 1) return {index * height, m, 0, 0};

@@ -35,6 +35,12 @@ __device__ __forceinline__ T load(const void* address) {
   return bit_cast<T>(__ldg(static_cast<const WordFor<T>*>(address)));
 }
 
+/// The same, in a dependent launch. ptxas would move a `load` above the wait for the earlier grid.
+template <class T>
+__device__ __forceinline__ T load_after_wait(const void* address) {
+  return bit_cast<T>(__ldca(static_cast<const WordFor<T>*>(address)));
+}
+
 /// For data that another block may have written.
 template <class T>
 __device__ __forceinline__ T load_coherent(const T* address) {

@@ -69,7 +69,7 @@ class Consumer {
       if (first + kCols == C::kTileN) {
         release(ring_.stage);
         ring_.advance();
-        writer_.flush();
+        if (C::kMode != Mode::fast) writer_.flush();
       }
       // A total that stayed where wgmma left it would share a bank of registers with each later
       // part, and so halve the rate of every promotion.
@@ -87,9 +87,12 @@ class Consumer {
     constexpr int kInFlight = C::kTileN >= 128 ? 0 : 1;
     int previous = -1;
 #pragma unroll 1
-    for (; blocks > 0; --blocks, ring_.advance()) {
+    for (int block = 0; block < blocks; ++block, ring_.advance()) {
       ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
       start_stage<C::kA, C::kB>(sums, a_handle(), b_handle(), true);
+      // The warpgroups store the previous tile in turn, so that one of them is always multiplying.
+      const int turn = block - 2 * (warp_ / 4);
+      writer_.flush(turn == 0, turn == 6);
       ptx::wgmma_wait<kInFlight>();
       const int finished = kInFlight == 0 ? ring_.stage : previous;
       if (finished >= 0) release(finished);
@@ -98,6 +101,7 @@ class Consumer {
     ptx::wgmma_wait<0>();
     ptx::pin(sums);
     if (previous >= 0) release(previous);
+    writer_.flush();
   }
 
   /// While one warpgroup adds its part to its total, the other has the tensor cores. They stay busy
@@ -140,36 +144,34 @@ class Consumer {
   /// A narrow tile's wgmma are short beside their latency, so two stages go together.
   __device__ __forceinline__ void multiply_pair(Sums& sums) {
     std::array<Sums, 2> parts;
-    std::array<Ring<C::kStages>, 2> places;
+    std::array<int, 2> stages;
+    std::array<Scales, 2> scales;
 #pragma unroll
     for (int h = 0; h < 2; ++h, ring_.advance()) {
-      places[h] = ring_;
-      ptx::mbarrier_wait(C::full(places[h].stage), ring_.lap);
+      stages[h] = ring_.stage;
+      ptx::mbarrier_wait(C::full(stages[h]), ring_.lap);
+      scales[h] = read_scales();
       start_stage<C::kA, C::kB>(parts[h], a_handle(), b_handle(), false);
     }
-    const std::array<Factors, 2> factors{factors_of(read_scales(places[0])),
-                                         factors_of(read_scales(places[1]))};
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
+      const Factors factors = factors_of(scales[h]);
       h == 0 ? ptx::wgmma_wait<1>() : ptx::wgmma_wait<0>();
       ptx::pin(parts[h]);
-      release(places[h].stage);
+      release(stages[h]);
 #pragma unroll
       for (int i = 0; i < C::kTileN / 2; ++i) {
-        sums[i] = promote(parts[h][i], factors[h], i, sums[i]);
+        sums[i] = promote(parts[h][i], factors, i, sums[i]);
       }
     }
   }
 
-  /// The scales have a barrier of their own. Waiting for it after the wgmma have been issued keeps
-  /// the compiler from putting slow loads between them. A scale for each column is too many loads
-  /// to end by the time that the wgmma do, so those go first.
+  /// The scales are read first, since loads are slow once the wgmma have shared memory.
   template <class Part>
   __device__ __forceinline__ Factors start_with_factors(Part& part, TileHandle b) const {
-    Scales scales{};
-    if constexpr (C::kColumnScaled) scales = read_scales(ring_);
+    const Scales scales = read_scales();
     start_stage<C::kA, C::kB>(part, a_handle(), b, false);
-    return factors_of(C::kColumnScaled ? scales : read_scales(ring_));
+    return factors_of(scales);
   }
 
   static __device__ __forceinline__ Factors factors_of(const Scales& scales) {
@@ -184,17 +186,16 @@ class Consumer {
     return factors;
   }
 
-  __device__ __forceinline__ Scales read_scales(Ring<C::kStages> place) const {
+  __device__ __forceinline__ Scales read_scales() const {
     if (!C::kBlockScaled) return {};
-    ptx::mbarrier_wait(C::scales_full(place.stage), place.lap);
     const int row = 16 * warp_ + lane_ / 4;
-    Scales scales{{ptx::load_shared<float>(C::a_scale(place.stage, row)),
-                   ptx::load_shared<float>(C::a_scale(place.stage, row + 8))},
+    Scales scales{{ptx::load_shared<float>(C::a_scale(ring_.stage, row)),
+                   ptx::load_shared<float>(C::a_scale(ring_.stage, row + 8))},
                   {}};
 #pragma unroll
     for (size_t i = 0; i < scales.of_b.size(); ++i) {
       const int first = C::kColumnScaled ? 16 * i + lane_ % 4 * 4 : 4 * i;
-      scales.of_b[i] = ptx::load_shared<Float4>(C::b_scale(place.stage, first));
+      scales.of_b[i] = ptx::load_shared<Float4>(C::b_scale(ring_.stage, first));
     }
     __syncwarp();  // Every lane has its scales before one of them releases the stage.
     return scales;
@@ -213,6 +214,7 @@ class Consumer {
   }
 
   /// Adds the other slices' sums to the first's, in order, so the result is the same on every run.
+  /// Neighbours are parked swapped: a vector in order would put each sum in its parts' bank.
   __device__ __forceinline__ void gather_slices(Sums& sums) const {
     const auto parked = [](int i) {
       return C::a_tile(0) + 4 * (i * C::kConsumerThreads + 4 * threadIdx.x);
@@ -221,7 +223,7 @@ class Consumer {
       ptx::named_barrier(kConsumerBarrier, C::kConsumerThreads);  // No warp still reads a stage.
 #pragma unroll
       for (int i = 0; i < C::kTileN / 2; i += 4) {
-        ptx::store_shared(parked(i), Float4{sums[i], sums[i + 1], sums[i + 2], sums[i + 3]});
+        ptx::store_shared(parked(i), Float4{sums[i + 1], sums[i], sums[i + 3], sums[i + 2]});
       }
     }
     ptx::cluster_sync();
@@ -231,7 +233,7 @@ class Consumer {
         const Float4 theirs =
             ptx::load_cluster(ptx::in_block(parked(0), slice) + (parked(i) - parked(0)));
 #pragma unroll
-        for (int j = 0; j < 4; ++j) sums[i + j] += theirs[j];
+        for (int j = 0; j < 4; ++j) sums[i + j] += theirs[j ^ 1];
       }
     }
   }

@@ -5,7 +5,8 @@
 // landed, and `empty` that every consumer has finished with it. The ring runs on from tile to tile,
 // so the next tile loads while this one is stored.
 //
-// It is a dependent launch: it sets up and prefetches while the stream's previous kernel ends.
+// It is a dependent launch: it sets up and prefetches while the stream's previous kernel ends. Each
+// producer waits for that kernel just before its first load, and the consumers wait for them.
 //
 // A cluster is either a pair of blocks that share one operand by multicast, or the slices of a
 // split K, which are summed through distributed shared memory.
@@ -41,20 +42,18 @@ __global__ void __launch_bounds__(C::kThreads, 1)
     ptx::mbarrier_init(C::terms_full(), C::kTermThreads);
     ptx::mbarrier_init(C::terms_empty(), C::kConsumerThreads);
   }
-  if (warp == C::kConsumerWarps && p.k_blocks > 0 && !p.groups.are_ragged() && ptx::elect_one()) {
-    prefetch_first_tile(Work<C>(p));
+  if (warp == 3 && p.k_blocks > 0 && ptx::elect_one()) {
+    prefetch_maps(p.a, p.a_maps);
+    prefetch_maps(p.b, p.b_maps);
   }
-  init_ring(1, C::full(0), 2);
+  init_ring(1, C::full(0), 2 + (C::kBlockScaled ? kWarpSize : 0));
   init_ring(2, C::empty(0), C::kConsumerWarps * (paired ? 2 : 1));
-  if constexpr (C::kBlockScaled) init_ring(3, C::scales_full(0), kWarpSize);
-  __syncthreads();
-  if (paired) ptx::cluster_sync_relaxed();  // The partner's barriers are ready as well.
 
-  // So far the stream's previous kernel may have been running.
-  ptx::wait_for_earlier_grid();
-  ptx::let_next_grid_start();
+  if (p.groups.are_ragged()) ptx::wait_for_earlier_grid();  // It lists the tiles.
   const Work<C> work(p);
   if (work.is_empty()) return;
+  __syncthreads();
+  if (paired) ptx::cluster_sync_relaxed();  // The partner's barriers are ready as well.
 
   // Wide tiles need more than an even share of the registers, and the producer has them to spare.
   constexpr bool kMovesRegisters = C::kTileN > 128 || (C::kColumnScaled && C::kTileN == 128);
@@ -69,6 +68,7 @@ __global__ void __launch_bounds__(C::kThreads, 1)
     } else if (C::kBlockScaled && role == 2) {
       if constexpr (C::kBlockScaled) load_block_scales(work, lane);
     } else {
+      if (role == 3 && ptx::elect_one()) prefetch_first_tile(work);
       load_epilogue_terms(work, static_cast<int>(threadIdx.x % C::kTermThreads));
     }
     __syncwarp();

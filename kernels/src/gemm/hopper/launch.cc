@@ -29,12 +29,8 @@ bool tma_can_write(const Epilogue& e) {
          larger(e.out.ld, e.out_stride) < 2 * kMaxTmaStride / bytes;
 }
 
-/// More would hold up the first loads. The slices of a split start too late to gain by any.
-int prefetched_blocks(const GemmPlan& plan) {
-  constexpr int kBytes = 64 << 10;
-  if (plan.slices > 1) return 0;
-  return plan.path.tile_n < 64 ? 3 : kBytes / (kBlock * plan.path.tile_n);
-}
+/// Of B, for each block. More would hold up its first loads.
+constexpr int kPrefetchedBytes = 32 << 10;
 
 /// Takes room from `workspace` if the operand needs repacking.
 Repack plan_repack(const Operand& operand, uint8_t*& workspace) {
@@ -147,7 +143,7 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   p.slices = plan.slices;
   p.k_blocks = static_cast<int>(ceil_div(params.a.k, kBlock));
   p.slice_blocks = static_cast<int>(ceil_div(p.k_blocks, plan.slices));
-  p.prefetched_blocks = prefetched_blocks(plan);
+  p.prefetched_blocks = kPrefetchedBytes / (kBlock * path.tile_n);
   p.a_type = params.a.type;
   p.b_type = params.b.type;
   p.promote = params.promote;

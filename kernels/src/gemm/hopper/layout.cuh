@@ -64,7 +64,7 @@ struct Config {
   static constexpr int kTermCols = kBlockScaled && kTileN == kWidestTileN ? 0 : kTileN;
   static constexpr int kTermBytes =
       kTermCols * sizeof(ColumnTerms) + kTileM * sizeof(float) + sizeof(Origin);
-  static constexpr int kBarrierSetBytes = 3 * sizeof(uint64_t);
+  static constexpr int kBarrierSetBytes = 2 * sizeof(uint64_t);
 
   /// A warp has a slot for each chunk of its output. The widest tile gives up half for a fourth
   /// stage.
@@ -111,7 +111,6 @@ struct Config {
     return ptx::shared_base() + kBarriersAt + stage * kBarrierSetBytes;
   }
   static __device__ Shared empty(int stage) { return full(stage) + 8; }
-  static __device__ Shared scales_full(int stage) { return full(stage) + 16; }
   static __device__ Shared terms_full() { return full(kStages); }
   static __device__ Shared terms_empty() { return empty(kStages); }
 };

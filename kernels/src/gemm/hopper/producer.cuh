@@ -30,19 +30,21 @@ struct Box {
   }
 };
 
-/// Warms the caches for the block's first tile. B is only cached, so it may still be being written.
+__device__ __forceinline__ void prefetch_maps(const OperandBoxes& boxes, const OperandMaps& maps) {
+  ptx::prefetch_tensor_map(maps.whole);
+  if (boxes.edge_rows != 0) ptx::prefetch_tensor_map(maps.edge);
+}
+
+/// Warms the L2 cache for the block's first tile. B is only cached, so it may still be being
+/// written.
 template <class C>
 __device__ __forceinline__ void prefetch_first_tile(const Work<C>& work) {
   const HopperParams& p = work.p;
   const Tile tile = work.tile_at(ptx::cluster_index());
-  const Box a(p.a, p.a_maps, tile.rows.first, work.rank);
   const Box b(p.b, p.b_maps, tile.col, work.rank);
-  if (a.map != nullptr) ptx::prefetch_tensor_map(*a.map);
-  if (b.map == nullptr) return;
-  ptx::prefetch_tensor_map(*b.map);
   const int end = smaller(work.end_block, work.first_block + p.prefetched_blocks);
 #pragma unroll 1
-  for (int block = work.first_block; block < end; ++block) {
+  for (int block = work.first_block; block < end && b.map != nullptr; ++block) {
     ptx::tma_prefetch(*b.map, {b.row, block * kBlock, tile.rows.group});
   }
 }
@@ -58,17 +60,28 @@ __device__ __forceinline__ void load_operand(const Work<C>& work, bool is_a) {
     const Box box(is_a ? p.a : p.b, is_a ? p.a_maps : p.b_maps, is_a ? tile.rows.first : tile.col,
                   work.rank);
     const int item = is_a ? tile.rows.item : tile.rows.group;
+    const auto load_stages = [&](bool has_rows, uint16_t ranks, bool streaming) {
+      ptx::wait_for_earlier_grid();
 #pragma unroll 1
-    for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
-      const Shared full = C::full(ring.stage);
-      // A multicast writes into the partner's stage too, so `empty` counts its consumers as well.
-      ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
-      ptx::mbarrier_arrive_expect(full, box.tile_bytes);
-      if (box.map == nullptr) continue;
-      ptx::tma_load(first_tile + ring.stage * C::kStageBytes + box.offset, *box.map,
-                    {box.row, block * kBlock, item}, full, box.ranks, box.streaming);
+      for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
+        const Shared full = C::full(ring.stage);
+        // A multicast writes into the partner's stage too, so `empty` counts its consumers as well.
+        ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
+        ptx::mbarrier_arrive_expect(full, box.tile_bytes);
+        if (!has_rows) continue;
+        ptx::tma_load(first_tile + ring.stage * C::kStageBytes + box.offset, *box.map,
+                      {box.row, block * kBlock, item}, full, ranks, streaming);
+      }
+    };
+    // With its branches the loop is slower than the narrowest tile, which gets copies without.
+    if (C::kTileN < 64 && box.map != nullptr && box.ranks == 0) {
+      box.streaming ? load_stages(true, 0, true) : load_stages(true, 0, false);
+    } else {
+      load_stages(box.map != nullptr, box.ranks, box.streaming);
     }
   });
+  // Any sooner, the next kernel's prefetches would compete with these loads.
+  ptx::let_next_grid_start();
 
   // The partner's consumers signal this block's barriers, so it must stay until the last has come.
 #pragma unroll 1
@@ -120,6 +133,7 @@ __device__ __forceinline__ void copy_f32_scales(const Work<C>& work, int lane) {
     for (int i = 0; i < Lane::kOfB; ++i) {
       from_b[i] = b.data + places.of_b[i] + work.first_block * b.block_stride;
     }
+    ptx::wait_for_earlier_grid();
 #pragma unroll 1
     for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
       ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1);
@@ -134,7 +148,7 @@ __device__ __forceinline__ void copy_f32_scales(const Work<C>& work, int lane) {
         if (lane < C::kScalesOfB) ptx::cp_async<4>(to, from_b[i], 4);
         from_b[i] += b.block_stride;
       }
-      ptx::mbarrier_arrive_after_cp_async(C::scales_full(ring.stage));
+      ptx::mbarrier_arrive_after_cp_async(C::full(ring.stage));
     }
   });
   ptx::cp_async_commit();
@@ -149,6 +163,7 @@ __device__ __forceinline__ void widen_scales(const Work<C>& work, int lane) {
   Ring<C::kStages> ring;
   work.for_each_tile([&](int index) {
     const Lane places(e, work.tile_at(index), lane);
+    ptx::wait_for_earlier_grid();
 #pragma unroll 1
     for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
       const auto of_a = load_scales(e.scale_a, places.of_a, block * kBlock);
@@ -163,7 +178,7 @@ __device__ __forceinline__ void widen_scales(const Work<C>& work, int lane) {
         const Shared to = C::b_scale(ring.stage, i * kWarpSize + lane);
         if (lane < C::kScalesOfB) ptx::store_shared(to, of_b[i]);
       }
-      ptx::mbarrier_arrive(C::scales_full(ring.stage));
+      ptx::mbarrier_arrive(C::full(ring.stage));
     }
   });
 }
@@ -185,6 +200,7 @@ __device__ __forceinline__ void load_epilogue_terms(const Work<C>& work, int thr
   work.for_each_tile([&](int index) {
     const Tile tile = work.tile_at(index);
     const Origin origin{tile.rows.first, tile.col, tile.rows.end, tile.rows.item};
+    ptx::wait_for_earlier_grid();
     ptx::mbarrier_wait(C::terms_empty(), ring.lap ^ 1);
     if (thread == 0) ptx::store_shared(C::origin(), origin);
 #pragma unroll 1

@@ -15,33 +15,42 @@ class TileWriter {
   __device__ TileWriter(const HopperParams& p, int warp)
       : p_(p), warp_(warp), lane_(static_cast<int>(threadIdx.x % kWarpSize)) {}
 
-  /// Scales `sums` in place and stores them, but for any chunks that have no slot. Those are held
-  /// in registers for `flush`, by when the copy engine has emptied the slots.
+  /// Scales `sums` in place and stores them. The widest tile goes in two halves, of which the last
+  /// kHeld stay in registers for `flush`.
   __device__ __forceinline__ void write(typename C::Sums& sums) {
-    Origin origin = apply_terms(sums);
-    origin.row += kStoreRows * warp_;
-    held_at_ = origin;
-    held_at_.col += C::kSlots * kChunkCols;
-    holding_ = p_.tma_store;
+    held_at_ = apply_terms(sums);
+    held_at_.row += kStoreRows * warp_;
+    holding_.fill(p_.tma_store);
     if (__builtin_expect(p_.tma_store, true)) {
-      Packed first;
       if (__builtin_expect(p_.epilogue.out.type == Type::bf16, true)) {
-        pack<Type::bf16>(sums, first);
+        pack<Type::bf16>(sums);
       } else {
-        pack<Type::f16>(sums, first);
+        pack<Type::f16>(sums);
       }
-      return store_by_tma(first, origin);
+      if (kHeld < kParts) store_by_tma(parts_[0], held_at_);
+      return;
     }
-    if (origin.row < origin.end) store_unpacked(sums, origin);
-    held_ = {};  // Or the old values would have to survive the main loop.
+    if (held_at_.row < held_at_.end) store_unpacked(sums, held_at_);
+    parts_ = {};  // Or the old values would have to survive the main loop.
   }
 
-  __device__ __forceinline__ void flush() {
-    if (kHolds && holding_) store_by_tma(held_, held_at_);
+  /// Stores those of the halves asked for that are still held.
+  __device__ __forceinline__ void flush(bool left = true, bool right = true) {
+#pragma unroll
+    for (int part = kParts - kHeld; part < kParts; ++part) {
+      if (!holding_[part] || !(part == 0 ? left : right)) continue;
+      Origin at = held_at_;
+      at.col += part * C::kSlottedCols;
+      store_by_tma(parts_[part], at);
+      holding_[part] = false;
+    }
   }
 
  private:
-  static constexpr bool kHolds = C::kSlots < C::kChunks;
+  static constexpr int kParts = C::kTileN / C::kSlottedCols;
+  /// The right half has no slots until the copy engine has emptied them. Without promotion there
+  /// are registers to keep the left one back as well.
+  static constexpr int kHeld = kParts == 1 ? 0 : C::kMode == Mode::fast ? 2 : 1;
   /// As many 16-bit pairs as fill the slots, in the order of the sums.
   using Packed = std::array<uint32_t, C::kSlottedCols / 4>;
 
@@ -73,11 +82,11 @@ class TileWriter {
   }
 
   template <Type kType>
-  __device__ __forceinline__ void pack(const typename C::Sums& sums, Packed& first) {
+  __device__ __forceinline__ void pack(const typename C::Sums& sums) {
+    constexpr size_t kPairs = std::tuple_size_v<Packed>;
 #pragma unroll
     for (size_t i = 0; i < sums.size() / 2; ++i) {
-      (i < first.size() ? first : held_)[i % first.size()] =
-          ptx::cvt_pair<kType>(sums[2 * i], sums[2 * i + 1]);
+      parts_[i / kPairs][i % kPairs] = ptx::cvt_pair<kType>(sums[2 * i], sums[2 * i + 1]);
     }
   }
 
@@ -93,14 +102,15 @@ class TileWriter {
     hand_slots_over();
     if (__builtin_expect(crosses_end_of_group(at), false)) return store_from_slots<0>(at);
     constexpr int kWhole = C::kSlottedCols / kChunkCols;
-    if constexpr (kWhole < C::kSlots) store_from_slots<kWhole>(at);
-    if (!ptx::elect_one()) return;
+    if (kWhole > 0 && ptx::elect_one()) {
 #pragma unroll
-    for (int slot = 0; slot < kWhole; ++slot) {
-      ptx::tma_store(p_.out, {at.row, at.col + slot * kChunkCols, at.item},
-                     C::store_slot(warp_, slot));
+      for (int slot = 0; slot < kWhole; ++slot) {
+        ptx::tma_store(p_.out, {at.row, at.col + slot * kChunkCols, at.item},
+                       C::store_slot(warp_, slot));
+      }
+      ptx::tma_store_commit();
     }
-    ptx::tma_store_commit();
+    if constexpr (kWhole < C::kSlots) store_from_slots<kWhole>(at);
   }
 
   /// The copy engine stops only at the end of the output.
@@ -185,10 +195,9 @@ class TileWriter {
       for (int chunk = 0; chunk < C::kTileN / 32; ++chunk) {
         if (col != col0 + 32 * chunk) continue;
 #pragma unroll
-        for (int i = 0; i < 8; ++i) {
-          const int first = 16 * chunk + 2 * i;
-          ptx::store_shared(at(lane / 4 + i % 2 * 8, i / 2 * 8 + lane % 4 * 2),
-                            Float2{sums[first], sums[first + 1]});
+        for (int i = 0; i < 16; ++i) {  // Singly, since pairs would tie the sums to their banks.
+          ptx::store_shared(at(lane / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane % 4 * 2) + i % 2 * 4,
+                            sums[16 * chunk + i]);
         }
       }
       __syncwarp();
@@ -219,8 +228,8 @@ class TileWriter {
   int warp_;
   int lane_;
   Ring<1> terms_;
-  bool holding_ = false;
-  Packed held_{};
+  std::array<bool, kParts> holding_{};
+  std::array<Packed, kParts> parts_{};
   Origin held_at_{};
 };
 
