@@ -56,6 +56,19 @@ Outcome execute_from_a_graph(Trial& trial, const Prepared& prepared) {
   return execute(trial, graph);
 }
 
+/// Each activation is late in turn, until one changes the bits that were last collected.
+Outcome execute_early(Trial& trial, const Launch& launch) {
+  const uint64_t on_time = trial.digest();
+  Outcome outcome;
+  for (const GuardedBuffer* late : trial.activations()) {
+    outcome = execute(trial, [&] {
+      return trial.device().launch_early(launch, late->data(), late->span_bytes());
+    });
+    if (outcome.verdict != Verdict::exact || trial.digest() != on_time) break;
+  }
+  return outcome;
+}
+
 }  // namespace
 
 Outcome execute(Trial& trial, const Launch& launch) {
@@ -87,12 +100,13 @@ Outcome execute_in_its_mode(Trial& trial, const Prepared& prepared, Matrices& fi
   const Launch& launch = prepared.launches.front();
   Outcome outcome = execute(trial, launch);
   if (mode == LaunchMode::plain || outcome.verdict != Verdict::exact) return outcome;
-  if (mode != LaunchMode::repeat) {
+  if (mode == LaunchMode::stream) {
     const GuardedBuffer& input = trial.first_input();
-    const auto way = mode == LaunchMode::stream ? &Device::launch_behind : &Device::launch_early;
-    return execute(trial,
-                   [&] { return (trial.device().*way)(launch, input.data(), input.span_bytes()); });
+    return execute(trial, [&] {
+      return trial.device().launch_behind(launch, input.data(), input.span_bytes());
+    });
   }
+  if (mode == LaunchMode::dependent) return execute_early(trial, launch);
   first_run = copy_outputs(trial);
   if (is_steady(trial, launch, outcome) || outcome.verdict != Verdict::exact) return outcome;
   outcome = Outcome::wrong(Failure::unsteady, "two runs on the same inputs gave different bits\n");

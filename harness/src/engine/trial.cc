@@ -69,6 +69,18 @@ Prepared Trial::prepare(const Subject& subject) {
   return subject.prepare(call(subject.adopt(case_)));
 }
 
+std::vector<const GuardedBuffer*> Trial::activations() const {
+  std::vector found{&first_input()};
+  for (const GuardedBuffer& buffer : buffers_) {
+    const TensorSpec& tensor = buffer.spec();
+    if (tensor.name == "scale_" + first_input().spec().name && tensor.access == Access::input &&
+        tensor.scales && tensor.scales->rows != ScaleSpec::kAll) {
+      found.push_back(&buffer);
+    }
+  }
+  return found;
+}
+
 void Trial::refill(std::string_view name, const MatrixView& values) {
   buffer_of(name).refill(values);
 }

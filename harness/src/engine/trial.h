@@ -20,6 +20,8 @@ class Trial {
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] const Matrices& inputs() const { return inputs_; }
   [[nodiscard]] const GuardedBuffer& first_input() const { return buffers_.front(); }
+  /// That, and its scales unless they are one number: what a quantizer just before would write.
+  [[nodiscard]] std::vector<const GuardedBuffer*> activations() const;
   [[nodiscard]] GuardedBuffer& buffer_of(std::string_view name);
 
   /// `c` may differ from the trial's own case in a subject's keys.
