@@ -83,9 +83,12 @@ std::string Machine::objection(const void* address, size_t bytes, bool write) co
   if (allows(address, bytes, false)) {
     return fmt::format("{} at {}, which is an input", access, describe_byte(address));
   }
-  const Mapping& nearest = nearest_mapping(reinterpret_cast<uintptr_t>(address));
-  return fmt::format("out-of-bounds {} at {}, which has {}", access, describe_byte(address),
-                     nearest.end - nearest.begin);
+  const auto at = reinterpret_cast<uintptr_t>(address);
+  const Mapping& nearest = nearest_mapping(at);
+  constexpr uintptr_t kFar = 1 << 26;
+  const bool is_far = at + kFar < nearest.begin || at > nearest.end + kFar;
+  return fmt::format("out-of-bounds {} at {}, which has {}{}", access, describe_byte(address),
+                     nearest.end - nearest.begin, is_far ? " and is only the nearest tensor" : "");
 }
 
 bool Machine::admit_to(const void* stream) {

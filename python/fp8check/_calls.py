@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import inspect
+import re
 import sys
 import time
 import warnings
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 #: In the order of ElementType.
 _DTYPES = (t.E4M3, t.E5M2, torch.bfloat16, torch.float16, torch.float32, torch.uint8, torch.int32)
+#: What Triton says on a machine with no GPU, and on one with.
+_TRITON_NEEDS_A_GPU = re.compile(r"^0 active drivers|cannot be accessed from Triton")
 
 
 def parameters_of(operation: str, fn: Callable[..., Any], configs: Configs) -> dict[str, bool]:
@@ -180,6 +183,11 @@ class Call:
             with context, torch.no_grad():
                 self._run()
         except (Exception, SystemExit) as error:
+            if self._function.device.type == "cpu" and _TRITON_NEEDS_A_GPU.search(str(error)):
+                raise _core.Unsupported(
+                    'the function launches Triton on CPU tensors: pass device="emulator", '
+                    "or --fp8check-device emulator to pytest"
+                ) from error
             return answer_to(error, self._promised or must_work)
         return None
 

@@ -185,6 +185,26 @@ def test_a_dependent_launch_must_wait(device):
     assert "griddepcontrol.wait" in check(False, "dependent").text
 
 
+def test_triton_on_the_cpu_is_sent_to_the_emulator():
+    with pytest.raises(fp8check.Unsupported, match='device="emulator"'):
+        fp8check.check_quantize(cast, "cpu", domain="scaling=tensor scale=given rows>=1 cols>=1")
+
+
+def test_a_32_bit_offset_is_found_and_named():
+    def check(index):
+        def function(x):
+            largest = torch.zeros(len(x), device=x.device)
+            kernels.row_amax_kernel[len(x),](x, largest, x.stride(0), x.shape[1], index)
+            return largest.max()
+
+        domain = "x.type=f32 x.offset=0 x.ld%16 cols%16 cols>=1 rows>=1 rows<=300 cols<=300"
+        return fp8check.check_amax(function, "emulator", domain=domain + " unchecked")
+
+    assert check(kernels.tl.int64).passed
+    report = check(kernels.tl.int32)
+    assert report.verdict == "wrong" and "overflows 32 bits" in report.diagnosis, report
+
+
 def cast(x, scale, out_dtype):
     out = torch.empty(x.shape, dtype=out_dtype, device=x.device)
     kernels.cast_kernel[(x.numel() + 255) // 256,](x, scale, out, x.numel())

@@ -67,6 +67,13 @@ def gemm_by_descriptors(a, b):
 
 
 @triton.jit
+def row_amax_kernel(x, out, stride, length, INDEX: tl.constexpr):
+    cols = tl.arange(0, 512)
+    row = tl.load(x + tl.program_id(0).to(INDEX) * stride + cols, cols < length, 0)
+    tl.store(out + tl.program_id(0), tl.max(tl.abs(row)))
+
+
+@triton.jit
 def gather_kernel(table, out, BOUND: tl.constexpr):
     row = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32))
     total = tl.sum(tl.load(row + tl.arange(0, 256)))

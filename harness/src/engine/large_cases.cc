@@ -155,10 +155,9 @@ class ProductionCases {
     for (const SizeGroup& group : groups) {
       if (group.meets_each_choice) add_usual_calls(group.sizes.front());
     }
-    if (!is_gpu_) return;
-    add_far_offsets(groups.front().sizes.front());
+    if (plans_far_offsets(subject, device)) add_far_offsets(groups.front().sizes.front());
     // Other GPUs have as little as 8 GB, and a kernel may need copies of its operands.
-    if (device.architecture >= 90 && device.architecture < 110) add_dense_far_offsets();
+    if (is_gpu_ && device.architecture >= 90 && device.architecture < 110) add_dense_far_offsets();
   }
 
   [[nodiscard]] const std::vector<Case>& cases() const { return cases_; }
@@ -209,11 +208,14 @@ class ProductionCases {
   }
 
   /// Spreads the lines of each tensor in turn, which costs memory on the GPU but not on the host.
-  void add_far_offsets(const Shape& sizes) {
+  void add_far_offsets(Shape sizes) {
     std::map<std::string, std::pair<int, Case>> narrowest;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const std::optional<Case> base = maker_.make(sizes, {});
-      if (!base) continue;
+      if (!base) {  // The domain may allow only smaller sizes.
+        for (int64_t& size : sizes) size = std::min(size, std::max<int64_t>(size / 2, 16));
+        continue;
+      }
       for (const TensorSpec& tensor : subject_.operation->tensors(*base)) {
         const int64_t lines =
             tensor.items() * tensor.lines_in_an_item(placement_of(tensor, *base).layout);

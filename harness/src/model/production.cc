@@ -103,18 +103,20 @@ std::vector<CaseClass> production_classes(const Subject& subject, const DeviceIn
                          return std::ranges::any_of(all, std::bind_front(reaches, std::cref(c)));
                        }});
   }
+  if (!plans_far_offsets(subject, device)) return classes;
+  const Case defaults = subject.default_case();
+  const bool may_be_dense = device.is_gpu && defaults.find(kRepeats.name) != nullptr;
   const auto add_far = [&](const char* name, Access access) {
+    const auto can_be_far = [&](const TensorSpec& tensor) {
+      return tensor.access == access && tensor.shape.size() >= 2 &&
+             (tensor.freedom.ld || may_be_dense);
+    };
+    if (std::ranges::none_of(subject.operation->tensors(defaults), can_be_far)) return;
     classes.push_back(
         {kGroup, name, [access](const Case& c) { return has_far_offsets(c, access); }});
   };
-  const std::vector<TensorSpec> tensors = subject.operation->tensors(subject.default_case());
-  const auto is_output_matrix = [](const TensorSpec& tensor) {
-    return tensor.access == Access::output && tensor.shape.size() >= 2;
-  };
-  if (!device.is_gpu) return classes;
   add_far("an input past 2^31", Access::input);
-  if (std::ranges::any_of(tensors, is_output_matrix))
-    add_far("an output past 2^31", Access::output);
+  add_far("an output past 2^31", Access::output);
   return classes;
 }
 

@@ -33,7 +33,12 @@ bool reaches(const Case& c, const Shape& sizes);
 /// Whether a line of some tensor with this access starts at kFarOffset or later.
 bool has_far_offsets(const Case& c, Access access);
 
-/// One for each group, and on a GPU those for far offsets.
+/// On the emulator our own kernels get them among their generated cases instead.
+inline bool plans_far_offsets(const Subject& subject, const DeviceInfo& device) {
+  return device.is_gpu || subject.is_peer;
+}
+
+/// One for each group, and those for far offsets.
 std::vector<CaseClass> production_classes(const Subject& subject, const DeviceInfo& device);
 
 }  // namespace fp8check::harness
