@@ -171,6 +171,13 @@ def test_cases_stay_inside_a_declared_domain_but_for_a_few():
     assert check(drops_the_k_tail, domain="k%32 scaling=tensor unchecked").passed
 
 
+def test_a_function_that_is_told_the_scaling_gets_block_scales_at_any_depth():
+    def told(scaling, **rest):
+        return right(**rest)
+
+    assert "k>=129" in check(right).domain and "k>=129" not in check(told, cases=1).domain
+
+
 def test_an_exception_is_a_refusal_unless_the_case_was_promised():
     def picky(a, **rest):
         assert a.shape[1] % 16 == 0 and a.dtype == torch.float8_e4m3fn

@@ -76,6 +76,7 @@ Subject foreign_subject(const Foreign& kernel) {
                   .runs_on = [needs_gpu = !kernel.on_host && !kernel.is_interpreted](
                                  const DeviceInfo& device) { return device.is_gpu == needs_gpu; },
                   .is_peer = true,
+                  .is_told_scaling = std::ranges::count(kernel.parameters, "scaling") > 0,
                   .is_interpreted = kernel.is_interpreted};
   const bool is_declared = kernel.domain && !kernel.domain_was_found;
   const std::string usual = kernel.usual + " " + (is_declared ? operation.interface.implied : "");

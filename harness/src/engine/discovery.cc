@@ -166,22 +166,26 @@ class Interview {
     }
   }
 
-  /// They keep one variant from being taken for another, which a kernel that has only one cannot
-  /// do.
+  /// They keep one variant from being taken for another, which cannot happen to a kernel that has
+  /// only one, or is told which it is given.
   void ask_past_further_terms() {
-    std::vector<Questions::Variant*> taken;
+    std::vector<std::pair<Questions::Variant*, Case>> taken;
     for (Questions::Variant& variant : questions_.variants) {
       const Case c = with_settings(plain_, variant.settings);
-      const auto takes_it = [&](const std::string& each) { return takes(with_settings(c, each)); };
-      if (std::ranges::any_of(scale_layouts(c), takes_it)) taken.push_back(&variant);
+      const std::vector<std::string> all = scale_layouts(c);
+      const auto layouts = std::ranges::find_if(
+          all, [&](const std::string& each) { return takes(with_settings(c, each)); });
+      if (layouts != all.end()) taken.emplace_back(&variant, with_settings(c, *layouts));
     }
-    if (taken.size() != 1) return;
-    const auto is_needless = [&](const Domain::Term& term) {
-      return term.kind == Domain::Term::Kind::at_least &&
-             takes(accepted_, term.key->name, term.values.front() - 1);
-    };
-    std::string& terms = taken.front()->further_terms;
-    if (std::ranges::all_of(parse_terms(accepted_, terms).front(), is_needless)) terms.clear();
+    if (taken.size() != 1 && !subject_.is_told_scaling) return;
+    for (const auto& each : taken) {
+      const auto is_needless = [&](const Domain::Term& term) {
+        return term.kind == Domain::Term::Kind::at_least &&
+               takes(each.second, term.key->name, term.values.front() - 1);
+      };
+      std::string& terms = each.first->further_terms;
+      if (std::ranges::all_of(parse_terms(each.second, terms).front(), is_needless)) terms.clear();
+    }
   }
 
   /// Each key is tried on the first accepted case that has its tensor.

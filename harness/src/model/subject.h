@@ -24,7 +24,8 @@ struct Subject {
   std::function<std::vector<Case>(const Case&, const DeviceInfo&)> variants = {};
 
   // For other people's kernels.
-  bool is_peer = false;  ///< It is run only when named.
+  bool is_peer = false;          ///< It has a plan of its own, and is run only when named.
+  bool is_told_scaling = false;  ///< It need not tell the kind of scales from their shapes.
   /// It is compiled for each kind of call as it comes, as Triton is, so a plan makes few kinds.
   bool compiles = false;
   /// Off a GPU its PTX is interpreted, which is slow, and finds endless loops by itself.
