@@ -65,6 +65,14 @@ def test_experts_that_are_counted_without_the_empty_groups():
     assert "group_m=0,1 " in report.failing_case and "wrong group" in report.diagnosis, report
 
 
+def test_a_diagnosis_cites_the_groups_of_the_shrunk_case():
+    def expert(group, ends):
+        return group - (group > 0 and group == len(ends) - 1)
+
+    report = check(functools.partial(by_offsets, expert=expert), domain=ROWS + " n>=16")
+    assert "group_m=0,1 " in report.failing_case and "row 0 of group 1 " in report.diagnosis, report
+
+
 def test_a_masked_tail_that_is_never_written():
     report = check(functools.partial(masked, tile=-16), domain="grouping=masked unchecked")
     assert "group_m=1 " in report.failing_case and "never written" in report.diagnosis, report

@@ -149,11 +149,17 @@ class Campaign {
     shrunk.job.keep.failure_as = save_path(shrunk.job);
     if (!device_lost_) last = run_alone(shrunk.job).value_or(last);
     cut_short |= StopSignals::came();
-
-    if (last.verdict == verdict) shrunk.detail = last.detail;
     shrunk.extent = device_lost_ ? Shrunk::Extent::device_lost
                     : cut_short  ? Shrunk::Extent::out_of_time
                                  : Shrunk::Extent::minimal;
+    // A small case fits more causes than a large one, so this is only a lead.
+    if (shrunk.diagnosis.empty() && last.verdict == verdict) {
+      const std::string lead = diagnose_failure(shrunk.job.spec, last, outcome_of);
+      if (!lead.empty()) shrunk.diagnosis = "In the shrunk case alone: " + lead;
+    }
+    if (agree_on_groups(shrunk.diagnosis, last.diagnosis)) shrunk.diagnosis = last.diagnosis;
+
+    if (last.verdict == verdict) shrunk.detail = last.detail;
     observer_.shrunk(failure, shrunk);
   }
 

@@ -100,4 +100,10 @@ std::string diagnose_failure(const Case& failing, const Outcome& first, const Ca
                                                               : confirmed;
 }
 
+bool agree_on_groups(std::string first, std::string second) {
+  for (std::string* text : {&first, &second})
+    std::erase_if(*text, [](char c) { return c >= '0' && c <= '9'; });
+  return first == second && first.find(" of group ") != std::string::npos;
+}
+
 }  // namespace fp8check::harness

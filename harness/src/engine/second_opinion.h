@@ -14,4 +14,7 @@ using CaseRunner = std::function<std::optional<Outcome>(const Case&)>;
 /// that other sizes show. Otherwise it is empty.
 std::string diagnose_failure(const Case& failing, const Outcome& first, const CaseRunner& run);
 
+/// Whether two diagnoses say the same of groups, under whatever numbers.
+bool agree_on_groups(std::string first, std::string second);
+
 }  // namespace fp8check::harness
