@@ -96,7 +96,8 @@ Arithmetic parse_arithmetic(std::string_view name) {
                                                [&](Instruction i) { return name_of(i) == part(); });
   if (instruction == kAllInstructions.end())
     throw expected(
-        "wgmma, mma-hopper, mma-ada, f16-chain, blackwell, f16-k16, bf16-k16, f32 or f64");
+        "wgmma, mma-hopper, mma-apart, mma-ada, f16-chain, blackwell, f16-k16, bf16-k16, f32 or "
+        "f64");
   arithmetic.instruction = *instruction;
   ++next;
 

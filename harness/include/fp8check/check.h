@@ -16,7 +16,7 @@ struct Options {
   bool accept_bounded = false;
   std::string replay = {};  ///< A case line, or a file of them, to run in place of generated cases.
   std::string json = {};    ///< Where to write a run record.
-  std::string save = {};    ///< A folder for the result file of a failed GEMM.
+  std::string save = {};    ///< A folder for the result file of a failure.
   bool allow_refused = false;  ///< Pass though over 5% of the cases in its domain were refused.
   bool strict = false;         ///< A case with a warning is wrong.
   /// Further sizes to check: {n, k} or {m, n, k}; for quantize and amax, {rows, cols}.

@@ -54,8 +54,10 @@ int list_command(const std::vector<std::string>& plugins) {
                          [](auto each) { return name_of(each); });
   std::cout << fmt::format(
       "\nArithmetics (--arithmetic NAME)\n"
-      "  "
-      "INSTRUCTION/(fast|promoteP)[/splitS][/unitU][/scale-b-a|/scale-a-b][/unfused][/minus-zero]\n"
+      "  INSTRUCTION/(fast|promoteP)\n"
+      "    [/splitS][/unitU|/interleaveT][/pairwise|/any-order|/atomic|/atomic-narrow]\n"
+      "    [/rescale|/rescale-approx][/c-last][/scale-b-a|/scale-a-b][/unfused]\n"
+      "    [/late-bias|/late-bias-bf16|/late-bias-f16][/no-saturation][/minus-zero]\n"
       "  where INSTRUCTION is one of {}\n",
       fmt::join(instructions, ", "));
 
