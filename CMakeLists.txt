@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fp8check VERSION 0.1.0 LANGUAGES CXX
+project(fp8check VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "FP8 GPU kernels, checked with a tolerance of zero")
 
 set(FP8CHECK_CUDA AUTO CACHE STRING "Build the GPU code: ON, OFF, or AUTO if nvcc is found")

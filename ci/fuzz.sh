@@ -37,8 +37,7 @@ fi
 # The program itself, to replay what is found.
 build fp8check
 install_missing clang++-14:clang-14 llvm-symbolizer-14:llvm-14 libclang-rt-14-dev libomp-14-dev
-cmake --preset default -B build-fuzz -DCMAKE_CXX_COMPILER=clang++-14 -DFP8CHECK_FUZZ=ON \
-  -DFP8CHECK_CUDA="${FP8CHECK_CUDA:-AUTO}"
+cmake --preset fuzz -DFP8CHECK_CUDA="${FP8CHECK_CUDA:-AUTO}"
 cmake --build build-fuzz --target "${targets[@]/#/fuzz_}"
 
 # CUDA maps memory where AddressSanitizer would leave a gap.

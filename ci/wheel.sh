@@ -20,6 +20,7 @@ require_version patchelf 0.15
 install_python nanobind scikit_build_core:scikit-build-core auditwheel
 plain=$(mktemp -d)
 trap 'rm -rf "$plain"' EXIT
+echo "Building the wheel, which takes several minutes"
 "$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
   --wheel-dir "$plain" "${2:-.}"
 # This copies OpenMP's runtime in, and tags the wheel with the oldest glibc that it runs on.

@@ -33,4 +33,6 @@ jobs:
       # The base may fail, as when this change is its fix.
       - run: cd base && { pytest test_scaled_mm.py --fp8check-device cuda --fp8check-json ../base.json || true; }
       - run: cd new && pytest test_scaled_mm.py --fp8check-device cuda --fp8check-json ../new.json
-      - run: fp8check compare base.json new.json --markdown "$GITHUB_STEP_SUMMARY"
+      # A failure gets its summary too. The change that adds the test has no base to compare with.
+      - if: ${{ !cancelled() && hashFiles('base/test_scaled_mm.py') != '' }}
+        run: fp8check compare base.json new.json --markdown "$GITHUB_STEP_SUMMARY"

@@ -51,7 +51,7 @@ jobs:
           - { name: shard-2, steps: tests run, shard: 2/4 }
           - { name: shard-3, steps: tests run, shard: 3/4 }
           - { name: shard-4, steps: tests run, shard: 4/4 }
-          - { name: racecheck-and-memcheck, steps: sanitizer, shard: 1/1 }
+          - { name: sanitizers, steps: sanitizer, shard: 1/1 }
           - { name: bench, steps: bench, shard: 1/1 }
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 30
