@@ -16,6 +16,11 @@ struct TileOrder {
 
   /// The tile's row and column.
   [[nodiscard]] constexpr std::array<Index, 2> locate(Index tile) const {
+    if (down <= band) {  // One division, and unsigned, is quicker.
+      using Unsigned = std::make_unsigned_t<Index>;
+      const Index col = static_cast<Unsigned>(tile) / static_cast<Unsigned>(down);
+      return {tile - col * down, col};
+    }
     const Index band_index = tile / (band * across);
     const Index inside = tile - band_index * band * across;
     const Index height = smaller(band, down - band_index * band);

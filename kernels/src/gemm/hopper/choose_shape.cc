@@ -24,6 +24,8 @@ constexpr double kPerGatheredOutput = 0.07;
 constexpr double kShareOfLoads = 0.08;
 /// Weights that several clusters read cannot be the first to leave the L2 cache.
 constexpr double kCostOfRereading = 1.17;
+/// In ragged groups those clusters also fall out of step.
+constexpr double kCostOfRaggedRereading = 1.5;
 
 /// The groups that are likely to have rows.
 double groups_in_use(const GemmArgs& args, const Groups& groups) {
@@ -48,7 +50,9 @@ double estimate_time(const GemmArgs& args, const GemmParams& params, const Hoppe
   const auto stages = static_cast<double>(ceil_div(ceil_div(args.k, kBlock), shape.slices));
   const double outputs = shape.tile_m * shape.tile_n;
 
-  const double shared_rows = shape.multicast == Multicast::a   ? shape.tile_m
+  // Each group's B comes from memory, and a pair that shares A waits for the later of two.
+  const bool gains_by_a = shape.multicast == Multicast::a && groups.count == 1;
+  const double shared_rows = gains_by_a                        ? shape.tile_m
                              : shape.multicast == Multicast::b ? shape.tile_n
                                                                : 0;
   const double saved =
@@ -58,9 +62,10 @@ double estimate_time(const GemmArgs& args, const GemmParams& params, const Hoppe
                                    (params.scale_depth != 0 ? kPerScaledStage : 0));
   const double multiplying =
       waves * (stages * per_stage * (1 - saved) + kPerStoredOutput * outputs);
+  const double rereading = groups.are_ragged() ? kCostOfRaggedRereading : kCostOfRereading;
   const double rows_read =
       static_cast<double>(groups.expected_rows) +
-      static_cast<double>(args.n) * (groups.expected_rows > shape.height() ? kCostOfRereading : 1);
+      static_cast<double>(args.n) * (groups.expected_rows > shape.height() ? rereading : 1);
   const double reading =
       groups_in_use(args, groups) * rows_read * static_cast<double>(args.k) / kMemoryBytesPerNs;
   const double gathering =

@@ -22,7 +22,7 @@ class Consumer {
 
   __device__ __forceinline__ void run() {
     const int blocks = work_.end_block - work_.first_block;
-    work_.for_each_tile([&](int /*tile*/) {
+    work_.repeat_for_tiles([&] {
       Sums sums;
       if (__builtin_expect(blocks > 0, true)) {
         multiply_first(sums);

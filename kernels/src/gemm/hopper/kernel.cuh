@@ -50,8 +50,9 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   init_ring(2, C::empty(0), C::kConsumerWarps * (paired ? 2 : 1));
 
   if (p.groups.are_ragged()) ptx::wait_for_earlier_grid();  // It lists the tiles.
-  const Work<C> work(p);
+  Work<C> work(p);
   if (work.is_empty()) return;
+  work.first = work.tile_at(ptx::cluster_index());
   __syncthreads();
   if (paired) ptx::cluster_sync_relaxed();  // The partner's barriers are ready as well.
 
@@ -63,13 +64,14 @@ __global__ void __launch_bounds__(C::kThreads, 1)
   } else {
     if constexpr (kMovesRegisters) ptx::release_registers<40>();
     const int role = warp - C::kConsumerWarps;
-    if (role < 2) {
-      if (ptx::elect_one()) load_operand(work, role == 1);
-    } else if (C::kBlockScaled && role == 2) {
+    // ptxas puts the last branch first, and so nearest to the code that has been fetched.
+    if (C::kBlockScaled && role == 2) {
       if constexpr (C::kBlockScaled) load_block_scales(work, lane);
-    } else {
+    } else if (role >= 2) {
       if (role == 3 && ptx::elect_one()) prefetch_first_tile(work);
       load_epilogue_terms(work, static_cast<int>(threadIdx.x % C::kTermThreads));
+    } else if (ptx::elect_one()) {
+      load_operand(work, role == 1);
     }
     __syncwarp();
     if (p.slices > 1) ptx::cluster_sync();  // The one in gather_slices, which counts every thread.

@@ -32,6 +32,17 @@ bool tma_can_write(const Epilogue& e) {
 /// Of B, for each block. More would hold up its first loads.
 constexpr int kPrefetchedBytes = 32 << 10;
 
+/// Groups share no operand, so a band that spanned several would only spread the reads.
+int band_of(const Groups& groups, int height) {
+  const int64_t rows = groups.count > 1 ? groups.expected_rows : kBandRows;
+  return static_cast<int>(ceil_div(std::clamp<int64_t>(rows, 1, kBandRows), height));
+}
+
+/// A ragged group may have twice the rows that are expected.
+bool is_b_read_once(const Groups& groups, int height) {
+  return groups.expected_rows * (groups.are_ragged() ? 2 : 1) <= height;
+}
+
 /// Takes room from `workspace` if the operand needs repacking.
 Repack plan_repack(const Operand& operand, uint8_t*& workspace) {
   if (tma_can_read(operand)) return {operand};
@@ -126,7 +137,7 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   HopperParams p{};
   p.a = boxes_of(params.a, path.tile_m, path.multicast == Multicast::a, shape.across(e.n) == 1);
   p.b = boxes_of(params.b, path.tile_n, path.multicast == Multicast::b,
-                 params.groups.expected_rows <= shape.height());
+                 is_b_read_once(params.groups, shape.height()));
   FP8CHECK_TRY(map_operand(a, p.a, p.a_maps));
   FP8CHECK_TRY(map_operand(b, p.b, p.b_maps));
   if (path.tma_store) {
@@ -137,13 +148,14 @@ Status launch_hopper(const GemmParams& params, const GemmPlan& plan, uint8_t* wo
   p.epilogue = e;
   p.groups = params.groups;
   p.order = {static_cast<int>(p.groups.most_down(e.m, shape.height())),
-             static_cast<int>(shape.across(e.n)), kBandRows / shape.height()};
+             static_cast<int>(shape.across(e.n)), band_of(p.groups, shape.height())};
   p.cluster = shape.cluster();
   p.multicast = path.multicast;
   p.slices = plan.slices;
   p.k_blocks = static_cast<int>(ceil_div(params.a.k, kBlock));
   p.slice_blocks = static_cast<int>(ceil_div(p.k_blocks, plan.slices));
-  p.prefetched_blocks = kPrefetchedBytes / (kBlock * path.tile_n);
+  // Ragged groups have waited for the earlier kernel by the time that they know their tiles.
+  p.prefetched_blocks = p.groups.are_ragged() ? 0 : kPrefetchedBytes / (kBlock * path.tile_n);
   p.a_type = params.a.type;
   p.b_type = params.b.type;
   p.promote = params.promote;

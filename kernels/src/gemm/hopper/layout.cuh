@@ -136,6 +136,7 @@ struct Work {
   int rank;  ///< In the cluster.
   int first_block;
   int end_block;
+  Tile first{};  ///< Found during the set-up, which takes it off the path to the first load.
 
   __device__ explicit Work(const HopperParams& params)
       : p(params),
@@ -147,21 +148,39 @@ struct Work {
   /// Ragged groups may have fewer tiles than the grid was made for.
   [[nodiscard]] __device__ bool is_empty() const { return ptx::cluster_index() >= order.count(); }
 
-  /// Calls `body(index)` for each of the block's tiles. There must be a first.
+  /// Calls `body()` once for each of the block's tiles. There must be a first.
   template <class Body>
-  __device__ __forceinline__ void for_each_tile(Body body) const {
+  __device__ __forceinline__ void repeat_for_tiles(Body body) const {
     int index = ptx::cluster_index();
     do {
-      body(index);
-    } while ((index += ptx::cluster_count()) < order.count());
+      body();
+    } while (advance(index));
+  }
+
+  /// The same with `body(tile)`.
+  template <class Body>
+  __device__ __forceinline__ void for_each_tile(Body body) const {
+    Tile tile = first;
+    for (int index = ptx::cluster_index();; tile = tile_at(index)) {
+      body(tile);
+      if (!advance(index)) return;
+    }
+  }
+
+  [[nodiscard]] __device__ bool advance(int& index) const {
+    return (index += ptx::cluster_count()) < order.count();
+  }
+
+  /// Of a cluster.
+  [[nodiscard]] __device__ int height() const {
+    return p.multicast == Multicast::b ? 2 * C::kTileM : C::kTileM;
   }
 
   /// The second tile of a pair may lie wholly outside the output. It still runs, because its
   /// partner needs its half of each shared load.
   [[nodiscard]] __device__ Tile tile_at(int index) const {
     const auto place = order.locate(index);
-    const int height = p.multicast == Multicast::b ? 2 * C::kTileM : C::kTileM;
-    TileRow<int> rows = find_tile_row(p.groups, static_cast<int>(p.epilogue.m), height, place[0]);
+    TileRow<int> rows = find_tile_row(p.groups, static_cast<int>(p.epilogue.m), height(), place[0]);
     if (p.multicast == Multicast::b) rows.first += rank * C::kTileM;
     return {rows, (p.multicast == Multicast::a ? 2 * place[1] + rank : place[1]) * C::kTileN};
   }

@@ -36,11 +36,12 @@ __device__ __forceinline__ void prefetch_maps(const OperandBoxes& boxes, const O
 }
 
 /// Warms the L2 cache for the block's first tile. B is only cached, so it may still be being
-/// written.
+/// written. Blocks that share B leave it to the highest, since repeated prefetches hold up loads.
 template <class C>
 __device__ __forceinline__ void prefetch_first_tile(const Work<C>& work) {
   const HopperParams& p = work.p;
-  const Tile tile = work.tile_at(ptx::cluster_index());
+  const Tile& tile = work.first;
+  if (tile.rows.first >= work.height()) return;
   const Box b(p.b, p.b_maps, tile.col, work.rank);
   const int end = smaller(work.end_block, work.first_block + p.prefetched_blocks);
 #pragma unroll 1
@@ -55,8 +56,7 @@ __device__ __forceinline__ void load_operand(const Work<C>& work, bool is_a) {
   const HopperParams& p = work.p;
   const Shared first_tile = is_a ? C::a_tile(0) : C::b_tile(0);
   Ring<C::kStages> ring;
-  work.for_each_tile([&](int index) {
-    const Tile tile = work.tile_at(index);
+  work.for_each_tile([&](const Tile& tile) {
     const Box box(is_a ? p.a : p.b, is_a ? p.a_maps : p.b_maps, is_a ? tile.rows.first : tile.col,
                   work.rank);
     const int item = is_a ? tile.rows.item : tile.rows.group;
@@ -121,8 +121,8 @@ __device__ __forceinline__ void copy_f32_scales(const Work<C>& work, int lane) {
   const ScaleView& a = work.p.epilogue.scale_a;
   const ScaleView& b = work.p.epilogue.scale_b;
   Ring<C::kStages> ring;
-  work.for_each_tile([&](int index) {
-    const Lane places(work.p.epilogue, work.tile_at(index), lane);
+  work.for_each_tile([&](const Tile& tile) {
+    const Lane places(work.p.epilogue, tile, lane);
     std::array<const uint8_t*, Lane::kOfA> from_a;
     std::array<const uint8_t*, Lane::kOfB> from_b;
 #pragma unroll
@@ -161,8 +161,8 @@ __device__ __forceinline__ void widen_scales(const Work<C>& work, int lane) {
   using Lane = LaneScales<C>;
   const Epilogue& e = work.p.epilogue;
   Ring<C::kStages> ring;
-  work.for_each_tile([&](int index) {
-    const Lane places(e, work.tile_at(index), lane);
+  work.for_each_tile([&](const Tile& tile) {
+    const Lane places(e, tile, lane);
     ptx::wait_for_earlier_grid();
 #pragma unroll 1
     for (int block = work.first_block; block < work.end_block; ++block, ring.advance()) {
@@ -197,8 +197,7 @@ template <class C>
 __device__ __forceinline__ void load_epilogue_terms(const Work<C>& work, int thread) {
   const Epilogue& e = work.p.epilogue;
   Ring<1> ring;
-  work.for_each_tile([&](int index) {
-    const Tile tile = work.tile_at(index);
+  work.for_each_tile([&](const Tile& tile) {
     const Origin origin{tile.rows.first, tile.col, tile.rows.end, tile.rows.item};
     ptx::wait_for_earlier_grid();
     ptx::mbarrier_wait(C::terms_empty(), ring.lap ^ 1);
