@@ -102,6 +102,14 @@ void steer_to_a_weight_gradient(Case& c, Random& random) {
   if (!objection_to(drawn)) c = drawn;
 }
 
+/// A repack is no dependent launch, so behind one the GEMM's own waits are not tested.
+void steer_past_the_repack(Case& c) {
+  for (const std::string name : {"a", "b"}) {
+    c = with_settings(c, fmt::format("{0}.layout=row {0}.offset=0", name));
+    c.set_number(name + ".ld", round_up(c[kK], 16));
+  }
+}
+
 void steer_gemm_kernel(GemmKernel kernel, Case& c, Random& random) {
   const bool hopper = kernel == GemmKernel::hopper;
   if (Random own = random.fork("scales"); own.percent(30)) draw_operand_scales(c, own, !hopper);
@@ -109,6 +117,8 @@ void steer_gemm_kernel(GemmKernel kernel, Case& c, Random& random) {
   steer_to_a_hopper_variant(c);
   if (random.percent(35)) steer_to_the_tma_store(c, random);
   if (Random own = random.fork("gradient"); own.percent(4)) steer_to_a_weight_gradient(c, own);
+  if (c[kLaunchMode] == LaunchMode::dependent && random.fork("repack").percent(80))
+    steer_past_the_repack(c);
 }
 
 }  // namespace
