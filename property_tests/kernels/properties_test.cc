@@ -89,7 +89,8 @@ class Emulator : public OnDevice {};
 
 TEST_P(Emulator, GivesTheGpusBits) {
   const DeviceInfo& gpu = device().info();
-  const auto emulated = open_emulator({gpu.architecture, gpu.multiprocessors});
+  ASSERT_TRUE(gpu.mma.has_value());  // It depends on the toolkit too.
+  const auto emulated = open_emulator({gpu.architecture, gpu.multiprocessors, rule_of(*gpu.mma)});
   identify_instructions(*emulated);
   for (const Module& module : all_modules()) {
     for (const Subject* subject : subjects(module.operation->name)) {

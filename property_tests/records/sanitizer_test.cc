@@ -95,6 +95,19 @@ TEST(Sanitizer, SuppressesOnlyItsOwnCasesAndFinding) {
   EXPECT_THROW(Suppressions(scratch.file("no_reason", "gemm * | Race*")), InputError);
 }
 
+TEST(Sanitizer, SuppressesARaceOfTheWholeKernelOnlyIfItHasNoLines) {
+  const Suppressions ours("property_tests/cases/sanitizer_suppressions.txt");
+  const auto covers = [&](const std::string& scaling, const std::string& place) {
+    const std::string line = "gemm scaling=" + scaling + " kernel=gemm_hopper";
+    return ours.cover(
+        {.kernel = "gemm_hopper", .line = line, .judgement = {}, .sanitizer = "racecheck"},
+        {"Race between a write in " + place + " and a read in " + place});
+  };
+  EXPECT_TRUE(covers("block", "gemm_kernel"));
+  EXPECT_FALSE(covers("block", "gemm_kernel (kernel.cuh:40)"));
+  EXPECT_FALSE(covers("row", "gemm_kernel"));
+}
+
 TEST(Sanitizer, HasCasesOnEveryPathOfEveryKernel) {
   // As initcheck runs them, which shows too that a bare workspace keeps its guards.
   const auto device = with_bare_workspace(open_emulator({}));

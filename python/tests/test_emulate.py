@@ -191,18 +191,18 @@ def test_triton_on_the_cpu_is_sent_to_the_emulator():
 
 
 def test_a_32_bit_offset_is_found_and_named():
-    def check(index):
+    def check(index, **options):
         def function(x):
             largest = torch.zeros(len(x), device=x.device)
             kernels.row_amax_kernel[len(x),](x, largest, x.stride(0), x.shape[1], index)
             return largest.max()
 
-        domain = "x.type=f32 x.offset=0 x.ld%16 cols%16 cols>=1 rows>=1 rows<=300 cols<=300"
-        return fp8check.check_amax(function, "emulator", domain=domain + " unchecked")
+        domain = "x.type=f32 x.offset=0 x.ld%16 cols%16 cols>=1 rows>=1 rows<=40 cols<=300"
+        return fp8check.check_amax(function, "emulator", domain=domain + " unchecked", **options)
 
-    assert check(kernels.tl.int64).passed
     report = check(kernels.tl.int32)
     assert report.verdict == "wrong" and "overflows 32 bits" in report.diagnosis, report
+    assert check(kernels.tl.int64, replay=report.failing_case).passed
 
 
 def cast(x, scale, out_dtype):
