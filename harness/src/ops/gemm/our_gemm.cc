@@ -1,5 +1,7 @@
 #include "ops/gemm/our_gemm.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace fp8check::harness {
