@@ -28,7 +28,8 @@ struct Outside {
 };
 
 /// Indices, row-major. What an Arithmetic explains is honest, so only its rest is in doubt.
-std::vector<int64_t> elements_in_doubt(const ProductResult& result, const std::optional<Fit>& near,
+std::vector<int64_t> elements_in_doubt(const ProductResult& result,
+                                       const std::optional<ArithmeticFit>& near,
                                        const Closeness& closeness) {
   const bool only_the_rest = near && near->rest.count() == std::ssize(near->rest.kept());
   std::vector<int64_t> indices;
@@ -74,7 +75,7 @@ Outside outside_the_bound(const ProductResult& result, std::span<const int64_t> 
 /// For a result that no Arithmetic explains.
 Judgement judge_by_error(const ProductResult& result) {
   Judgement judgement{Verdict::bounded, "", "No known arithmetic fits.\n"};
-  const std::optional<Fit> near = find_nearest_arithmetic(result);
+  const std::optional<ArithmeticFit> near = find_nearest_arithmetic(result);
   if (near) {
     judgement.arithmetic = name_of(near->arithmetic);
     judgement.detail =
@@ -145,7 +146,7 @@ std::optional<Arithmetic> used_in_place_of(const Arithmetic& declared,
 
 /// Whether `result` keeps much nearer to a sum that is rounded once than `narrow` does.
 bool is_too_accurate_for(const Arithmetic& narrow, const ProductResult& result) {
-  const std::optional<Fit> once = find_nearest_arithmetic(result);
+  const std::optional<ArithmeticFit> once = find_nearest_arithmetic(result);
   if (!once) return false;
   double expected = 0;
   for (int64_t index = 0; index < result.batch; ++index) {

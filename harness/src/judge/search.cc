@@ -219,15 +219,15 @@ class ExactSearch {
   Witnesses witnesses_;
 };
 
-std::optional<Fit> nearest_on_every_row(const ProductResult& result) {
+std::optional<ArithmeticFit> nearest_on_every_row(const ProductResult& result) {
   Witnesses witnesses(result);
   int64_t misses_to_beat = witnesses.size() / 4 + 1;
-  std::optional<Fit> best;
+  std::optional<ArithmeticFit> best;
   const auto try_one = [&](const Arithmetic& candidate, const Arithmetic& walk) {
     if (witnesses.count_misses(candidate, misses_to_beat) >= misses_to_beat) return;
     const int64_t to_beat = best ? best->rest.count() : result.elements() + 1;
     const Mismatches rest = mismatches_under(result, candidate, to_beat);
-    if (rest.count() < to_beat) best = Fit{candidate, rest};
+    if (rest.count() < to_beat) best = ArithmeticFit{candidate, rest};
     witnesses.learn_from(rest);
     witnesses.start(best->arithmetic);
     misses_to_beat = witnesses.count_misses(best->arithmetic, witnesses.size());
@@ -279,13 +279,13 @@ std::optional<Arithmetic> find_exact_arithmetic(const ProductResult& result,
   return ExactSearch(result, allows).run();
 }
 
-std::optional<Fit> find_nearest_arithmetic(const ProductResult& result) {
+std::optional<ArithmeticFit> find_nearest_arithmetic(const ProductResult& result) {
   const int64_t step = ceil_div(multiplications_in(result), kNearestWork);
   if (step <= 1 || result.batch > 1) return nearest_on_every_row(result);
   const auto fit =
       nearest_on_every_row(result.select_rows(0, ceil_div(result.out.rows, step), step));
   if (!fit) return std::nullopt;
-  return Fit{fit->arithmetic, mismatches_under(result, fit->arithmetic)};
+  return ArithmeticFit{fit->arithmetic, mismatches_under(result, fit->arithmetic)};
 }
 
 }  // namespace fp8check::harness

@@ -14,7 +14,7 @@ namespace fp8check::harness {
 Mismatches mismatches_under(const ProductResult& result, const Arithmetic& arithmetic,
                             int64_t enough = std::numeric_limits<int64_t>::max());
 
-struct Fit {
+struct ArithmeticFit {
   Arithmetic arithmetic;
   Mismatches rest;  ///< What it does not explain.
 };
@@ -27,6 +27,6 @@ std::optional<Arithmetic> find_exact_arithmetic(const ProductResult& result,
 
 /// Of the common ones, that which explains the most. Nothing if none explains three quarters of a
 /// sample.
-std::optional<Fit> find_nearest_arithmetic(const ProductResult& result);
+std::optional<ArithmeticFit> find_nearest_arithmetic(const ProductResult& result);
 
 }  // namespace fp8check::harness
