@@ -2,6 +2,7 @@
 #include "panels.h"
 
 #include <bitset>
+#include <cmath>
 #include <memory>
 #include <stdexcept>
 
@@ -70,13 +71,11 @@ std::bitset<kPanelCols> pack_b(const InstructionRule& rule, const MatrixView& b,
   const Places places = places_for(rule);
   std::bitset<kPanelCols> special;
   panels.cols = static_cast<int>(b.rows);
-  const int64_t padded = ceil_div(b.rows, internal::kColumnPadding) * internal::kColumnPadding;
-  for (int col = 0; col < padded; ++col) {
-    special[col] = pack_row({b, col, rule}, col < b.rows ? b.cols : 0, places,
-                            [&](int place, const Factor& factor) {
-                              panels.b_values[place][col] = factor.value;
-                              panels.b_exponents[place][col] = factor.exponent;
-                            });
+  for (int col = 0; col < b.rows; ++col) {
+    special[col] = pack_row({b, col, rule}, b.cols, places, [&](int place, const Factor& factor) {
+      panels.b_values[place][col] = factor.value;
+      panels.b_exponents[place][col] = factor.exponent;
+    });
   }
   return special;
 }
@@ -84,7 +83,7 @@ std::bitset<kPanelCols> pack_b(const InstructionRule& rule, const MatrixView& b,
 /// With a NaN or Inf among the factors this is NaN or Inf too, and overrides any finite sum.
 float ieee_dot(const FactorRow& a, const FactorRow& b, int64_t length) {
   float sum = 0;
-  for (int k = 0; k < length; ++k) sum += a[k].value * b[k].value;
+  for (int k = 0; k < length && !std::isnan(sum); ++k) sum += a[k].value * b[k].value;
   return sum;
 }
 

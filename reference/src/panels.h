@@ -9,10 +9,10 @@ namespace fp8check::reference::internal {
 
 inline constexpr int kPanelRows = 256;
 inline constexpr int kPanelCols = 64;
-/// Columns are padded with zeros to a multiple of this, the most lanes that a vector has.
-inline constexpr int kColumnPadding = 16;
+inline constexpr int kMaxLanes = 16;
 
 /// K is reordered so that each group's products are consecutive. NaN and Inf are stored as zeros.
+/// A vector may reach past `cols`, into an earlier panel's factors. Those lanes' sums are dropped.
 struct alignas(64) Panels {
   float b_values[kInstructionK][kPanelCols];
   int8_t b_exponents[kInstructionK][kPanelCols];
