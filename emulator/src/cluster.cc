@@ -103,14 +103,15 @@ void Cluster::finish(Thread& thread) {
 }
 
 void Cluster::start(Thread& thread, const std::function<void()>& kernel) {
-  thread.fiber = context::fiber(std::allocator_arg, PooledStack(), [&](context::fiber&& scheduler) {
-    scheduler_ = std::move(scheduler);
+  thread.fiber = context::fiber(std::allocator_arg, PooledStack(), [&](context::fiber&& previous) {
+    *suspended_ = std::move(previous);
     try {
       kernel();
       finish(thread);
     } catch (const std::exception&) {
       failure_ = std::current_exception();
     }
+    suspended_ = &thread.fiber;
     return std::move(scheduler_);
   });
 }
@@ -123,6 +124,24 @@ void Cluster::do_deferred_work() {
   work();
 }
 
+bool Cluster::is_thread_next() const {
+  return !ready_.empty() && (!copies_early_ || deferred_.empty());
+}
+
+/// The thread woken last runs first. A warp thus gets as far ahead of the others as it may.
+void Cluster::run_next_thread(context::fiber& own) {
+  running_ = ready_.back();
+  ready_.pop_back();
+  running_->waiting_for = nullptr;
+  if (&running_->fiber != &own) switch_fiber(own, running_->fiber);
+}
+
+void Cluster::switch_fiber(context::fiber& own, context::fiber& next) {
+  suspended_ = &own;
+  context::fiber previous = std::move(next).resume();
+  *suspended_ = std::move(previous);
+}
+
 size_t Cluster::advance() {
   current_ = this;
   size_t pollers = 0;
@@ -131,16 +150,12 @@ size_t Cluster::advance() {
     wake(*list);
   }
 
-  // The thread woken last runs first. A warp thus gets as far ahead of the others as it may.
   while (!ready_.empty() || !deferred_.empty()) {
-    if (ready_.empty() || (copies_early_ && !deferred_.empty())) {
+    if (is_thread_next()) {
+      run_next_thread(scheduler_);
+    } else {
       do_deferred_work();
-      continue;
     }
-    running_ = ready_.back();
-    ready_.pop_back();
-    running_->waiting_for = nullptr;
-    running_->fiber = std::move(running_->fiber).resume();
     if (failure_) std::rethrow_exception(failure_);
   }
   if (has_ended()) {
@@ -155,9 +170,13 @@ bool Cluster::has_ended() const {
   return std::ranges::all_of(blocks_, [](const Block& block) { return block.running == 0; });
 }
 
+/// Going straight to the next thread saves a switch.
 void Cluster::suspend() {
-  context::fiber scheduler = std::move(scheduler_).resume();
-  scheduler_ = std::move(scheduler);
+  if (is_thread_next()) {
+    run_next_thread(running_->fiber);
+  } else {
+    switch_fiber(running_->fiber, scheduler_);
+  }
 }
 
 void Cluster::wait(WaitList& list, const char* what, Site site) {

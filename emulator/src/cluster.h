@@ -95,6 +95,10 @@ class Cluster {
 
   void start(Thread& thread, const std::function<void()>& kernel);
   void suspend();
+  [[nodiscard]] bool is_thread_next() const;
+  // `own` is where the caller's fiber is kept until it is resumed.
+  void run_next_thread(boost::context::fiber& own);
+  void switch_fiber(boost::context::fiber& own, boost::context::fiber& next);
   void finish(Thread& thread);
   void leave_warp(Thread& thread);
   void do_deferred_work();
@@ -107,6 +111,7 @@ class Cluster {
   std::vector<std::function<void()>> deferred_;
   Thread* running_ = nullptr;
   boost::context::fiber scheduler_;
+  boost::context::fiber* suspended_ = nullptr;  ///< For the fiber that has just switched away.
   std::exception_ptr failure_;
   std::minstd_rand random_;
   bool copies_early_;

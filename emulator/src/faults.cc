@@ -7,7 +7,7 @@
 namespace fp8check::emulator {
 
 std::string describe(Site site) {
-  if (site.is_ptx) return fmt::format("{}PTX line {}", site.file, site.line);
+  if (site.kind == Site::Kind::ptx) return fmt::format("{}PTX line {}", site.file, site.line);
   const std::string_view path = site.file;
   return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), site.line);
 }

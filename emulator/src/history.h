@@ -123,8 +123,8 @@ class History {
   /// Any write races with a read that lasts the launch, so one entry serves all of those.
   static bool stands_for(const Access& kept, const Access& next) {
     // The instructions of an unrolled loop have one place in the source.
-    const bool is_unrolled =
-        next.site.is_ptx && kept.site.file == next.site.file && *next.site.file != 0;
+    const bool is_unrolled = next.site.kind == Site::Kind::ptx &&
+                             kept.site.file == next.site.file && *next.site.file != 0;
     if (kept.use != next.use || (kept.site.line != next.site.line && !is_unrolled)) return false;
     if (next.stamp.time == kNever) return next.use == Use::constant_read;
     return kept.stamp.time == next.stamp.time && kept.stamp.agent == next.stamp.agent &&

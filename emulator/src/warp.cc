@@ -31,16 +31,17 @@ uint16_t& element_of(uint16_t (&matrix)[8][8], int lane, int half, bool transpos
 
 std::array<uint32_t, 32> warp_gather(uint32_t mask, uint32_t value, Site site) {
   if (mask != ~0U) fault(Fault::Kind::bad_instruction, "its mask leaves out some lanes", site);
+  std::array<uint32_t, kWarpSize> gathered;
   struct Lane {
     uint32_t value;
-    std::array<uint32_t, kWarpSize> all;
-  } mine{value, {}};
+    std::array<uint32_t, kWarpSize>& all;
+  } mine{value, gathered};
   warp_collective(mine, site, [](const auto& lanes) {
-    std::array<uint32_t, kWarpSize> all{};
+    std::array<uint32_t, kWarpSize> all;
     for (int lane = 0; lane < kWarpSize; ++lane) all[lane] = lanes[lane]->value;
     for (Lane* lane : lanes) lane->all = all;
   });
-  return mine.all;
+  return gathered;
 }
 
 Registers ldmatrix(Shared row, int matrices, bool transposed, Site site) {

@@ -86,17 +86,22 @@ void execute(const std::array<const Wgmma*, kWarpSize>& lanes, const Issue& issu
   gather({first.a, self.warp() % kWarpgroupWarps * 16, 16}, a);
   gather({first.b, 0, first.n}, b);
 
-  const auto for_each_register = [&](auto visit) {
+  const auto for_each_pair = [&](auto visit) {
     for (int lane = 0; lane < kWarpSize; ++lane) {
-      for (int i = 0; i < first.n / 2; ++i) {
-        visit(lanes[lane]->d[i], sums[lane / 4 + i / 2 % 2 * 8][i / 4 * 8 + lane % 4 * 2 + i % 2]);
+      float* d = lanes[lane]->d;
+      for (int col = lane % 4 * 2; col < first.n; col += 8, d += 4) {
+        visit(d, &sums[lane / 4][col]);
+        visit(d + 2, &sums[lane / 4 + 8][col]);
       }
     }
   };
-  for_each_register([&](float d, float& sum) { sum = first.accumulate ? d : 0; });
+  constexpr float kZeros[2] = {};
+  for_each_pair([&](const float* d, float* pair) {
+    std::memcpy(pair, first.accumulate ? d : kZeros, 2 * sizeof(float));
+  });
   multiply_accumulate(rule_of(reference::Instruction::wgmma), {first.a_type, a, 16, kK, kK},
                       {first.b_type, b, first.n, kK, kK}, &sums[0][0], kMaxN);
-  for_each_register([](float& d, float sum) { d = sum; });
+  for_each_pair([](float* d, const float* pair) { std::memcpy(d, pair, 2 * sizeof(float)); });
 }
 
 }  // namespace

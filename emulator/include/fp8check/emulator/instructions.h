@@ -14,8 +14,9 @@ namespace fp8check::emulator {
 struct Site {
   const char* file;
   int line;
-  /// `line` is then one of the PTX, and `file` says where in the source that came from.
-  bool is_ptx = false;
+  /// For `ptx`, `line` is one of the PTX, and `file` says where in the source that came from.
+  /// It leaves no padding, with which a Site is copied in overlapping parts that stall the CPU.
+  enum class Kind : int32_t { source, ptx } kind = Kind::source;
 
   // NOLINTNEXTLINE(google-explicit-constructor): `Site site = {}` must capture the caller.
   Site(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())

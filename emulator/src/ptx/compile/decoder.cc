@@ -28,7 +28,7 @@ Site Decoder::site() {
   if (text == nullptr)
     text = program.keep(describe(program.sources[frame_.first_source + statement_.place]))->c_str();
   Site site(text, statement_.line);
-  site.is_ptx = true;
+  site.kind = Site::Kind::ptx;
   return site;
 }
 
