@@ -51,6 +51,9 @@ endfunction()
 
 fp8check_add_emulated_library(fp8check_emulated_kernels
   ${FP8CHECK_PORTABLE_SOURCES} ${FP8CHECK_HOPPER_SOURCES})
+# These have many instantiations, and leave nearly all their work to wgmma and TMA.
+set_source_files_properties(${FP8CHECK_HOPPER_SOURCES} PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # "library/kernel_library.h", and the kernels behind it for each target of this build.
 add_library(fp8check_kernel_libraries INTERFACE)

@@ -1,27 +1,12 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-add_library(fp8check_reference STATIC
-  src/approximate.cc
-  src/arithmetic.cc
-  src/bound.cc
-  src/convention.cc
-  src/epilogue.cc
-  src/estimate.cc
-  src/floats.cc
-  src/fused.cc
-  src/gemm.cc
-  src/gemm_problem.cc
-  src/gemm_scalar.cc
-  src/group_scale.cc
-  src/instruction.cc
-  src/linear.cc
-  src/matrix.cc
-  src/ordered_sums.cc
-  src/panel_kernel.cc
-  src/panels.cc
-  src/quantize.cc
-  src/unordered_sums.cc)
+add_library(fp8check_reference STATIC src/panel_kernel.cc)
+fp8check_add_unit(fp8check_reference reference
+  src/approximate.cc src/arithmetic.cc src/bound.cc src/convention.cc src/epilogue.cc
+  src/estimate.cc src/floats.cc src/fused.cc src/gemm.cc src/gemm_problem.cc src/gemm_scalar.cc
+  src/group_scale.cc src/instruction.cc src/linear.cc src/matrix.cc src/ordered_sums.cc
+  src/panels.cc src/quantize.cc src/unordered_sums.cc)
 add_library(fp8check::reference ALIAS fp8check_reference)
 target_include_directories(fp8check_reference
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)

@@ -60,11 +60,11 @@ using MagnitudeBits = Eigen::Array<int32_t, Eigen::Dynamic, Eigen::Dynamic, Eige
 
 template <class Values>
 auto magnitude_bits(const Values& values, const Convention& convention) {
-  constexpr auto kInf = std::bit_cast<int32_t>(std::numeric_limits<float>::infinity());
-  constexpr auto kNan = std::bit_cast<int32_t>(std::numeric_limits<float>::quiet_NaN());
-  return values.abs().unaryExpr([of_nan = convention.keeps_nan ? kNan : 0](float magnitude) {
+  constexpr auto kInfBits = std::bit_cast<int32_t>(std::numeric_limits<float>::infinity());
+  constexpr auto kNanBits = std::bit_cast<int32_t>(std::numeric_limits<float>::quiet_NaN());
+  return values.abs().unaryExpr([of_nan = convention.keeps_nan ? kNanBits : 0](float magnitude) {
     const auto bits = std::bit_cast<int32_t>(magnitude);
-    return bits > kInf ? of_nan : bits;
+    return bits > kInfBits ? of_nan : bits;
   });
 }
 

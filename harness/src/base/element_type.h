@@ -25,6 +25,8 @@ constexpr Type carrier_of(ElementType type) {
   return format_in(type).value_or(type == ElementType::e8m0 ? Type::e4m3 : Type::f32);
 }
 
+inline float least_normal(Type type) { return std::ldexp(1.0F, format_of(type).min_exponent); }
+
 /// An element of a floating-point type, from the Matrix that carries it.
 inline float value_at(ElementType type, const MatrixView& carried, int64_t row, int64_t col) {
   if (type != ElementType::e8m0) return carried(row, col);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/element_type.h"
 #include "base/random.h"
 #include "judge/diagnose_product.h"
 #include "judge/guess.h"
@@ -20,8 +21,6 @@ constexpr int64_t kProof = 8;
 float rounded(Type type, double value) {
   return decode(type, encode(type, static_cast<float>(value)));
 }
-
-float least_normal(Type type) { return std::ldexp(1.0F, format_of(type).min_exponent); }
 
 std::string in_capitals(Type type) { return type == Type::bf16 ? "BF16" : "F16"; }
 

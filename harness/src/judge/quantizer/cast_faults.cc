@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/element_type.h"
+
 namespace fp8check::harness {
 namespace {
 
@@ -9,7 +11,6 @@ using reference::ScaleSetting;
 using reference::Type;
 
 float rounded_to(Type type, float value) { return decode(type, encode(type, value)); }
-float least_normal(Type type) { return std::ldexp(1.0F, format_of(type).min_exponent); }
 
 template <float Neighbours::*kSide, bool kTiesOnly>
 float to_one_side(float x, const GroupScale& scale, ScaleSetting types) {
