@@ -18,8 +18,9 @@ import fp8check
 def kernel(  # type: ignore[no-untyped-def]
     a, b, scale_a, scale_b, out, m, n, k, a_ld, b_ld, out_ld, BROKEN: tl.constexpr
 ) -> None:
-    rows = tl.program_id(0) * 64 + tl.arange(0, 64)
-    cols = tl.program_id(1) * 64 + tl.arange(0, 64)
+    # In 32 bits, a row times its stride would overflow in a tensor of over 2^31 elements.
+    rows = tl.program_id(0).to(tl.int64) * 64 + tl.arange(0, 64)
+    cols = tl.program_id(1).to(tl.int64) * 64 + tl.arange(0, 64)
     total = tl.zeros((64, 64), tl.float32)
     for first in range(0, k, 128):
         ks = first + tl.arange(0, 128)

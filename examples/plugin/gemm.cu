@@ -13,8 +13,8 @@ __global__ void tiled_gemm(const __nv_fp8_e4m3* a, const __nv_fp8_e4m3* b, const
   __shared__ float b_tile[kTile][kTile];
   const int x = threadIdx.x;
   const int y = threadIdx.y;
-  const int row = blockIdx.y * kTile + y;
-  const int col0 = blockIdx.x * kTile;
+  const int64_t row = blockIdx.y * kTile + y;  // Times its stride, it may pass 2^31.
+  const int64_t col0 = blockIdx.x * kTile;
 #ifdef BROKEN
   const int tiles = k / kTile;
 #else

@@ -140,6 +140,11 @@ def test_the_example_is_exact_and_its_twin_is_diagnosed(device):
         assert "neighbour's scale" in broken.diagnosis
 
 
+def test_the_example_passes_the_default_plan_with_its_offsets_past_32_bits():
+    report = fp8check.assert_gemm(example()["gemm"], "emulator", domain=example()["DOMAIN"])
+    assert "NEVER HIT" not in report.text, report
+
+
 @pytest.mark.parametrize(
     "deleted",
     [
