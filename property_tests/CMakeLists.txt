@@ -102,7 +102,7 @@ function(fp8check_add_command_test name label)
 endfunction()
 
 set(regressions property_tests/cases/regressions.txt)
-# The whole plan takes over four minutes on two cores. ci/check.sh and the GPU job run it all.
+# The whole plan takes minutes. ci/check.sh and the GPU job run it all.
 fp8check_add_command_test(Emulator.Plan cpu run --device cpu --seed 1 --shard 1/3)
 fp8check_add_command_test(Emulator.RunAsAda cpu run --device cpu --arch sm_89 --seed 2 --cases 300)
 fp8check_add_command_test(Emulator.RunAsBlackwell cpu
