@@ -130,8 +130,9 @@ Arithmetics walks_for(const GemmProblem& problem, Family family) {
   }
   // Its near misses of mma_hopper's results would use up the search for an order of the slices.
   if (is_atomic(family)) {
-    std::ranges::stable_partition(
-        walks, [](const Arithmetic& walk) { return walk.instruction != Instruction::mma_apart; });
+    std::stable_partition(walks.begin(), walks.end(), [](const Arithmetic& walk) {
+      return walk.instruction != Instruction::mma_apart;
+    });
   }
   if (problem.c && !is_atomic(family))
     walks = with_each(walks, &Arithmetic::adds_c_last, {false, true});
