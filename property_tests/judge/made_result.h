@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/element_type.h"
 #include "judge/judge_product.h"
 #include "ops/registry.h"
 #include "support/gemm_inputs.h"
@@ -11,8 +12,6 @@ namespace fp8check::harness {
 
 using reference::parse_arithmetic;
 using testing::HasSubstr;
-
-inline float rounded_to(Type type, float value) { return decode(type, encode(type, value)); }
 
 struct MadeResult {
   Case c;

@@ -25,6 +25,7 @@ constexpr Type carrier_of(ElementType type) {
   return format_in(type).value_or(type == ElementType::e8m0 ? Type::e4m3 : Type::f32);
 }
 
+inline float rounded_to(Type type, float value) { return decode(type, encode(type, value)); }
 inline float least_normal(Type type) { return std::ldexp(1.0F, format_of(type).min_exponent); }
 
 /// An element of a floating-point type, from the Matrix that carries it.

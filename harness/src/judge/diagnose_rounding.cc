@@ -18,9 +18,7 @@ using reference::Type;
 /// So many elements that only the cause explains are no coincidence.
 constexpr int64_t kProof = 8;
 
-float rounded(Type type, double value) {
-  return decode(type, encode(type, static_cast<float>(value)));
-}
+float rounded(Type type, double value) { return rounded_to(type, static_cast<float>(value)); }
 
 std::string in_capitals(Type type) { return type == Type::bf16 ? "BF16" : "F16"; }
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "base/element_type.h"
 #include "base/random.h"
 #include "judge/candidates.h"
 #include "judge/heartbeat.h"
@@ -115,7 +116,7 @@ class Witnesses {
       const Arithmetic in_f64{reference::Instruction::f64,
                               in_f32.block_scales ? in_f32.block_depth : 0};
       const auto exact = std::bit_cast<float>(gemm_element(in_f32, in_f64, w.row, w.col));
-      const float least = std::abs(decode(type, encode(type, exact)) - exact);
+      const float least = std::abs(rounded_to(type, exact) - exact);
       const float error = std::abs(w.item.out(w.row, w.col) - exact);
       // Just beside a tie, F32's last bits decide.
       return !same_value(type, encode(type, exact), w.item.out.bits(w.row, w.col)) &&

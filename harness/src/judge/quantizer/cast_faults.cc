@@ -10,8 +10,6 @@ namespace {
 using reference::ScaleSetting;
 using reference::Type;
 
-float rounded_to(Type type, float value) { return decode(type, encode(type, value)); }
-
 template <float Neighbours::*kSide, bool kTiesOnly>
 float to_one_side(float x, const GroupScale& scale, ScaleSetting types) {
   const float value = scale.scaled(x);

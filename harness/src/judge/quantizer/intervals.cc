@@ -7,6 +7,7 @@
 #include <cmath>
 #include <optional>
 
+#include "base/element_type.h"
 #include "judge/diagnose.h"
 #include "judge/heartbeat.h"
 #include "judge/quantizer/quantized.h"
@@ -73,7 +74,7 @@ Interval interval_of(const Factors& factors, const Recipe& recipe) {
     const Type type = (recipe.rounded_stages >> stage & 1) != 0 ? recipe.narrow : Type::f32;
     if (value.high > max_of(type)) return {0, INFINITY};
     for (double* end : {&value.low, &value.high}) {
-      *end = decode(type, encode(type, static_cast<float>(*end)));
+      *end = rounded_to(type, static_cast<float>(*end));
     }
   }
   return value;
