@@ -111,7 +111,7 @@ void Cluster::start(Thread& thread, const std::function<void()>& kernel) {
     } catch (const std::exception&) {
       failure_ = std::current_exception();
     }
-    suspended_ = &thread.fiber;
+    suspended_ = &thread.fiber;  // Or its empty handle would replace a waiting thread's.
     return std::move(scheduler_);
   });
 }

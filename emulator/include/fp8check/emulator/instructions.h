@@ -15,7 +15,7 @@ struct Site {
   const char* file;
   int line;
   /// For `ptx`, `line` is one of the PTX, and `file` says where in the source that came from.
-  /// It leaves no padding, with which a Site is copied in overlapping parts that stall the CPU.
+  /// Four bytes wide, since a Site with padding is copied in overlapping parts, which is slow.
   enum class Kind : int32_t { source, ptx } kind = Kind::source;
 
   // NOLINTNEXTLINE(google-explicit-constructor): `Site site = {}` must capture the caller.
