@@ -282,7 +282,7 @@ FAULTS_BY_CLASS: dict[str, list[Fault]] = {
              "    <|ptx::mbarrier_wait(C::empty(ring.stage), ring.lap ^ 1)|>"),
         omit("no-wgmma-fence", "gemm_hopper", "gemm/hopper/*", "<|ptx::wgmma_fence()|>"),
         omit("no-wait-for-first-wgmma", "gemm_hopper", "gemm/hopper/*",
-             "<|ptx::wgmma_wait<0>()|>;\n      ptx::pin(part);\n      if (first"),
+             "<|ptx::wgmma_wait<0>()|>;\n    ptx::pin(part);\n    release"),
         omit("no-wait-for-fast-wgmma", "gemm_hopper", "gemm/hopper/*",
              "<|ptx::wgmma_wait<kInFlight>()|>"),
         omit("no-wait-for-last-wgmma", "gemm_hopper", "gemm/hopper/*",

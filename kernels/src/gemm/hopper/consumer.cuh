@@ -52,32 +52,20 @@ class Consumer {
   };
   static constexpr int kConsumerBarrier = 1;
 
-  /// There is no total yet, so its registers hold the end of the previous tile instead, until the
-  /// slots are free again.
+  /// There is no total yet, so even the widest tile takes this stage whole. The registers to spare
+  /// hold the end of the previous tile, which is stored while the wgmma run.
   __device__ __forceinline__ void multiply_first(Sums& sums) {
     ptx::mbarrier_wait(C::full(ring_.stage), ring_.lap);
-    constexpr int kCols = C::kMode == Mode::fast ? C::kTileN : C::kPartCols;
-    std::array<float, kCols / 2> part;
-    Factors factors;
+    Sums part;
+    const Factors factors = start_with_factors(part, b_handle());
+    if (C::kMode != Mode::fast) writer_.flush();
+    ptx::wgmma_wait<0>();
+    ptx::pin(part);
+    release(ring_.stage);
+    ring_.advance();
 #pragma unroll
-    for (int first = 0; first < C::kTileN; first += kCols) {
-      if (first == 0) factors = start_with_factors(part, b_handle());
-      if (first > 0)
-        start_stage<C::kA, C::kB>(part, a_handle(), b_handle() + handle_of(first * kBlock), false);
-      ptx::wgmma_wait<0>();
-      ptx::pin(part);
-      if (first + kCols == C::kTileN) {
-        release(ring_.stage);
-        ring_.advance();
-        if (C::kMode != Mode::fast) writer_.flush();
-      }
-      // A total that stayed where wgmma left it would share a bank of registers with each later
-      // part, and so halve the rate of every promotion.
-#pragma unroll
-      for (int j = 0; j < kCols / 2; ++j) {
-        const int i = first / 2 + j;
-        sums[i] = C::kMode == Mode::fast ? part[j] : promote(part[j], factors, i, 0);
-      }
+    for (int i = 0; i < C::kTileN / 2; ++i) {
+      sums[i] = C::kBlockScaled ? promote(part[i], factors, i, 0) : part[i];
     }
   }
 
