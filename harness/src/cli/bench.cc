@@ -82,7 +82,7 @@ void print(const std::string& suite, const BenchmarkResult& result) {
   std::cout.flush();
 }
 
-Timed record_of(const std::string& suite, const BenchmarkResult& result, int rounds) {
+Timed record_of(const std::string& suite, const BenchmarkResult& result) {
   const auto side = [](const Candidate& c) {
     return Timed::Side{c.name, c.judgement.verdict, c.judgement.arithmetic, c.timing.median_us,
                        c.timing.spread};
@@ -92,7 +92,7 @@ Timed record_of(const std::string& suite, const BenchmarkResult& result, int rou
           result.timed() ? result.ratio() : 0,
           side(result.ours),
           side(result.peer),
-          rounds};
+          result.ours.timing.rounds};
 }
 
 void print_summary(const std::map<std::string, std::vector<double>>& ratios) {
@@ -132,7 +132,7 @@ int bench_command(const BenchOptions& options) {
             : run_benchmark(*device, ours, c, module.make_peer, options.rounds, options.sweep);
     for (const BenchmarkResult& result : results) {
       print(suite, result);
-      record.results.push_back(record_of(suite, result, options.rounds));
+      record.results.push_back(record_of(suite, result));
       wrong |= record.results.back().failed();
     }
     if (results.front().timed()) ratios[suite].push_back(results.front().ratio());

@@ -1,6 +1,7 @@
 // The program's commands. Each prints its report and returns the exit code.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -94,7 +95,7 @@ struct ProbeOptions {
 struct BenchOptions {
   std::string suites = "*";
   std::vector<std::string> cases;
-  int rounds = 40;
+  std::optional<int> rounds;
   bool sweep = false;
   bool serves = false;
   std::string json;

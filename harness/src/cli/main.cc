@@ -244,9 +244,11 @@ void add_bench(CLI::App& app, BenchOptions& options, int& code) {
       bench.add_option("--suite", options.suites, "The suites to run")->type_name("GLOB");
   bench.add_option("--case", options.cases, "Time these cases, or files of cases, instead")
       ->excludes(suite);
-  bench.add_option("--rounds", options.rounds, "Timed launches of each side")
-      ->check(between(3, 10000, "3 to 10000"))
-      ->capture_default_str();
+  bench
+      .add_option(
+          "--rounds", options.rounds,
+          "Timed launches of each side: by default 40, or 400 if the peer takes under 50 us")
+      ->check(between(3, 10000, "3 to 10000"));
   bench.add_flag("--serve", options.serves, "Time each case back to back, over rotating weights")
       ->needs("--case");
   bench.add_flag("--sweep", options.sweep, "Also time each tile, split and multicast");

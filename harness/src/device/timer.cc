@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/random.h"
 #include "device/cuda_error.h"
 
 namespace fp8check::harness {
@@ -25,10 +26,21 @@ std::shared_ptr<CUevent_st> record_event(cudaStream_t stream) {
   return {event, cudaEventDestroy};
 }
 
+/// Some places in a stream add about 0.6 µs to a launch, and they recur at a short period. With the
+/// same commands in every round, one side could keep such a place for a whole run.
+void flush_l2_cache(cudaStream_t stream, Random& random) {
+  static const std::shared_ptr<void> buffer = allocate(kFlushBytes);
+  const size_t piece = kFlushBytes >> random.between(0, 2);
+  for (size_t at = 0; at < kFlushBytes; at += piece) {
+    require_cuda(cudaMemsetAsync(static_cast<char*>(buffer.get()) + at, 0, piece, stream));
+  }
+}
+
 Timing summarise(std::vector<double> times) {
   std::ranges::sort(times);
   const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  return {median, (times[times.size() * 3 / 4] - times[times.size() / 4]) / median};
+  return {median, (times[times.size() * 3 / 4] - times[times.size() / 4]) / median,
+          static_cast<int>(times.size())};
 }
 
 }  // namespace
@@ -40,11 +52,11 @@ std::vector<Timing> time_interleaved(Device& device, const std::vector<Launch>& 
     std::shared_ptr<CUevent_st> start;
     std::shared_ptr<CUevent_st> stop;
   };
-  static const std::shared_ptr<void> flush = allocate(kFlushBytes);
+  Random random(0);
   std::vector<Sample> samples;
   for (int round = -kWarmUpRounds; round < rounds; ++round) {
     for (size_t i = 0; i < launches.size(); ++i) {
-      require_cuda(cudaMemsetAsync(flush.get(), 0, kFlushBytes, device.stream()));
+      flush_l2_cache(device.stream(), random);
       const auto start = record_event(device.stream());
       if (const LaunchStatus status = launches[i](); !status.ok())
         throw std::runtime_error(status.reason);

@@ -8,6 +8,7 @@ namespace fp8check::harness {
 struct Timing {
   double median_us = 0;
   double spread = 0;  ///< The interquartile range, over the median.
+  int rounds = 0;
 };
 
 /// Times each launch `rounds` times, taking turns, with the L2 cache flushed before every one.

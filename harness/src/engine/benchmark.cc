@@ -9,6 +9,16 @@ namespace fp8check::harness {
 namespace {
 
 constexpr int kSelectionRounds = 5;
+constexpr int kUsualRounds = 40;
+constexpr double kShortLaunchUs = 50;
+
+/// A short launch varies by a large share of its time, and is cheap to repeat.
+std::vector<Timing> time_longer_if_short(Device& device, const std::vector<Launch>& launches,
+                                         int rounds) {
+  const std::vector<Timing> timings = time_interleaved(device, launches, rounds);
+  const bool is_short = timings.front().median_us < kShortLaunchUs;
+  return is_short ? time_interleaved(device, launches, 10 * rounds) : timings;
+}
 
 bool is_right(const Judgement& judgement) {
   return judgement.verdict == Verdict::exact || judgement.verdict == Verdict::bounded;
@@ -22,7 +32,8 @@ std::string describe(const std::vector<Path>& paths) {
 
 std::vector<BenchmarkResult> check_and_time(Trial& trial, const Subject& subject,
                                             const std::function<Prepared(const Case&)>& prepare,
-                                            const Peer& peer, int rounds, bool sweep) {
+                                            const Peer& peer, std::optional<int> rounds,
+                                            bool sweep) {
   Device& device = trial.device();
   std::vector<Case> cases{trial.spec()};
   if (sweep && subject.variants) {
@@ -45,8 +56,9 @@ std::vector<BenchmarkResult> check_and_time(Trial& trial, const Subject& subject
   // Each is paired with the peer alone: variants of one kernel would warm each other's
   // instructions.
   for (size_t i = 0; i < results.size(); ++i) {
-    const std::vector<Timing> timings =
-        time_interleaved(device, {peer.launch, launches[i]}, rounds);
+    const std::vector<Launch> sides{peer.launch, launches[i]};
+    const std::vector<Timing> timings = rounds ? time_interleaved(device, sides, *rounds)
+                                               : time_longer_if_short(device, sides, kUsualRounds);
     results[i].peer.timing = timings[0];
     results[i].ours.timing = timings[1];
   }
@@ -59,7 +71,7 @@ Launch fastest_of(Device& device, std::vector<Launch> launches) {
   Launch first = launches.front();
   std::erase_if(launches, [](const Launch& launch) { return !launch().ok(); });
   if (launches.empty()) return first;
-  const std::vector<Timing> timings = time_interleaved(device, launches, kSelectionRounds);
+  const std::vector<Timing> timings = time_longer_if_short(device, launches, kSelectionRounds);
   return launches[std::ranges::min_element(timings, {}, &Timing::median_us) - timings.begin()];
 }
 
@@ -73,7 +85,8 @@ Judgement check_a_sample(Trial& trial, const Launch& launch, const Rules& rules)
 }
 
 std::vector<BenchmarkResult> run_benchmark(Device& device, const Subject& subject, const Case& c,
-                                           const MakePeer& make_peer, int rounds, bool sweep) {
+                                           const MakePeer& make_peer, std::optional<int> rounds,
+                                           bool sweep) {
   Trial trial(subject.adopt(c), device);
   const auto prepare = [&](const Case& variant) { return subject.prepare(trial.call(variant)); };
   return check_and_time(trial, subject, prepare, make_peer(trial), rounds, sweep);
@@ -81,8 +94,8 @@ std::vector<BenchmarkResult> run_benchmark(Device& device, const Subject& subjec
 
 std::vector<BenchmarkResult> run_serving_benchmark(Device& device, const Subject& subject,
                                                    const Subject& peer, const Case& c,
-                                                   const std::string& weights, int rounds,
-                                                   bool sweep) {
+                                                   const std::string& weights,
+                                                   std::optional<int> rounds, bool sweep) {
   Trial trial(subject.adopt(c), device);
   const RotatingWeights rotation(trial, weights);
   const Launch theirs = fastest_of(device, rotation.prepare(peer, trial.spec()).launches);

@@ -1,6 +1,8 @@
 // Runs one benchmark: checks our kernel's result and its peer's, then times them side by side.
 #pragma once
 
+#include <optional>
+
 #include "device/timer.h"
 #include "engine/trial.h"
 
@@ -35,16 +37,18 @@ struct BenchmarkResult {
   [[nodiscard]] double ratio() const { return peer.timing.median_us / ours.timing.median_us; }
 };
 
-/// With `sweep`, each of the subject's variants gets a further result.
+/// Without `rounds`, a short launch gets more of them than a long one. With `sweep`, each of the
+/// subject's variants gets a further result.
 std::vector<BenchmarkResult> run_benchmark(Device& device, const Subject& subject, const Case& c,
-                                           const MakePeer& make_peer, int rounds, bool sweep);
+                                           const MakePeer& make_peer, std::optional<int> rounds,
+                                           bool sweep);
 
 /// The same, with both sides back to back over copies of the input `weights`. Times are of one
 /// call.
 std::vector<BenchmarkResult> run_serving_benchmark(Device& device, const Subject& subject,
                                                    const Subject& peer, const Case& c,
-                                                   const std::string& weights, int rounds,
-                                                   bool sweep);
+                                                   const std::string& weights,
+                                                   std::optional<int> rounds, bool sweep);
 
 // For making peers.
 Launch fastest_of(Device& device, std::vector<Launch> launches);

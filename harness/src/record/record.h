@@ -113,7 +113,7 @@ struct Timed {
   double ratio = 0;  ///< The peer's time over ours. Zero if it was not timed.
   Side ours = {};
   Side peer = {};
-  int rounds = 40;  ///< Bench's default, for records that do not say.
+  int rounds = 40;  ///< Records that do not say were timed this often.
 
   [[nodiscard]] bool failed() const {
     return ours.verdict == Verdict::wrong || peer.verdict == Verdict::wrong;
